@@ -1,0 +1,1 @@
+"""A Slack bot that follows slow jobs. The public surface is the command line, not these modules."""

@@ -1,0 +1,1 @@
+"""One adapter per backend. Adapters build requests and read replies, and do no I/O."""

@@ -1,0 +1,146 @@
+"""What a person can ask for, once their words are understood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import time
+from enum import StrEnum
+from typing import Protocol
+
+from jobbot.core.snapshot import JobKey, State
+
+MOST_JOBS = 500
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A word that names a backend, and perhaps one of its endpoints."""
+
+    word: str
+    backend: str
+    summary: str  # for help
+    endpoint: str = ""  # the endpoint that the word stands for
+    placeholder: str = ""  # where the person must give the endpoint: how help shows it
+    streams: bool = False
+    fallback: str = ""  # the word to try when this backend is off or does not know the id
+
+
+class Catalog(Protocol):
+    """What the parser needs to know about backends."""
+
+    @property
+    def spellings(self) -> Sequence[Spelling]:
+        """Every spelling, whether its backend is on or off."""
+
+    def missing_variable(self, backend: str) -> str | None:
+        """The variable that would turn this backend on, or None if it is on."""
+
+    def key(self, backend: str, endpoint: str, job_id: str) -> JobKey:
+        """The job's key in its one right form. Raises Mistake for a malformed part."""
+
+    def key_in_url(self, url: str) -> JobKey | None:
+        """The job that a pasted URL names, whether its backend is on or off."""
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The keys that one id may stand for, on backends that are on. Never empty."""
+
+    keys: tuple[JobKey, ...]
+    named: bool = True  # keys are in order of preference; for a bare id, all are as likely
+
+    @property
+    def id(self) -> str:
+        return self.keys[0].id
+
+
+class Action(StrEnum):
+    CANCEL = "cancel"
+    RETRY = "retry"
+
+
+class Event(StrEnum):
+    """What a subscription can ask to hear of."""
+
+    FAILED = "failed"
+    SUCCEEDED = "succeeded"
+    STUCK = "stuck"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which jobs a channel means. An empty string matches anything."""
+
+    backend: str = ""
+    endpoint: str = ""
+    label: str = ""
+    events: frozenset[Event] = frozenset()  # empty when none was typed
+
+
+@dataclass(frozen=True)
+class Help:
+    pass
+
+
+@dataclass(frozen=True)
+class WatchJobs:
+    jobs: tuple[Candidates, ...]  # distinct, in the order given; 1 to MOST_JOBS
+    label: str = ""
+    streaming: bool = False
+
+
+@dataclass(frozen=True)
+class Unwatch:
+    id: str  # whole, or the start of one
+
+
+@dataclass(frozen=True)
+class Act:
+    action: Action
+    id: str  # whole, or the start of one
+
+
+@dataclass(frozen=True)
+class ListJobs:
+    states: frozenset[State] = frozenset()  # empty for any
+    search: str = ""
+
+
+@dataclass(frozen=True)
+class Subscribe:
+    filter: Filter
+    mention: str = ""  # a user's id (U…, W…), a group's id (S…), "here" or "channel"
+
+
+@dataclass(frozen=True)
+class Unsubscribe:
+    filter: Filter
+
+
+@dataclass(frozen=True)
+class ListSubscriptions:
+    pass
+
+
+@dataclass(frozen=True)
+class Mute:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Unmute:
+    pass
+
+
+@dataclass(frozen=True)
+class Digest:
+    at: time | None  # None turns it off
+
+
+@dataclass(frozen=True)
+class Stats:
+    filter: Filter
+    seconds: float = 86_400
+
+
+ChannelCommand = Subscribe | Unsubscribe | ListSubscriptions | Mute | Unmute | Digest | Stats
+Command = Help | WatchJobs | Unwatch | Act | ListJobs | ChannelCommand

@@ -1,0 +1,92 @@
+"""What a backend said about a job at one moment, in words common to all backends."""
+
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel, Field
+
+EXCERPT_LENGTH = 1500
+
+
+class JobKey(NamedTuple):
+    backend: str
+    endpoint: str  # empty where the backend has none
+    id: str
+
+    def __str__(self) -> str:
+        return ":".join(self)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*text.split(":", 2))
+
+
+class State(StrEnum):
+    # The backend's word.
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    TIMED_OUT = "timed_out"
+    # Ours, where the backend's is lacking. A snapshot never holds these.
+    UNSEEN = "unseen"
+    NOT_FOUND = "not_found"
+    EXPIRED = "expired"
+    ABANDONED = "abandoned"
+
+    @property
+    def ended(self) -> bool:
+        return self not in (State.UNSEEN, State.QUEUED, State.RUNNING)
+
+    @property
+    def failure(self) -> bool:
+        return self in (State.FAILED, State.TIMED_OUT)
+
+    @property
+    def lost(self) -> bool:
+        """We stopped asking without learning how the job ended."""
+        return self in (State.NOT_FOUND, State.EXPIRED, State.ABANDONED)
+
+
+class Media(StrEnum):
+    IMAGE = "image"
+    VIDEO = "video"
+    AUDIO = "audio"
+    TEXT = "text"  # the whole of the text or JSON that `Snapshot.text` is an excerpt of
+    FILE = "file"  # anything else, and links whose kind only their bytes will tell
+
+
+class Output(BaseModel, frozen=True):
+    """One result file: a link, or bytes that came in the reply."""
+
+    media: Media
+    name: str
+    url: str = ""
+    data: bytes | None = Field(default=None, exclude=True, repr=False)
+
+
+class Snapshot(BaseModel, frozen=True):
+    """Every string is a stranger's text, already cut to a size fit to store."""
+
+    state: State
+    progress: float | None = None  # 0 to 1
+    note: str = ""  # a progress note, a warning, or why there is no output
+    outputs: tuple[Output, ...] = ()
+    text: str = ""  # text or data that is itself the result, up to EXCERPT_LENGTH
+    error: str = ""
+    traceback: str = ""
+    queued_for: float | None = None  # seconds
+    ran_for: float | None = None
+    prompt: str = ""
+    seed: str = ""
+    size: str = ""
+    cost: float | None = None  # US dollars
+    dashboard: str = ""  # a page where a person can see the job or its logs
+
+
+class StreamRead(BaseModel, frozen=True):
+    """One read of a job's stream. The backend has now forgotten this text."""
+
+    text: str
+    snapshot: Snapshot | None  # None: the backend does not know the job. Final only once drained.

@@ -1,0 +1,44 @@
+"""Small pieces of wording shared by Slack and the terminal."""
+
+SHORT_ID_LENGTH = 8
+
+
+def short_id(job_id: str) -> str:
+    return job_id if len(job_id) <= SHORT_ID_LENGTH + 4 else job_id[:SHORT_ID_LENGTH]
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
+
+
+def clip_start(text: str, most: int) -> str:
+    return text if len(text) <= most else "…" + text[1 - most :].lstrip()
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    """The two largest units: 0.4s, 48s, 1m 52s, 3h 5m, 7d."""
+    if seconds < 9.95:
+        return f"{max(seconds, 0):.1f}".removesuffix(".0") + "s"
+    minutes, secs = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (secs, "s")]
+    first = next(index for index, (amount, _) in enumerate(parts) if amount)
+    return " ".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount)
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or round(amount, 2) == amount else f"${amount:.3g}"
+
+
+def progress_bar(fraction: float, width: int = 12) -> str:
+    filled = int(fraction * width)
+    return "█" * filled + "░" * (width - filled)

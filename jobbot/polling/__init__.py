@@ -1,0 +1,1 @@
+"""Everything that speaks to backends: the client, the poller and the copier."""

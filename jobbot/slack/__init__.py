@@ -1,0 +1,1 @@
+"""Everything that speaks to Slack: listeners in, the sender out."""

@@ -1,0 +1,1 @@
+"""What Slack shows. Pure functions from our nouns to Block Kit."""

@@ -1,0 +1,83 @@
+"""An event loop that skips ahead to its next timer whenever it has nothing to do.
+
+Sockets, threads and the database stay real. Only the waiting is cut out.
+"""
+
+import asyncio
+import selectors
+
+import aiosqlite
+
+EPOCH = 1_780_000_000.0  # 2026-05-28 20:26:40 UTC
+
+
+class _Selector(selectors.DefaultSelector):
+    def __init__(self):
+        super().__init__()
+        self.time = 0.0
+        self.busy_threads = 0
+
+    def select(self, timeout=None):
+        if not timeout:
+            return super().select(timeout)
+        if self.busy_threads:
+            return super().select(0.05)
+        # A real millisecond lets bytes that are crossing loopback arrive.
+        events = super().select(0.001)
+        if not events:
+            self.time += timeout
+        return events
+
+
+class VirtualTimeLoop(asyncio.SelectorEventLoop):
+    def __init__(self):
+        self.selector = _Selector()
+        super().__init__(self.selector)
+        self._clock_resolution = 1e-6  # the default is lost in rounding once days have passed
+
+    def time(self):
+        return self.selector.time
+
+    def run_in_executor(self, executor, func, *args):
+        return self.hold_time_for(super().run_in_executor(executor, func, *args))
+
+    def hold_time_for(self, future):
+        def release(_):
+            self.selector.busy_threads -= 1
+
+        self.selector.busy_threads += 1
+        future.add_done_callback(release)
+        return future
+
+
+class VirtualClock:
+    """The time of day on a VirtualTimeLoop. `jump` moves it and leaves the loop's timers alone."""
+
+    def __init__(self):
+        self._offset = EPOCH
+
+    def __call__(self):
+        return self._offset + asyncio.get_running_loop().time()
+
+    def jump(self, seconds):
+        self._offset += seconds
+
+
+def hold_time_for_sqlite(monkeypatch):
+    """aiosqlite runs a thread of its own, which the loop cannot see."""
+
+    def held(method):
+        async def call(*args, **kwargs):
+            loop = asyncio.get_running_loop()
+            if not isinstance(loop, VirtualTimeLoop):
+                return await method(*args, **kwargs)
+            done = loop.hold_time_for(loop.create_future())
+            try:
+                return await method(*args, **kwargs)
+            finally:
+                done.set_result(None)
+
+        return call
+
+    for name in "_connect", "_execute", "close":
+        monkeypatch.setattr(aiosqlite.Connection, name, held(getattr(aiosqlite.Connection, name)))
