@@ -1,0 +1,51 @@
+"""Which addresses are on the public internet. Pure: nothing here resolves or connects."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+Address = IPv4Address | IPv6Address
+
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+
+# Python's own `is_global` lets these through, in some releases or in all.
+_ALSO_PRIVATE = (
+    ip_network("168.63.129.16/32"),  # Azure's host services
+    ip_network("192.0.0.0/24"),  # protocol assignments
+    ip_network("192.88.99.0/24"),  # 6to4 relays
+    ip_network("2001::/23"),  # protocol assignments, Teredo among them
+    ip_network("3fff::/20"),  # documentation
+)
+
+
+def parse_address(text: str) -> Address | None:
+    """None for a name. An IPv4 address in IPv6's mapped spelling is given as IPv4."""
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+
+
+def is_public(text: str) -> bool:
+    """False for anything that is not plainly an address."""
+    address = parse_address(text)
+    if address is None:
+        return False
+    if isinstance(address, IPv6Address):
+        if carried := _carried_ipv4(address):
+            return is_public(str(carried))
+        if address not in _GLOBAL_UNICAST:
+            return False
+    listed = any(address in network for network in _ALSO_PRIVATE)
+    return address.is_global and not address.is_multicast and not listed
+
+
+def is_loopback(host: str) -> bool:
+    if address := parse_address(host):
+        return address.is_loopback
+    return f".{host}".lower().rstrip(".").endswith(".localhost")
+
+
+def _carried_ipv4(address: IPv6Address) -> IPv4Address | None:
+    """Where a gateway would forward this address's traffic."""
+    return IPv4Address(address.packed[-4:]) if address in _NAT64 else address.sixtofour

@@ -1,0 +1,160 @@
+"""Carries out a backend's exchange over HTTP. Time-outs, size caps and scrubbing live here once."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+
+import aiohttp
+import httpx
+from aiohttp.http import HttpProcessingError
+from httpx_aiohttp import AiohttpTransport
+
+from jobbot.backends.wire import Exchange, Reply, Request, retry_after
+from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
+from jobbot.core.secrets import Scrubber
+from jobbot.polling.addresses import is_loopback
+from jobbot.polling.transfer import USER_AGENT, TooLarge, network_fault, read_body, tls_context
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+REQUEST_SECONDS = 30  # from connecting to the body's last byte
+LARGEST_REPLY = 64 * 1024 * 1024  # after decompression
+LARGEST_ON_LOOP = 256 * 1024  # a larger reply is read in a thread
+
+_USUAL_HEADERS = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "gzip"}
+
+
+@dataclass(frozen=True)
+class _Finished(Generic[T]):
+    result: T
+
+
+class BackendClient:
+    """Uses httpx's transport directly: its client would add only cookies, redirects and CPU."""
+
+    def __init__(self, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
+        self._proxies = getproxies_environment()
+        self._transports: dict[str | None, AiohttpTransport] = {}  # by proxy
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            # The poller bounds concurrency. A limit here would be a second, hidden queue.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30, ssl=tls_context()),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[_never_resend],
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def run(
+        self, exchange: Exchange[T], before_request: Callable[[], Awaitable[object]] | None = None
+    ) -> T:
+        """What the exchange returns. Raises TryLater, or what the exchange raises on purpose."""
+        step = self._advance(exchange, None)
+        while isinstance(step, Request):
+            if before_request:
+                await before_request()
+            reply = await self._send(step)
+            if len(reply.body) > LARGEST_ON_LOOP:
+                step = await asyncio.to_thread(self._advance, exchange, reply)
+            else:
+                step = self._advance(exchange, reply)
+        return step.result
+
+    def _advance(self, exchange: Exchange[T], reply: Reply | None) -> Request | _Finished[T]:
+        try:
+            if reply is None:
+                return next(exchange)
+            return exchange.send(replace(reply, body=self._scrubber.bytes(reply.body)))
+        except StopIteration as stop:
+            return _Finished(stop.value)
+        except (TryLater, NeedsAdmin, GiveUp, Mistake):
+            raise
+        except Exception:
+            # A bug of ours says nothing about the job, and must not stop other jobs' polls.
+            log.exception("A backend's adapter failed")
+            raise TryLater("the reply could not be understood") from None
+
+    async def _send(self, request: Request) -> Reply:
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS):
+                return await self._transfer(_to_httpx(request))
+        except TooLarge:
+            raise TryLater(f"the reply is larger than {LARGEST_REPLY >> 20} MB") from None
+        except httpx.TransportError as error:
+            # httpx calls a dropped connection a ConnectError. Only the cause tells them apart.
+            raise network_fault(error.__cause__ or error) from None
+        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
+            raise network_fault(error) from None
+
+    async def _transfer(self, request: httpx.Request) -> Reply:
+        response = await self._transport_for(request.url).handle_async_request(request)
+        try:
+            headers = dict(response.headers.items())
+            if response.status_code == 429:
+                raise TryLater("rate limited (HTTP 429)", after=retry_after(headers), unsent=True)
+            body = await read_body(response.aiter_raw(), headers, LARGEST_REPLY)
+            return Reply(response.status_code, body, headers)
+        finally:
+            await response.aclose()
+
+    def _transport_for(self, url: httpx.URL) -> AiohttpTransport:
+        proxy = proxy_for(url, self._proxies)
+        if proxy not in self._transports:
+            self._transports[proxy] = AiohttpTransport(
+                client=self._session, verify=tls_context(), proxy=_to_proxy(proxy)
+            )
+        return self._transports[proxy]
+
+
+def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> str | None:
+    """`proxies` holds HTTPS_PROXY under "https", NO_PROXY under "no", and so on."""
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or is_loopback(url.host) or proxy_bypass_environment(url.netloc.decode(), proxies):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _to_proxy(address: str | None) -> httpx.Proxy | None:
+    if address is None:
+        return None
+    try:
+        if httpx.URL(address).scheme in ("http", "https"):
+            return httpx.Proxy(address)
+    except httpx.InvalidURL:
+        pass
+    raise NeedsAdmin("HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must look like http://host:port.")
+
+
+def _to_httpx(request: Request) -> httpx.Request:
+    try:
+        return httpx.Request(
+            request.method,
+            request.url,
+            headers=_USUAL_HEADERS | {name.lower(): text for name, text in request.headers.items()},
+            content=request.body,
+            extensions={"timeout": {"connect": CONNECT_SECONDS}},
+        )
+    except (httpx.InvalidURL, UnicodeError):
+        raise TryLater("the request's address or key is malformed", unsent=True) from None
+
+
+async def _never_resend(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp repeats a GET after these errors, which would hide a lost read of a stream."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError from error

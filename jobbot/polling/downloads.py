@@ -1,0 +1,124 @@
+"""Fetches result files. Their URLs are a stranger's word, so only public addresses are reached."""
+
+import asyncio
+import socket
+import string
+from collections.abc import Iterable, Mapping
+from typing import Self
+from urllib.parse import quote, urljoin, urlsplit
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from jobbot.backends.wire import retry_after
+from jobbot.core.errors import GiveUp, TryLater
+from jobbot.polling.addresses import is_public, parse_address
+from jobbot.polling.transfer import USER_AGENT, TooLarge, network_fault, read_body, tls_context
+
+CONNECT_SECONDS = 5
+STALL_SECONDS = 10
+DOWNLOAD_SECONDS = 300
+MOST_REDIRECTS = 5
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_WORTH_RETRYING = (408, 425, 429)
+_NOT_A_LINK = "the link is not a valid http or https address"
+
+
+class _PrivateAddress(OSError):
+    """An OSError, so that aiohttp goes on to a host's other addresses."""
+
+
+class Downloader:
+    def __init__(self, allow_hosts: Iterable[str], max_bytes: int) -> None:
+        self._allowed = frozenset(map(_one_spelling, allow_hosts))
+        self._max_bytes = max_bytes
+
+    async def __aenter__(self) -> Self:
+        # Two pools, so that a connection made on trust is never reused without it.
+        self._guarded = _session(self._guarded_socket)
+        self._unguarded = _session(None)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._guarded.close()
+        await self._unguarded.close()
+
+    async def fetch(self, url: str, trusted_headers: Mapping[str, str] | None = None) -> bytes:
+        """Raises GiveUp or TryLater, with a reason fit to follow "Not copied: ".
+
+        `trusted_headers` says that the URL is on a backend's own origin, which may be private.
+        """
+        try:
+            async with asyncio.timeout(DOWNLOAD_SECONDS):
+                return await self._follow(url, trusted_headers)
+        except TooLarge:
+            limit = f"{self._max_bytes / 2**20:,g} MB"
+            raise GiveUp(f"the file is larger than the limit of {limit}") from None
+        except ValueError:
+            raise GiveUp(_NOT_A_LINK) from None
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+            if isinstance(error.__cause__, _PrivateAddress):
+                raise GiveUp("the link leads to a private address") from None
+            raise network_fault(error) from None
+
+    async def _follow(self, link: str, trusted_headers: Mapping[str, str] | None) -> bytes:
+        first = _exact_url(link)
+        for _ in range(MOST_REDIRECTS + 1):
+            url = _exact_url(link)
+            if _origin(url) != _origin(first):
+                trusted_headers = None  # for good: a stranger may not send us back with them
+            admitted = trusted_headers is not None or _one_spelling(url.host or "") in self._allowed
+            session = self._unguarded if admitted else self._guarded
+            async with session.get(url, headers=trusted_headers, allow_redirects=False) as response:
+                if response.status not in _REDIRECTS or "location" not in response.headers:
+                    return await self._read(response)
+                link = urljoin(str(url), response.headers["location"])
+        raise GiveUp("the link redirects too many times")
+
+    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+        if not 200 <= response.status < 300:
+            reason = f"the link answered HTTP {response.status}"
+            if response.status >= 500 or response.status in _WORTH_RETRYING:
+                raise TryLater(reason, after=retry_after(response.headers))
+            raise GiveUp(reason)
+        data = await read_body(response.content.iter_any(), response.headers, self._max_bytes)
+        if not data:
+            raise GiveUp("the file is empty")
+        return data
+
+    def _guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
+        """The last step before connecting, so no spelling or change of DNS can get round it."""
+        family, kind, protocol, _, (address, *_) = target
+        if not is_public(address) and _one_spelling(address) not in self._allowed:
+            raise _PrivateAddress
+        return socket.socket(family, kind, protocol)
+
+
+def _session(socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=tls_context(), socket_factory=socket_factory),
+        timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=STALL_SECONDS),
+        headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+    )
+
+
+def _exact_url(link: str) -> URL:
+    """Escapes only what cannot be sent, since any other change would break a signature."""
+    parts = urlsplit(link.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise GiveUp(_NOT_A_LINK)
+    origin = URL(f"{parts.scheme}://{parts.netloc}").origin()
+    target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+    return URL(f"{origin}{quote(target, safe=string.punctuation)}", encoded=True)
+
+
+def _origin(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def _one_spelling(host: str) -> str:
+    return str(parse_address(host) or host.lower().rstrip("."))

@@ -1,0 +1,88 @@
+"""What polls and downloads share: reading a body within a limit, and naming a network fault."""
+
+import asyncio
+import functools
+import io
+import ssl
+import zlib
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
+
+import aiohttp
+import httpx
+
+from jobbot.core.errors import TryLater
+
+USER_AGENT = "jobbot"
+
+_SLICE = 256 * 1024
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+
+
+class TooLarge(Exception):
+    """The body passed its limit, and the rest was not read."""
+
+
+@functools.cache
+def tls_context() -> ssl.SSLContext:
+    """Made once, since loading the certificate authorities is slow."""
+    return httpx.create_ssl_context()
+
+
+async def read_body(chunks: AsyncIterable[bytes], headers: Mapping[str, str], most: int) -> bytes:
+    """The decompressed body. No more than about `most` bytes are ever held."""
+    encoding = headers.get("content-encoding", "").strip().lower()
+    length = headers.get("content-length", "")
+    if length.isdecimal() and int(length) > most:
+        raise TooLarge
+    if encoding in ("gzip", "x-gzip", "deflate"):
+        chunks = _decompress(chunks)
+    elif encoding in ("br", "zstd"):
+        raise TryLater("the reply was compressed in a way that we did not ask for")
+    body = io.BytesIO()  # hands over its contents without copying them
+    async for chunk in chunks:
+        if body.tell() + len(chunk) > most:
+            raise TooLarge
+        body.write(chunk)
+    return body.getvalue()
+
+
+async def _decompress(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """In slices, because one chunk may grow a thousandfold."""
+    stream = None
+    async for chunk in chunks:
+        while chunk:
+            if stream is None or stream.eof:  # gzip allows several members in a row
+                stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+            try:
+                yield stream.decompress(chunk, _SLICE)
+            except zlib.error:
+                raise TryLater("the reply could not be decompressed") from None
+            if chunk := stream.unused_data if stream.eof else stream.unconsumed_tail:
+                await asyncio.sleep(0)
+    if stream and not stream.eof:
+        raise TryLater("the reply was cut short")
+
+
+def network_fault(error: BaseException) -> TryLater:
+    """In words of our own, because aiohttp's hold the URL."""
+    match error:
+        case aiohttp.ClientProxyConnectionError():
+            return TryLater("could not connect to the proxy", unsent=True)
+        case aiohttp.ClientHttpProxyError():
+            return TryLater(f"the proxy answered HTTP {error.status}", unsent=True)
+        case aiohttp.ClientConnectorDNSError():
+            return TryLater("the host name was not found", unsent=True)
+        case aiohttp.ClientConnectorCertificateError():
+            return TryLater("the server's certificate is not trusted", unsent=True)
+        case aiohttp.ClientConnectorError():
+            return TryLater("could not connect", unsent=True)
+        case aiohttp.ConnectionTimeoutError():
+            return TryLater("connecting took too long", unsent=True)
+        case TimeoutError():
+            return TryLater("the reply took too long")
+        case aiohttp.ClientPayloadError():
+            return TryLater("the reply was cut short")
+        case aiohttp.ClientConnectionError() | OSError():
+            return TryLater("the connection dropped")
+        case _:
+            return TryLater("the reply was not valid HTTP")
