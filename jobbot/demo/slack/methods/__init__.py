@@ -1,0 +1,37 @@
+"""The Web API methods, with the scope and the rate tier of each."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jobbot.demo.slack.methods import chat, conversations, files, identity, views
+from jobbot.demo.slack.wire import Json
+from jobbot.demo.slack.workspace import Workspace
+
+TIER_3, TIER_4, SEVERAL_HUNDRED = 50, 100, 300
+
+
+class Method(NamedTuple):
+    answer: Callable[[Workspace, Json], Json]
+    per_minute: int
+    scope: str = ""  # empty where none is needed, or where it depends on the conversation
+    app_token: bool = False
+
+
+METHODS = {
+    "apps.connections.open": Method(identity.open_connection, TIER_3, app_token=True),
+    "auth.test": Method(identity.auth_test, SEVERAL_HUNDRED),
+    "chat.delete": Method(chat.delete, TIER_3, "chat:write"),
+    "chat.postEphemeral": Method(chat.post_ephemeral, TIER_4, "chat:write"),
+    "chat.postMessage": Method(chat.post_message, SEVERAL_HUNDRED, "chat:write"),
+    "chat.update": Method(chat.update, TIER_3, "chat:write"),
+    "conversations.history": Method(conversations.history, TIER_3),
+    "conversations.info": Method(conversations.info, TIER_3),
+    "conversations.join": Method(conversations.join, TIER_3, "channels:join"),
+    "conversations.open": Method(conversations.open_direct, TIER_3, "im:write"),
+    "conversations.replies": Method(conversations.replies, TIER_3),
+    "files.completeUploadExternal": Method(files.complete_upload, TIER_4, "files:write"),
+    "files.getUploadURLExternal": Method(files.get_upload_url, TIER_4, "files:write"),
+    "files.info": Method(files.info, TIER_4, "files:read"),
+    "users.info": Method(identity.user_info, TIER_4, "users:read"),
+    "views.publish": Method(views.publish, TIER_4),
+}

@@ -1,0 +1,113 @@
+"""Reading conversations back, and getting into them."""
+
+from bisect import bisect_left, bisect_right
+from decimal import Decimal, InvalidOperation
+from itertools import islice
+
+from jobbot.demo.slack.model import Channel, Kind, Message
+from jobbot.demo.slack.objects import message_json
+from jobbot.demo.slack.wire import Json, Refusal, flag, required, whole_number
+from jobbot.demo.slack.workspace import Workspace
+
+LARGEST_PAGE = 200  # Slack may send fewer than `limit`, so callers must follow the cursor
+
+
+def history(slack: Workspace, args: Json) -> Json:
+    messages = _readable_channel(slack, args).top_level
+    return _page(slack, args, messages, newest_first=True, default_limit=100)
+
+
+def replies(slack: Workspace, args: Json) -> Json:
+    channel = _readable_channel(slack, args)
+    root = channel.by_ts.get(required(args, "ts"))
+    if root is None:
+        raise Refusal("thread_not_found")
+    thread = channel.threads.get(root.ts, [])
+    page = _page(slack, args, thread, newest_first=False, default_limit=1000)
+    if not args.get("cursor"):
+        all_metadata = flag(args, "include_all_metadata")
+        page["messages"].insert(0, message_json(slack, root, all_metadata=all_metadata))
+    return page
+
+
+def info(slack: Workspace, args: Json) -> Json:
+    channel = slack.visible_channel(args.get("channel"))
+    slack.require_scope(f"{channel.kind}:read")
+    return {"channel": _channel_json(channel)}
+
+
+def join(slack: Workspace, args: Json) -> Json:
+    channel = slack.visible_channel(args.get("channel"))
+    if channel.kind is not Kind.PUBLIC:
+        raise Refusal("method_not_supported_for_channel_type")
+    if channel.archived:
+        raise Refusal("is_archived")
+    channel.has_bot = True
+    return {"channel": _channel_json(channel)}
+
+
+def open_direct(slack: Workspace, args: Json) -> Json:
+    user = required(args, "users")
+    if user not in slack.users:
+        raise Refusal("user_not_found")
+    return {"channel": {"id": slack.bot_dm(user)}}
+
+
+def _readable_channel(slack: Workspace, args: Json) -> Channel:
+    channel = slack.joined_channel(args.get("channel"))
+    slack.require_scope(f"{channel.kind}:history")
+    return channel
+
+
+def _page(
+    slack: Workspace, args: Json, messages: list[Message], *, newest_first: bool, default_limit: int
+) -> Json:
+    start, stop = 0, len(messages)
+    inclusive = flag(args, "inclusive")
+    if oldest := _bound(args, "oldest", "invalid_ts_oldest"):
+        start = (bisect_left if inclusive else bisect_right)(messages, oldest, key=_moment)
+    if latest := _bound(args, "latest", "invalid_ts_latest"):
+        stop = (bisect_right if inclusive else bisect_left)(messages, latest, key=_moment)
+    if cursor := _bound(args, "cursor", "invalid_cursor"):  # the ts that this page begins with
+        if newest_first:
+            stop = min(stop, bisect_right(messages, cursor, key=_moment))
+        else:
+            start = max(start, bisect_left(messages, cursor, key=_moment))
+
+    indexes = range(start, stop)[:: -1 if newest_first else 1]
+    now = slack.clock()
+    readable = (messages[index] for index in indexes if messages[index].readable_at <= now)
+    limit = max(1, min(whole_number(args, "limit", default_limit), LARGEST_PAGE))
+    all_metadata = flag(args, "include_all_metadata")
+    page = [message_json(slack, m, all_metadata=all_metadata) for m in islice(readable, limit)]
+    following = next(readable, None)
+    return {
+        "messages": page,
+        "has_more": following is not None,
+        "response_metadata": {"next_cursor": following.ts if following else ""},
+    }
+
+
+def _bound(args: Json, name: str, error: str) -> Decimal:
+    try:
+        return Decimal(str(args.get(name) or 0))
+    except InvalidOperation:
+        raise Refusal(error) from None
+
+
+def _moment(message: Message) -> Decimal:
+    return Decimal(message.ts)
+
+
+def _channel_json(channel: Channel) -> Json:
+    common = {"id": channel.id, "is_archived": channel.archived}
+    if channel.kind is Kind.DIRECT:
+        return common | {"is_im": True, "user": channel.people[0]}
+    return common | {
+        "name": channel.name,
+        "is_channel": True,
+        "is_im": False,
+        "is_mpim": False,
+        "is_private": channel.kind is Kind.PRIVATE,
+        "is_member": channel.has_bot,
+    }

@@ -1,0 +1,112 @@
+"""Uploads: ask for a URL, send the bytes, complete, then wait while Slack processes them."""
+
+import asyncio
+import mimetypes
+from collections.abc import Callable
+from functools import partial
+
+from jobbot.demo.slack import content
+from jobbot.demo.slack.model import File
+from jobbot.demo.slack.objects import file_json
+from jobbot.demo.slack.wire import Json, Refusal, required, structured, whole_number
+from jobbot.demo.slack.workspace import Workspace
+
+LARGEST_FILE = 1024**3
+LONGEST_ALT_TEXT = 1000
+
+_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+
+
+def get_upload_url(slack: Workspace, args: Json) -> Json:
+    name, length = required(args, "filename"), whole_number(args, "length")
+    alt_text = args.get("alt_txt", "")
+    if length <= 0:
+        raise Refusal("invalid_arguments", "length must be greater than 0")
+    if length > LARGEST_FILE:
+        raise Refusal("file_upload_size_restricted")
+    if len(alt_text) > LONGEST_ALT_TEXT:
+        raise Refusal("alt_txt_too_large")
+    file = File(slack.new_id("F"), name, length, title=name, alt_text=alt_text)
+    slack.files[file.id] = file
+    return {"file_id": file.id, "upload_url": f"{slack.url}/upload/{file.id}"}
+
+
+def receive(slack: Workspace, file_id: str, data: bytes) -> None:
+    file = slack.files.get(file_id)
+    if file is None or file.completed:
+        raise Refusal("file_not_found")
+    if len(data) != file.length:
+        raise Refusal("invalid_arguments", "the body is not of the stated length")
+    file.data = data
+
+
+def complete_upload(slack: Workspace, args: Json) -> Json:
+    entries = structured(args, "files", "invalid_arguments")
+    if not entries or not isinstance(entries, list):
+        raise Refusal("invalid_arguments", "missing required field: files")
+    files = [_uploaded_file(slack, entry) for entry in entries]
+    share = _sharing(slack, args, files)
+    for file, entry in zip(files, entries, strict=True):
+        file.completed, file.title = True, entry.get("title") or file.name
+    slack.in_background(_process(slack, files, share))
+    return {"files": [file_json(slack, file) for file in files]}
+
+
+def info(slack: Workspace, args: Json) -> Json:
+    file = slack.files.get(args.get("file", ""))
+    if file is None or not file.completed:
+        raise Refusal("file_not_found")
+    return {"file": file_json(slack, file)}
+
+
+def _uploaded_file(slack: Workspace, entry: Json) -> File:
+    file = slack.files.get(entry.get("id", ""))
+    if file is None or not file.data or file.completed:
+        raise Refusal("file_not_found")
+    return file
+
+
+def _sharing(slack: Workspace, args: Json, files: list[File]) -> Callable[[], None] | None:
+    """Checks now that the files may be posted, and returns the step that posts them."""
+    if not args.get("channel_id"):
+        return None
+    channel = slack.joined_channel(args["channel_id"])
+    if channel.archived:
+        raise Refusal("is_archived")
+    text, blocks = args.get("initial_comment", ""), list[Json]()
+    if args.get("blocks") and not text:
+        _, blocks = content.text_and_blocks(slack, args)
+    return partial(_share, slack, files, channel.id, args.get("thread_ts"), text, blocks)
+
+
+def _share(
+    slack: Workspace,
+    files: list[File],
+    channel: str,
+    thread_ts: str | None,
+    text: str,
+    blocks: list[Json],
+) -> None:
+    message = slack.draft(channel, text, blocks, thread_ts=thread_ts)
+    message.files = files
+    for file in files:
+        file.shares.append(message)
+    slack.post(message)
+
+
+async def _process(slack: Workspace, files: list[File], share: Callable[[], None] | None) -> None:
+    await asyncio.sleep(slack.processing_delay)
+    for file in files:
+        file.mimetype = _mimetype(file)
+    if share:
+        share()
+
+
+def _mimetype(file: File) -> str:
+    for signature, mimetype in _SIGNATURES.items():
+        if file.data.startswith(signature):
+            return mimetype
+    # A name alone does not make a picture.
+    by_name = mimetypes.guess_type(file.name)[0]
+    trusted = by_name and by_name not in content.INLINE_IMAGE_TYPES
+    return str(by_name) if trusted else "application/octet-stream"

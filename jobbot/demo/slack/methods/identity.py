@@ -1,0 +1,39 @@
+"""Who the app is, where it connects, and who people are."""
+
+from jobbot.demo.slack.model import BOT, BOT_NAME, BOT_USER, TEAM, TEAM_URL
+from jobbot.demo.slack.wire import Json, Refusal
+from jobbot.demo.slack.workspace import Workspace
+
+
+def auth_test(slack: Workspace, args: Json) -> Json:
+    return {
+        "url": TEAM_URL,
+        "team": "Demo",
+        "team_id": TEAM,
+        "user": BOT_NAME,
+        "user_id": BOT_USER,
+        "bot_id": BOT,
+        "is_enterprise_install": False,
+    }
+
+
+def open_connection(slack: Workspace, args: Json) -> Json:
+    return {"url": f"ws{slack.url.removeprefix('http')}/link"}
+
+
+def user_info(slack: Workspace, args: Json) -> Json:
+    user = slack.users.get(args.get("user", ""))
+    if user is None:
+        raise Refusal("user_not_found")
+    return {
+        "user": {
+            "id": user.id,
+            "team_id": user.team,
+            "name": user.name,
+            "real_name": user.name,
+            "tz": user.tz,
+            "deleted": False,
+            "is_bot": user.id == BOT_USER,
+            "profile": {"display_name": user.name, "real_name": user.name},
+        }
+    }

@@ -1,0 +1,111 @@
+"""The things that a workspace holds."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from jobbot.demo.slack import reading
+from jobbot.demo.slack.wire import Json, walk
+
+TEAM = "T0DEMO0001"
+TEAM_DOMAIN = "demo"
+TEAM_URL = f"https://{TEAM_DOMAIN}.slack.example/"
+APP = "A0DEMO0001"
+BOT = "B0DEMO0001"
+BOT_USER = "U0JOBBOT01"
+BOT_NAME = "jobbot"
+
+
+@dataclass(frozen=True)
+class User:
+    id: str
+    name: str
+    tz: str = "UTC"
+    team: str = TEAM
+
+
+@dataclass(eq=False)
+class File:
+    id: str
+    name: str
+    length: int
+    title: str = ""
+    alt_text: str = ""
+    data: bytes = field(default=b"", repr=False)
+    completed: bool = False
+    mimetype: str = ""  # empty until Slack has processed the file
+    shares: list["Message"] = field(default_factory=list, repr=False)
+
+    @property
+    def permalink(self) -> str:
+        name = "".join(c if c.isalnum() or c in ".-" else "_" for c in self.name.lower())
+        return f"{TEAM_URL}files/{BOT_USER}/{self.id}/{name}"
+
+
+@dataclass(eq=False)
+class Message:
+    """A message, an ephemeral reply or a Home view. Edits change it in place."""
+
+    channel: str  # empty for a Home view
+    ts: str
+    user: str
+    text: str = ""
+    blocks: list[Json] = field(default_factory=list, repr=False)
+    thread_ts: str | None = None  # set on replies only
+    metadata: Json | None = field(default=None, repr=False)
+    edits: int = 0
+    files: list[File] = field(default_factory=list, repr=False)
+    pings: set[str] = field(default_factory=set, repr=False)  # as posted: edits notify nobody
+    only_for: str | None = field(default=None, repr=False)
+    deleted: bool = field(default=False, repr=False)
+    readable_at: float = field(default=0.0, repr=False)
+    names: reading.Names = field(default_factory=dict, repr=False)
+
+    @property
+    def from_bot(self) -> bool:
+        return self.user == BOT_USER
+
+    @property
+    def shown_blocks(self) -> list[Json]:
+        return self.blocks or reading.as_blocks(self.text)
+
+    @property
+    def reads(self) -> str:
+        return reading.words(self.shown_blocks, self.names)
+
+    @property
+    def links(self) -> list[str]:
+        return reading.links(self.shown_blocks)
+
+    @property
+    def images(self) -> list[str]:
+        """Each image's URL, or the id of its file."""
+        return [
+            node.get("image_url") or node["slack_file"].get("id") or node["slack_file"]["url"]
+            for node in walk(self.blocks)
+            if node.get("type") == "image"
+        ]
+
+    @property
+    def buttons(self) -> list[str]:
+        return [node["text"]["text"] for node in walk(self.blocks) if node.get("type") == "button"]
+
+
+class Kind(StrEnum):
+    """A kind of conversation, spelled as in the scopes that open it."""
+
+    PUBLIC = "channels"
+    PRIVATE = "groups"
+    DIRECT = "im"
+
+
+@dataclass(eq=False)
+class Channel:
+    id: str
+    name: str
+    kind: Kind
+    has_bot: bool
+    people: tuple[str, ...] = ()  # of a direct conversation
+    archived: bool = False
+    by_ts: dict[str, Message] = field(default_factory=dict)
+    top_level: list[Message] = field(default_factory=list)  # oldest first, as is each thread
+    threads: dict[str, list[Message]] = field(default_factory=dict)

@@ -1,0 +1,172 @@
+"""What people do in Slack, and the payloads that the app gets when they do it."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+from jobbot.core.clock import MINUTE, Clock
+from jobbot.demo.slack.model import APP, BOT_USER, TEAM, TEAM_DOMAIN, Kind, Message
+from jobbot.demo.slack.objects import message_json, view_json
+from jobbot.demo.slack.responses import Responses
+from jobbot.demo.slack.socket_mode import NotAcknowledged, SocketMode
+from jobbot.demo.slack.wire import Json, walk
+from jobbot.demo.slack.workspace import Workspace
+
+REDELIVERY_WAITS = (0, MINUTE, 5 * MINUTE)
+HOME_PATIENCE = 10.0
+
+
+class LiveWorkspace(Workspace):
+    """A workspace whose people can reach the app.
+
+    A command or a click raises NotAcknowledged where Slack would show an error.
+    An event that is not acknowledged is sent again instead.
+    """
+
+    def __init__(self, clock: Clock, scopes: Iterable[str]) -> None:
+        super().__init__(clock, scopes)
+        self._sockets = SocketMode()
+        self._responses = Responses(self)
+
+    async def command(self, user: str, channel: str, text: str) -> Message | None:
+        self.require_scope("commands")
+        payload = {
+            "command": "/jobstatus",
+            "text": text,
+            "user_id": user,
+            "user_name": self.names[user],
+            "channel_id": channel,
+            "channel_name": self.names[channel],
+            "team_id": self.users[user].team,
+            "team_domain": TEAM_DOMAIN,
+            "api_app_id": APP,
+            "is_enterprise_install": "false",
+            "trigger_id": self.new_ts(),
+            "response_url": self._responses.new_url(user, channel),
+        }
+        ack = await self._sockets.deliver("slash_commands", payload)
+        if ack.get("response_type") == "in_channel":
+            self.say(user, channel, f"/jobstatus {text}")
+        if ack.get("text") or ack.get("blocks"):
+            return self._responses.show(user, channel, ack)
+        return None
+
+    async def mention(
+        self, user: str, channel: str, text: str, thread_ts: str | None = None, deliveries: int = 1
+    ) -> Message:
+        message = self.say(user, channel, f"<@{BOT_USER}> {text}".rstrip(), thread_ts)
+        await self.report_mention(message, deliveries)
+        return message
+
+    async def report_mention(self, message: Message, deliveries: int = 1) -> None:
+        """Tells the app, if it is a member. Slack reports no mentions in direct conversations."""
+        self.require_scope("app_mentions:read")
+        channel = self.channels[message.channel]
+        if channel.has_bot and channel.kind is not Kind.DIRECT:
+            event = {"type": "app_mention", "channel": channel.id, "event_ts": message.ts}
+            await self._send_event(message_json(self, message) | event, deliveries)
+
+    async def open_home(self, user: str) -> Message | None:
+        """What the person sees once the app has published, or they have tired of waiting."""
+        published = asyncio.Event()
+
+        def observe(message: Message) -> None:
+            if message is self.home(user):
+                published.set()
+
+        event = {"type": "app_home_opened", "user": user, "channel": self.bot_dm(user)}
+        self.observers.append(observe)
+        try:
+            await self._send_event(event | {"tab": "home", "event_ts": self.new_ts()})
+            with suppress(TimeoutError):
+                await asyncio.wait_for(published.wait(), HOME_PATIENCE)
+        finally:
+            self.observers.remove(observe)
+        return self.home(user)
+
+    async def press(self, user: str, message: Message, label: str, nth: int = 0) -> None:
+        """Presses the nth button with that label, and agrees to its dialog if it has one."""
+        actions = [action for action in _actions(message) if action["text"]["text"] == label]
+        if not 0 <= nth < len(actions):
+            raise LookupError(f"There is no {label!r} button among {message.buttons}.")
+        payload = self._interaction("block_actions", user)
+        payload["actions"] = [actions[nth] | {"action_ts": self.new_ts()}]
+        if message.channel:
+            payload |= self._about(message) | {"container": _container(message)}
+            payload["response_url"] = self._responses.new_url(user, message.channel, message)
+        else:
+            view = view_json(message)
+            payload |= {"view": view, "container": {"type": "view", "view_id": view["id"]}}
+        await self._sockets.deliver("interactive", payload)
+
+    async def shortcut(self, user: str, message: Message, callback_id: str) -> None:
+        self.require_scope("commands")
+        payload = self._interaction("message_action", user) | self._about(message)
+        payload |= {"callback_id": callback_id, "message_ts": message.ts}
+        payload["action_ts"] = self.new_ts()
+        payload["response_url"] = self._responses.new_url(user, message.channel)
+        await self._sockets.deliver("interactive", payload)
+
+    def _interaction(self, kind: str, user: str) -> Json:
+        name = self.names[user]
+        return {
+            "type": kind,
+            "api_app_id": APP,
+            "team": {"id": TEAM, "domain": TEAM_DOMAIN},
+            "user": {"id": user, "username": name, "name": name, "team_id": self.users[user].team},
+            "trigger_id": self.new_ts(),
+        }
+
+    def _about(self, message: Message) -> Json:
+        about = {"channel": {"id": message.channel, "name": self.names[message.channel]}}
+        # Slack does not store an ephemeral message, so it cannot send one back.
+        return about if message.only_for else about | {"message": message_json(self, message)}
+
+    async def _send_event(self, event: Json, deliveries: int = 1) -> None:
+        payload = {
+            "type": "event_callback",
+            "team_id": TEAM,
+            "api_app_id": APP,
+            "event": event,
+            "event_id": self.new_id("Ev"),
+            "event_time": int(self.clock()),
+            "authorizations": [{"team_id": TEAM, "user_id": BOT_USER, "is_bot": True}],
+        }
+        for attempt in range(deliveries):
+            if not await self._delivered(payload, attempt):
+                self.in_background(self._redeliver(payload))
+                return
+
+    async def _redeliver(self, payload: Json) -> None:
+        for attempt, wait in enumerate(REDELIVERY_WAITS, 1):
+            await asyncio.sleep(wait)
+            if await self._delivered(payload, attempt):
+                return
+
+    async def _delivered(self, payload: Json, attempt: int) -> bool:
+        retry = {"retry_attempt": attempt, "retry_reason": "timeout" if attempt else ""}
+        try:
+            await self._sockets.deliver("events_api", payload, **retry)
+        except NotAcknowledged:
+            return False
+        return True
+
+
+def _actions(message: Message) -> list[Json]:
+    """Each button as a click reports it. Slack makes up the ids that the app left out."""
+    return [
+        {"block_id": block.get("block_id", f"b{index}"), "action_id": f"a{index}"}
+        | {key: value for key, value in node.items() if key != "confirm"}
+        for index, block in enumerate(message.blocks)
+        for node in walk(block)
+        if node.get("type") == "button"
+    ]
+
+
+def _container(message: Message) -> Json:
+    return {
+        "type": "message",
+        "message_ts": message.ts,
+        "channel_id": message.channel,
+        "is_ephemeral": message.only_for is not None,
+    } | ({"thread_ts": message.thread_ts} if message.thread_ts else {})
