@@ -1,0 +1,120 @@
+"""Small parts for loops that run as long as the bot does."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from typing import Any, Generic, Self, TypeVar
+
+log = logging.getLogger(__name__)
+
+K = TypeVar("K", bound=Hashable)
+
+LONGEST_NAP = 30.0  # so that a jump of the clock is noticed
+PAUSE_AFTER_FAULT = 2.0
+
+
+def steady_time() -> float:
+    """Seconds on a clock that never jumps."""
+    return asyncio.get_running_loop().time()
+
+
+class Bell:
+    """Wakes one loop. A ring while the loop is busy is kept for its next wait."""
+
+    def __init__(self) -> None:
+        self._rung = asyncio.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def wait(self, seconds: float | None = None) -> None:
+        nap = LONGEST_NAP if seconds is None else min(seconds, LONGEST_NAP)
+        timer = asyncio.get_running_loop().call_later(nap, self.ring)
+        try:
+            await self._rung.wait()
+        finally:
+            timer.cancel()
+        self._rung.clear()
+
+
+class Bucket:
+    """A rate limit that allows a burst."""
+
+    def __init__(self, per_second: float, burst: float) -> None:
+        self._per_second, self._burst = per_second, burst
+        self._level, self._at = burst, steady_time()
+
+    def delay(self) -> float:
+        """Seconds until there is a token to take."""
+        now = steady_time()
+        self._level = min(self._burst, self._level + (now - self._at) * self._per_second)
+        self._at = now
+        return 0 if self._level > 0.999 else (1 - self._level) / self._per_second
+
+    def try_take(self) -> bool:
+        if self.delay():
+            return False
+        self._level -= 1
+        return True
+
+    async def ready(self) -> None:
+        while delay := self.delay():
+            await asyncio.sleep(delay)
+
+    async def take(self) -> None:
+        await self.ready()
+        self._level -= 1
+
+
+class Crew(Generic[K]):
+    """At most one task for each key. A task's fault is logged and harms no other."""
+
+    def __init__(self, on_done: Callable[[], None] = lambda: None) -> None:
+        self._tasks: dict[K, asyncio.Task[None]] = {}
+        self._on_done = on_done
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._tasks
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def start(self, key: K, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.create_task(self._run(key, work))
+        return self._tasks[key]
+
+    async def finish(self, seconds: float) -> None:
+        """Give the tasks at hand this long to end by themselves."""
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=seconds)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run(self, key: K, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        try:
+            await _survive(work)
+        finally:
+            del self._tasks[key]
+            self._on_done()
+
+
+async def forever(step: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await _survive(step)
+
+
+async def _survive(step: Callable[[], Awaitable[None]]) -> None:
+    """All that matters is in the store, so work that broke can simply be taken up again."""
+    try:
+        await step()
+    except Exception:
+        log.exception("Background work failed and will be tried again")
+        await asyncio.sleep(PAUSE_AFTER_FAULT)

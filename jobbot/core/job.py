@@ -1,0 +1,121 @@
+"""A job as we know it: the backend's last word, and what we have made of it."""
+
+from dataclasses import dataclass, field
+
+from jobbot.core.commands import Action
+from jobbot.core.snapshot import JobKey, Output, Snapshot, State
+
+NO_SNAPSHOT = Snapshot(state=State.UNSEEN)
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The backend answered that it does not know the job."""
+
+    final: bool = False  # it has said so for the whole grace period
+    while_away: bool = False  # and it has said nothing else since the bot was last started
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """We cannot tell how the job is."""
+
+    reason: str
+    needs_admin: bool = False
+
+
+Sighting = Snapshot | Missing | Trouble
+
+
+@dataclass(frozen=True)
+class Order:
+    """A person's wish to cancel or retry, which the poller carries out."""
+
+    action: Action
+    user: str
+    at: float
+
+
+@dataclass(frozen=True)
+class Stream:
+    length: int = 0  # characters stored
+    reading: bool = False  # if still set at start-up, a read may have died with the process
+    gap: bool = False
+    full: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    key: JobKey
+    created_at: float  # when we first heard of this attempt
+    asked_at: float  # when it was last asked for
+    attempt: int = 1
+    owner: str = ""
+
+    state: State = State.UNSEEN
+    snapshot: Snapshot = NO_SNAPSHOT
+    seen_at: float | None = None
+    changed_at: float | None = None
+    started_at: float | None = None  # known only if we saw it leave the queue
+    ended_at: float | None = None
+    ran_watched: bool = False  # we saw it before it ended
+
+    missing: Missing | None = None
+    trouble: Trouble | None = None
+    wait_reason: str = ""
+    usual_run: float | None = None
+    stuck: bool = False
+    stream: Stream = field(default_factory=Stream)
+
+    rechecking: bool = False  # it had ended, but may since have been retried elsewhere
+    order: Order | None = None
+    obeyed: Order | None = None
+
+    # What its watches need of it.
+    watched: bool = True
+    attended: bool = False  # one of them has a thread
+    streaming: bool = False
+    public: bool = False
+
+    @property
+    def found(self) -> bool:
+        return self.snapshot.state is not State.UNSEEN
+
+    @property
+    def settled(self) -> bool:
+        """It has ended, and nothing under way could undo that."""
+        return self.state.ended and not self.rechecking and self.order is None
+
+    @property
+    def polled(self) -> bool:
+        return not self.settled if self.state.ended else self.watched or self.order is not None
+
+    @property
+    def draining(self) -> bool:
+        return self.streaming and not self.stream.full and not self.settled
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        return self.snapshot.outputs
+
+    @property
+    def took(self) -> float | None:
+        """Seconds from submission to end: by the backend's account, or else as far as we saw."""
+        if self.snapshot.ran_for is not None:
+            return self.snapshot.ran_for + (self.snapshot.queued_for or 0)
+        if self.ran_watched and self.ended_at is not None and not self.state.lost:
+            return max(self.ended_at - self.created_at, 0)
+        return None
+
+    @property
+    def expected_end(self) -> float | None:
+        if self.state is not State.RUNNING or self.usual_run is None:
+            return None
+        return (self.started_at or self.created_at) + self.usual_run
+
+    def allows(self, action: Action) -> bool:
+        if self.order is not None:
+            return False
+        if action is Action.RETRY:
+            return self.state.failure
+        return self.found and not self.state.ended

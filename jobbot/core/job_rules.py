@@ -1,0 +1,115 @@
+"""How a job changes when it is asked for, seen, or acted on."""
+
+from dataclasses import replace
+
+from jobbot.core.clock import DAY, HOUR
+from jobbot.core.commands import Action
+from jobbot.core.history import Outlook
+from jobbot.core.job import Job, Missing, Sighting, Trouble
+from jobbot.core.snapshot import JobKey, Snapshot, State
+
+WATCH_LIMIT = 7 * DAY  # the longest that RunPod lets a job live
+# Polls that change nothing are not written, so `seen_at` may lag by this much after a restart.
+HEARTBEAT = HOUR
+
+
+def asked_for(key: JobKey, known: Job | None, user: str, now: float) -> Job:
+    if known is None or known.state is State.NOT_FOUND:
+        return Job(key, created_at=now, asked_at=now, owner=user)
+    job = replace(known, asked_at=now, watched=True, owner=known.owner or user)
+    if job.state.lost:
+        return replace(job, state=job.snapshot.state, ended_at=None, missing=None, trouble=None)
+    return replace(job, rechecking=job.state.ended)
+
+
+def observe(job: Job, seen: Sighting, outlook: Outlook, now: float) -> Job:
+    if job.state.ended:
+        if not (isinstance(seen, Snapshot) and _was_retried(job, seen)):
+            return _confirmed(job, seen)
+        job = _next_attempt(job, now)
+
+    match seen:
+        case Snapshot():
+            job = _advanced(job, seen, outlook, now)
+        case Missing(final=True):
+            state = State.EXPIRED if job.found else State.NOT_FOUND
+            job = replace(job, state=state, ended_at=now, missing=seen, trouble=None)
+        case Missing():
+            job = replace(job, missing=seen, trouble=None)
+        case Trouble():
+            job = replace(job, trouble=seen)
+
+    if not job.state.ended and now >= job.asked_at + WATCH_LIMIT:
+        return replace(job, state=State.ABANDONED, ended_at=now)
+    return job
+
+
+def next_look(job: Job, outlook: Outlook, now: float) -> float:
+    """When `observe` could decide otherwise, though the backend's answer stays the same."""
+    moments = [job.asked_at + WATCH_LIMIT, now + HEARTBEAT]
+    if job.changed_at is not None and not (job.stuck or job.trouble or job.missing):
+        moments.append(job.changed_at + outlook.stuck_after)
+    if job.expected_end is not None and job.expected_end > now:
+        moments.append(job.expected_end)
+    return min(moments)
+
+
+def obeyed(job: Job, now: float) -> Job:
+    """The backend has taken the job's order."""
+    order = job.order
+    if order is not None and order.action is Action.RETRY and job.state.ended:
+        job = _advanced(_next_attempt(job, now), Snapshot(state=State.QUEUED), Outlook(), now)
+    return replace(job, order=None, obeyed=order)
+
+
+def gist(snapshot: Snapshot) -> tuple[State, float | None, str]:
+    """The part of a running job's snapshot that counts as change. Its timers merely tick."""
+    return snapshot.state, snapshot.progress, snapshot.note
+
+
+def _was_retried(job: Job, seen: Snapshot) -> bool:
+    return (job.rechecking or job.order is not None) and seen.state is not job.state
+
+
+def _confirmed(job: Job, seen: Sighting) -> Job:
+    """An ending stands even if the backend has since forgotten it, or cannot be reached."""
+    if job.rechecking and isinstance(seen, Snapshot) and seen.outputs and not job.stream.length:
+        job = replace(job, snapshot=seen)  # its links may be freshly signed
+    return replace(job, rechecking=False)
+
+
+def _next_attempt(job: Job, now: float) -> Job:
+    return Job(
+        job.key,
+        created_at=now,
+        asked_at=now,
+        attempt=job.attempt + 1,
+        owner=job.owner,
+        obeyed=job.order,  # a retry whose reply was lost is known by its effect
+        attended=job.attended,
+        streaming=job.streaming,
+        public=job.public,
+    )
+
+
+def _advanced(job: Job, seen: Snapshot, outlook: Outlook, now: float) -> Job:
+    if job.state is State.RUNNING and seen.state is State.QUEUED:
+        seen = job.snapshot  # a stale answer: jobs do not go backwards
+    changed = gist(seen) != gist(job.snapshot)
+    changed_at = now if changed or job.changed_at is None else job.changed_at
+    starts = job.state is State.QUEUED and seen.state is State.RUNNING
+    return replace(
+        job,
+        state=seen.state,
+        snapshot=seen,
+        seen_at=now,
+        changed_at=changed_at,
+        started_at=now if starts else job.started_at,
+        ended_at=now if seen.state.ended else None,
+        ran_watched=job.ran_watched or not seen.state.ended,
+        missing=None,
+        trouble=None,
+        wait_reason=job.wait_reason if seen.state is State.QUEUED else "",
+        usual_run=outlook.usual_run,
+        stuck=now - changed_at >= outlook.stuck_after,
+    )

@@ -1,0 +1,75 @@
+"""A request to follow one or more jobs in one thread."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from jobbot.core.job import Job
+from jobbot.core.snapshot import JobKey, State
+
+# A watch's jobs by the number that they bear on its sheets and in its files, from 1.
+Numbered = Mapping[int, Job]
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Who asked, and where. A script may give neither."""
+
+    user: str = ""
+    channel: str = ""
+    thread: str = ""  # the thread in which it was said
+    response_url: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Watch:
+    id: str
+    created_at: float
+    first: JobKey  # stands for the watch in lists
+    owner: str = ""
+    mentions: tuple[str, ...] = ()  # the owner and followers, until they stop watching
+    label: str = ""
+    streaming: bool = False
+
+    asked_in: str = ""
+    channel: str = ""  # where its thread is: `asked_in`, unless we could not post there
+    thread: str = ""  # someone else's thread that it lives in
+    card_ts: str = ""
+    public: bool = False
+    response_url: str = field(default="", repr=False)  # kept only until the card is posted
+
+    # Where an id's backend is in doubt.
+    reserves: Mapping[int, JobKey] = field(default_factory=dict)  # to try if the named one fails
+    bare: bool = False  # no backend was named, so two may both know the id
+
+    round: int = 1
+    tally: Mapping[State, int] = field(default_factory=dict)
+    saw_queue: bool = False
+    reported: Mapping[int, int] = field(default_factory=dict)  # attempts, as of the last ending
+    gathers_until: float | None = None  # a script may still add jobs
+    ended_at: float | None = None
+    stopped: bool = False
+    stopped_by: str = ""
+
+    @property
+    def open(self) -> bool:
+        return self.ended_at is None and not self.stopped
+
+    @property
+    def size(self) -> int:
+        return sum(self.tally.values())
+
+    @property
+    def lost(self) -> bool:
+        return all(state.lost or state is State.UNSEEN for state in self.tally) and not self.open
+
+    @property
+    def card_key(self) -> str:
+        return f"{self.id}:card"
+
+    @property
+    def ending_key(self) -> str:
+        return self.key_for("ending")
+
+    def key_for(self, what: str) -> str:
+        """The key of a message that is posted once a round."""
+        return f"{self.id}:{self.round}:{what}"

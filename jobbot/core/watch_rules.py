@@ -1,0 +1,128 @@
+"""Which messages a watch wants, given how its jobs now stand."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from jobbot.core.message import (
+    Card,
+    Content,
+    Doubt,
+    Results,
+    Started,
+    StreamText,
+    Stuck,
+    Urgency,
+    Want,
+)
+from jobbot.core.snapshot import JobKey, State
+from jobbot.core.watch import Numbered, Watch
+
+FIRST_POLL_WAIT = 1.0  # a card that waits for the first poll saves one of Slack's scarce edits
+COPY_WAIT = 20.0
+STRAGGLER_WAIT = 45.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    watch: Watch
+    wants: list[Want] = field(default_factory=list)
+    review_at: float | None = None  # when time alone may change the verdict
+
+
+def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdict:
+    if _has_new_attempt(watch, jobs):
+        watch = replace(watch, round=watch.round + 1, ended_at=None, saw_queue=False)
+    if not watch.open:
+        return Verdict(watch)
+
+    tally = Counter(job.state for job in jobs.values())
+    watch = replace(watch, first=next(iter(jobs.values())).key, tally=dict(tally))
+    wants = _stream_text(watch, jobs)
+    gathering = watch.gathers_until is not None and now < watch.gathers_until
+
+    if all(job.settled for job in jobs.values()) and not gathering:
+        wants.append(_results(watch, jobs, now, final=True, copying=copying))
+        attempts = {number: job.attempt for number, job in jobs.items()}
+        watch = replace(watch, ended_at=now, reported=attempts, gathers_until=None)
+        return Verdict(watch, [card(watch), *wants])
+
+    if stuck := tuple(job for job in jobs.values() if job.stuck and not job.state.ended):
+        wants.append(reply(watch, "stuck", Stuck(stuck)))
+    if len(jobs) == 1 and State.QUEUED in tally:
+        watch = replace(watch, saw_queue=True)
+    if len(jobs) == 1 and State.RUNNING in tally and watch.saw_queue:
+        wants.append(reply(watch, "started", Started(*jobs.values())))
+
+    review_at = watch.gathers_until if gathering else _straggling_from(watch, jobs)
+    if review_at is not None and now >= review_at:
+        wants.append(_results(watch, jobs, now, final=False, copying=copying))
+        review_at = None
+
+    unheard = not any(job.found or job.missing or job.trouble for job in jobs.values())
+    not_before = watch.created_at + FIRST_POLL_WAIT if unheard else 0
+    return Verdict(watch, [card(watch, not_before), *wants], review_at)
+
+
+def in_doubt(watch: Watch, rivals: tuple[JobKey, ...], now: float) -> Verdict:
+    watch = replace(watch, ended_at=now, tally={State.UNSEEN: 1})
+    return Verdict(watch, [card(watch), reply(watch, "ending", Doubt(rivals), Urgency.ENDING)])
+
+
+def card(watch: Watch, not_before: float = 0) -> Want:
+    return Want(
+        watch.card_key,
+        watch.channel,
+        Card(),
+        watch.id,
+        urgency=Urgency.CARD if watch.open else Urgency.ENDING,
+        not_before=not_before,
+        edits=True,
+    )
+
+
+def reply(watch: Watch, what: str, content: Content, urgency: Urgency = Urgency.ROUTINE) -> Want:
+    return Want(watch.key_for(what), watch.channel, content, watch.id, watch.card_key, urgency)
+
+
+def _has_new_attempt(watch: Watch, jobs: Numbered) -> bool:
+    if watch.ended_at is None or watch.stopped:
+        return False
+    return any(job.attempt > watch.reported.get(n, job.attempt) for n, job in jobs.items())
+
+
+def _stream_text(watch: Watch, jobs: Numbered) -> list[Want]:
+    # At the end it ranks with the ending, so that it keeps its place ahead of it.
+    return [
+        replace(
+            reply(watch, "stream", StreamText(job.key, job.attempt)),
+            urgency=Urgency.ENDING if job.state.ended else Urgency.ROUTINE,
+            edits=True,
+        )
+        for job in jobs.values()
+        if watch.streaming and job.stream.length
+    ]
+
+
+def _results(watch: Watch, jobs: Numbered, now: float, *, final: bool, copying: bool) -> Want:
+    fresh = tuple(
+        number
+        for number, job in jobs.items()
+        if job.state.ended and job.attempt > watch.reported.get(number, 0)
+    )
+    results = Results(dict(jobs), fresh, final)
+    copies = len(jobs) > 1 or (copying and bool(results.outputs))  # a batch always has its list
+    return replace(
+        reply(watch, "ending" if final else "meanwhile", results),
+        urgency=Urgency.ENDING if final else Urgency.ROUTINE,
+        not_before=now + COPY_WAIT if copies else 0,
+        copies=copies,
+    )
+
+
+def _straggling_from(watch: Watch, jobs: Numbered) -> float | None:
+    """When the few jobs that remain will have held up the others' results for too long."""
+    remaining = sum(not job.settled for job in jobs.values())
+    succeeded = any(job.state is State.SUCCEEDED for job in jobs.values())
+    if watch.round > 1 or not succeeded or remaining > max(min(3, len(jobs) / 2), len(jobs) / 4):
+        return None
+    return max(watch.created_at, *(job.ended_at or 0 for job in jobs.values())) + STRAGGLER_WAIT

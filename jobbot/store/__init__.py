@@ -1,0 +1,62 @@
+"""Everything that must outlive the process. Only this package knows SQL."""
+
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+
+from jobbot.background import Bell
+from jobbot.store.driver import Connection, Driver, StoreUnavailable, Topic
+from jobbot.store.jobs import Jobs
+from jobbot.store.messages import Messages
+from jobbot.store.outcomes import Outcomes
+from jobbot.store.outputs import Outputs
+from jobbot.store.receipts import Receipts
+from jobbot.store.search import Search
+from jobbot.store.sqlite import check_sqlite, open_sqlite
+from jobbot.store.watches import Watches
+
+__all__ = ["Store", "StoreUnavailable", "Tables", "Topic", "check", "open_store"]
+
+
+class Tables:
+    def __init__(self, connection: Connection) -> None:
+        self.jobs = Jobs(connection)
+        self.watches = Watches(connection)
+        self.messages = Messages(connection)
+        self.outputs = Outputs(connection)
+        self.outcomes = Outcomes(connection)
+        self.receipts = Receipts(connection)
+        self.search = Search(connection)
+
+
+class Store:
+    def __init__(self, driver: Driver, bells: Mapping[Topic, Bell]) -> None:
+        self._driver = driver
+        self.bells = bells
+        self.read = Tables(driver.reader)
+        self.fault = ""  # why the last write failed, if it did
+
+    @contextlib.asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Tables]:
+        try:
+            async with self._driver.transaction() as connection:
+                yield Tables(connection)
+        except StoreUnavailable as error:
+            self.fault = str(error)
+            raise
+        self.fault = ""
+
+    async def reclaim(self) -> None:
+        await self._driver.reclaim()
+
+
+@contextlib.asynccontextmanager
+async def open_store(database: str) -> AsyncIterator[Store]:
+    bells = {topic: Bell() for topic in Topic}
+    async with open_sqlite(Path(database).expanduser(), lambda topic: bells[topic].ring()) as driver:
+        yield Store(driver, bells)
+
+
+async def check(database: str) -> str:
+    """One line on a usable database. Raises NeedsAdmin for any other."""
+    return await check_sqlite(Path(database).expanduser())

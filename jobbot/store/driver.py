@@ -1,0 +1,55 @@
+"""What the store needs of a database."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from enum import StrEnum
+from typing import Any, Protocol
+
+Row = Sequence[Any]
+
+
+class StoreUnavailable(Exception):
+    """The disk is full, or the database is locked or out of reach. Nothing was written."""
+
+
+class Topic(StrEnum):
+    """The kinds of work that a transaction can leave for a background loop."""
+
+    POLL = "poll"
+    COPY = "copy"
+    SEND = "send"
+    TIMER = "timer"
+
+
+class Connection(Protocol):
+    async def run(self, sql: str, *args: object) -> Sequence[Row]:
+        """Run one statement, whose parameters are written ?1, ?2 and so on."""
+
+    async def has_table(self, name: str) -> bool: ...
+
+    def ring(self, topic: Topic) -> None:
+        """Wake that topic's loop once this transaction has committed."""
+
+
+class Driver(Protocol):
+    reader: Connection
+
+    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        """Transactions run one at a time, so that each may read, decide and write."""
+
+    async def reclaim(self) -> None:
+        """Take what was deleted off the disk."""
+
+
+class Table:
+    def __init__(self, connection: Connection) -> None:
+        self._run, self._ring = connection.run, connection.ring
+
+    async def _value(self, sql: str, *args: object) -> Any:
+        rows = await self._run(sql, *args)
+        return rows[0][0] if rows else None
+
+
+def marks(first: int, count: int) -> str:
+    """Parameters for an IN list."""
+    return ", ".join(f"?{number}" for number in range(first, first + count))

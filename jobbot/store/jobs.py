@@ -1,0 +1,89 @@
+from jobbot.core.job import Job
+from jobbot.core.snapshot import JobKey
+from jobbot.store.driver import Table, Topic
+from jobbot.store.records import JOB
+
+PAGE = 500
+
+
+class Jobs(Table):
+    async def get(self, key: JobKey) -> Job | None:
+        body = await self._value("SELECT body FROM jobs WHERE key = ?1", str(key))
+        return JOB.load(body) if body else None
+
+    async def save(self, job: Job, *, nudge: bool = False) -> None:
+        """`nudge` tells the poller to read the job again, and to poll it at once."""
+        await self._run(
+            """INSERT INTO jobs (key, backend, endpoint, id, prompt, state, polled, nudged, body)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+               ON CONFLICT (key) DO UPDATE
+               SET prompt = ?5, state = ?6, polled = ?7, nudged = jobs.nudged | ?8, body = ?9""",
+            str(job.key),
+            job.key.backend,
+            job.key.endpoint,
+            job.key.id.lower(),
+            job.snapshot.prompt.lower(),
+            job.state.value,
+            int(job.polled),
+            int(nudge),
+            JOB.dump(job),
+        )
+        if nudge:
+            self._ring(Topic.POLL)
+
+    async def keys_with_id(self, job_id: str) -> list[JobKey]:
+        """Jobs of that very id that a backend has owned to."""
+        rows = await self._run(
+            "SELECT key FROM jobs WHERE id = ?1 AND state NOT IN ('unseen', 'not_found')",
+            job_id.lower(),
+        )
+        return [key for (text,) in rows if (key := JobKey.parse(text)).id == job_id]
+
+    async def polled_endpoints(self) -> list[tuple[str, str]]:
+        rows = await self._run("SELECT DISTINCT backend, endpoint FROM jobs WHERE polled = 1")
+        return [(backend, endpoint) for backend, endpoint in rows]
+
+    async def nudged_endpoints(self) -> list[tuple[str, str]]:
+        rows = await self._run("SELECT DISTINCT backend, endpoint FROM jobs WHERE nudged = 1")
+        return [(backend, endpoint) for backend, endpoint in rows]
+
+    async def polled(self, backend: str, endpoint: str, after: str) -> list[Job]:
+        """One page of an endpoint's polled jobs, by key."""
+        rows = await self._run(
+            f"""SELECT body FROM jobs WHERE polled = 1 AND backend = ?1 AND endpoint = ?2
+                AND key > ?3 ORDER BY key LIMIT {PAGE}""",
+            backend,
+            endpoint,
+            after,
+        )
+        return [JOB.load(body) for (body,) in rows]
+
+    async def take_nudged(self, backend: str, endpoint: str) -> list[Job]:
+        rows = await self._run(
+            f"""UPDATE jobs SET nudged = 0 WHERE key IN (
+                    SELECT key FROM jobs WHERE nudged = 1 AND backend = ?1 AND endpoint = ?2
+                    LIMIT {PAGE})
+                RETURNING body""",
+            backend,
+            endpoint,
+        )
+        if len(rows) == PAGE:
+            self._ring(Topic.POLL)
+        return [JOB.load(body) for (body,) in rows]
+
+    async def add_chunk(self, job: Job, text: str) -> None:
+        await self._run(
+            "INSERT INTO chunks VALUES (?1, ?2, ?3, ?4)",
+            str(job.key),
+            job.attempt,
+            job.stream.length,
+            text,
+        )
+
+    async def stream_text(self, key: JobKey, attempt: int) -> str:
+        rows = await self._run(
+            "SELECT text FROM chunks WHERE job_key = ?1 AND attempt = ?2 ORDER BY start",
+            str(key),
+            attempt,
+        )
+        return "".join(text for (text,) in rows)

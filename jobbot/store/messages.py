@@ -1,0 +1,211 @@
+from jobbot.core.message import Delivery, Message, Urgency, Want
+from jobbot.store.driver import Row, Table, Topic
+from jobbot.store.records import CONTENT, DELIVERY
+
+COLUMNS = """m.key, m.channel, m.content, m.watch_id, m.parent, m.delivery, m.created_at, m.wanted,
+    m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks, m.failures, m.plainness"""
+# A reply waits until its parent is posted, or given up.
+TO_POST = """FROM messages m WHERE m.wanted > m.shown AND m.ts = '' AND NOT EXISTS (
+    SELECT 1 FROM messages p WHERE p.key = m.parent AND p.ts = '' AND p.wanted > p.shown)"""
+TO_EDIT = "FROM messages m WHERE m.wanted > m.shown AND m.ts <> ''"
+# A wait that the sender chose, after a fault, is not for the rules to shorten.
+UNTROUBLED = "messages.failures = 0 AND (messages.sending_after = '' OR messages.ts <> '')"
+
+
+class Messages(Table):
+    async def get(self, key: str) -> Message | None:
+        rows = await self._run(f"SELECT {COLUMNS} FROM messages m WHERE m.key = ?1", key)
+        return _message(rows[0]) if rows else None
+
+    async def want(self, want: Want, now: float) -> None:
+        if not want.channel:
+            return
+        # An edit that is already waiting keeps its place in the queue.
+        edit = f"""UPDATE SET wanted = messages.wanted + 1, urgency = ?5, content = ?10,
+            due_at = CASE WHEN messages.wanted = messages.shown
+                            OR ({UNTROUBLED} AND messages.due_at > ?7)
+                          THEN ?7 ELSE messages.due_at END"""
+        await self._run(
+            f"""INSERT INTO messages (key, channel, watch_id, parent, urgency, created_at, due_at,
+                                      copy_at, delivery, content)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+                ON CONFLICT (key) DO {edit if want.edits else "NOTHING"}""",
+            want.key,
+            want.channel,
+            want.watch_id,
+            want.parent,
+            int(want.urgency),
+            now,
+            max(want.not_before, now),
+            0.0 if want.copies else None,
+            DELIVERY.dump(Delivery()) if want.copies else None,
+            CONTENT.dump(want.content),
+        )
+        self._ring(Topic.SEND)
+        if want.copies:
+            self._ring(Topic.COPY)
+
+    async def move(self, watch_id: str, card_key: str, channel: str) -> None:
+        """Send a watch's card, and all of it that is still unposted, to another channel."""
+        await self._run(
+            """UPDATE messages SET channel = ?3, wanted = shown + 1, due_at = CASE
+                   WHEN copy_at IS NULL THEN 0 ELSE due_at END, ts = '', thread_ts = '',
+                   sending_after = '', tidy_at = NULL, looks = 0, failures = 0, plainness = 0
+               WHERE watch_id = ?1 AND (key = ?2 OR (ts = '' AND wanted > shown))""",
+            watch_id,
+            card_key,
+            channel,
+        )
+        self._ring(Topic.SEND)
+
+    async def pull_back(self, latest: float) -> None:
+        """Nothing waits long, so a time beyond `latest` means that the clock has jumped back."""
+        for waiting in "ts = ''", "ts <> ''":
+            await self._run(
+                f"UPDATE messages SET due_at = 0 WHERE wanted > shown AND {waiting} AND due_at > ?1",
+                latest,
+            )
+        await self._run("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
+
+    # The sender's queues
+
+    async def channels_to_post_in(self) -> dict[str, float]:
+        """When each channel's next post is due."""
+        rows = await self._run(f"SELECT m.channel, MIN(m.due_at) {TO_POST} GROUP BY m.channel")
+        return {channel: due_at for channel, due_at in rows}
+
+    async def next_post(self, channel: str, now: float) -> Message | None:
+        """Doubts first; then, within an urgency, threads are finished before more are begun."""
+        key = await self._value(
+            f"""SELECT m.key {TO_POST} AND m.channel = ?1 AND m.due_at <= ?2
+                ORDER BY m.sending_after = '', m.urgency, m.parent = '', m.created_at, m.key DESC
+                LIMIT 1""",
+            channel,
+            now,
+        )
+        return await self.get(key) if key else None
+
+    async def due_edits(self, now: float, most: int) -> list[str]:
+        rows = await self._run(
+            f"SELECT m.key {TO_EDIT} AND m.due_at <= ?1 ORDER BY m.urgency, m.due_at LIMIT ?2",
+            now,
+            most,
+        )
+        return [key for (key,) in rows]
+
+    async def next_edit_after(self, now: float) -> float | None:
+        at: float | None = await self._value(
+            f"SELECT MIN(m.due_at) {TO_EDIT} AND m.due_at > ?1", now
+        )
+        return at
+
+    async def due_tidying(self, now: float) -> list[Message]:
+        rows = await self._run(
+            f"SELECT {COLUMNS} FROM messages m WHERE m.tidy_at <= ?1 LIMIT 20", now
+        )
+        return [_message(row) for row in rows]
+
+    # The sender's progress
+
+    async def mark_sending(
+        self, message: Message, thread_ts: str, digest: str, look_at: float
+    ) -> None:
+        """The search for a lost post starts from Slack's own last ts, as our clock may be wrong."""
+        await self._run(
+            """UPDATE messages SET sending = ?2, thread_ts = ?3, shown_digest = ?4, due_at = ?5,
+                   looks = 0, sending_after = CASE WHEN sending_after <> '' THEN sending_after
+                       ELSE COALESCE((SELECT MAX(p.ts) FROM messages p
+                                      WHERE p.channel = ?6 AND p.ts <> ''), '0') END
+               WHERE key = ?1""",
+            message.key,
+            message.wanted,
+            thread_ts,
+            digest,
+            look_at,
+            message.channel,
+        )
+
+    async def mark_posted(self, key: str, ts: str, now: float, tidy_at: float | None) -> None:
+        await self._run(
+            """UPDATE messages SET ts = ?2, shown = sending, failures = 0, due_at = ?3, tidy_at = ?4
+               WHERE key = ?1""",
+            key,
+            ts,
+            now,
+            tidy_at,
+        )
+        self._ring(Topic.SEND)
+
+    async def mark_shown(self, message: Message, digest: str, now: float) -> None:
+        """This version needs no more work: it is in Slack, or is not to be sent after all."""
+        await self._run(
+            """UPDATE messages SET shown = ?2, shown_digest = ?3, failures = 0, due_at = ?4
+               WHERE key = ?1 AND channel = ?5""",
+            message.key,
+            message.wanted,
+            digest,
+            now,
+            message.channel,
+        )
+        self._ring(Topic.SEND)
+
+    async def postpone(self, message: Message, until: float) -> None:
+        """Store the message's counts, and when to take it up again."""
+        await self._run(
+            """UPDATE messages SET due_at = ?2, sending_after = ?3, looks = ?4, failures = ?5,
+                   plainness = ?6 WHERE key = ?1 AND channel = ?7""",
+            message.key,
+            until,
+            message.sending_after,
+            message.looks,
+            message.failures,
+            message.plainness,
+            message.channel,
+        )
+        self._ring(Topic.SEND)
+
+    async def tidy_at(self, key: str, at: float | None) -> None:
+        await self._run("UPDATE messages SET tidy_at = ?2 WHERE key = ?1", key, at)
+
+    # The copier's queue
+
+    async def to_copy(self, most: int) -> list[tuple[str, float]]:
+        rows = await self._run(
+            "SELECT key, copy_at FROM messages WHERE copy_at IS NOT NULL ORDER BY copy_at LIMIT ?1",
+            most,
+        )
+        return [(key, at) for key, at in rows]
+
+    async def save_delivery(self, key: str, delivery: Delivery) -> None:
+        await self._run(
+            """UPDATE messages SET delivery = ?2, wanted = wanted + 1
+               WHERE key = ?1 AND (ts <> '' OR wanted > shown)""",
+            key,
+            DELIVERY.dump(delivery),
+        )
+        self._ring(Topic.SEND)
+
+    async def stop_waiting_for_copy(self, key: str, now: float, again_at: float | None) -> None:
+        await self._run(
+            f"""UPDATE messages SET copy_at = ?3, urgency = CASE WHEN ts = '' THEN urgency
+                    ELSE {Urgency.ENDING:d} END,
+                    due_at = CASE WHEN {UNTROUBLED} THEN ?2 ELSE due_at END
+                WHERE key = ?1""",
+            key,
+            now,
+            again_at,
+        )
+        self._ring(Topic.SEND)
+
+
+def _message(row: Row) -> Message:
+    key, channel, content, watch_id, parent, delivery, *rest = row
+    return Message(
+        key,
+        channel,
+        CONTENT.load(content),
+        watch_id,
+        parent,
+        DELIVERY.load(delivery) if delivery else None,
+        *rest,
+    )

@@ -1,0 +1,46 @@
+"""How past attempts ended."""
+
+from jobbot.core.causes import cause_of
+from jobbot.core.history import REMEMBERED, Timing
+from jobbot.core.job import Job
+from jobbot.store.driver import Table
+
+
+class Outcomes(Table):
+    async def add(self, job: Job) -> None:
+        await self._run(
+            """INSERT INTO outcomes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+               ON CONFLICT (job_key, attempt) DO UPDATE
+               SET state = ?5, ended_at = ?6, took = ?7, ran_for = ?8, cost = ?9, cause = ?10""",
+            str(job.key),
+            job.attempt,
+            job.key.backend,
+            job.key.endpoint,
+            job.state.value,
+            job.ended_at,
+            job.took,
+            job.snapshot.ran_for,
+            job.snapshot.cost,
+            cause_of(job),
+        )
+
+    async def timings(self, backend: str, endpoint: str) -> list[Timing]:
+        """The endpoint's latest successes, oldest first."""
+        rows = await self._run(
+            f"""SELECT took, COALESCE(ran_for, took) FROM outcomes
+                WHERE backend = ?1 AND endpoint = ?2 AND state = 'succeeded' AND took IS NOT NULL
+                ORDER BY ended_at DESC LIMIT {REMEMBERED}""",
+            backend,
+            endpoint,
+        )
+        return [Timing(*row) for row in reversed(rows)]
+
+    async def recent_endpoints(self, most: int) -> list[tuple[str, str]]:
+        rows = await self._run(
+            """SELECT backend, endpoint FROM (
+                   SELECT backend, endpoint, ended_at FROM outcomes ORDER BY ended_at DESC LIMIT 1000
+               ) AS recent WHERE endpoint <> ''
+               GROUP BY backend, endpoint ORDER BY MAX(ended_at) DESC LIMIT ?1""",
+            most,
+        )
+        return [(backend, endpoint) for backend, endpoint in rows]

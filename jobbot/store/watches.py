@@ -1,0 +1,113 @@
+from collections import defaultdict
+
+from jobbot.core.job import Job
+from jobbot.core.snapshot import JobKey
+from jobbot.core.watch import Watch
+from jobbot.store.driver import Table, Topic
+from jobbot.store.records import JOB, WATCH
+
+
+class Watches(Table):
+    async def get(self, watch_id: str) -> Watch | None:
+        body = await self._value("SELECT body FROM watches WHERE id = ?1", watch_id)
+        return WATCH.load(body) if body else None
+
+    async def save(self, watch: Watch) -> None:
+        await self._run(
+            """INSERT INTO watches
+                   (id, owner, channel, label, public, open, gathering, created_at, closed_at, body)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+               ON CONFLICT (id) DO UPDATE SET channel = ?3, label = ?4, public = ?5, open = ?6,
+                   gathering = ?7, closed_at = ?9, body = ?10""",
+            watch.id,
+            watch.owner,
+            watch.channel,
+            watch.label.lower(),
+            int(watch.public),
+            int(watch.open),
+            int(watch.open and watch.gathers_until is not None),
+            watch.created_at,
+            watch.ended_at,
+            WATCH.dump(watch),
+        )
+
+    async def of_job(self, key: JobKey) -> list[Watch]:
+        rows = await self._run(
+            """SELECT w.body FROM members m JOIN watches w ON w.id = m.watch_id
+               WHERE m.job_key = ?1 ORDER BY w.created_at""",
+            str(key),
+        )
+        return [WATCH.load(body) for (body,) in rows]
+
+    async def count_open(self, owner: str) -> int:
+        sql = "SELECT COUNT(*) FROM watches WHERE owner = ?1 AND open = 1"
+        return int(await self._value(sql, owner))
+
+    # Members
+
+    async def candidates(self, watch_id: str) -> dict[int, list[Job]]:
+        """For each number, the jobs that it may stand for, the preferred one first."""
+        rows = await self._run(
+            """SELECT m.number, j.body FROM members m JOIN jobs j ON j.key = m.job_key
+               WHERE m.watch_id = ?1 ORDER BY m.number, m.preference""",
+            watch_id,
+        )
+        numbered = defaultdict(list)
+        for number, body in rows:
+            numbered[number].append(JOB.load(body))
+        return dict(numbered)
+
+    async def keys(self, watch_id: str) -> dict[JobKey, int]:
+        rows = await self._run("SELECT job_key, number FROM members WHERE watch_id = ?1", watch_id)
+        return {JobKey.parse(key): number for key, number in rows}
+
+    async def add_member(
+        self, watch_id: str, key: JobKey, number: int, preference: int, now: float
+    ) -> None:
+        await self._run(
+            "INSERT INTO members VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING",
+            watch_id,
+            str(key),
+            number,
+            preference,
+            now,
+        )
+
+    async def remove_member(self, watch_id: str, key: JobKey) -> None:
+        sql = "DELETE FROM members WHERE watch_id = ?1 AND job_key = ?2"
+        await self._run(sql, watch_id, str(key))
+
+    async def add_follower(self, watch_id: str, user: str) -> None:
+        sql = "INSERT INTO followers VALUES (?1, ?2) ON CONFLICT DO NOTHING"
+        await self._run(sql, user, watch_id)
+
+    async def remove_follower(self, watch_id: str, user: str) -> None:
+        sql = "DELETE FROM followers WHERE user_id = ?1 AND watch_id = ?2"
+        await self._run(sql, user, watch_id)
+
+    # Reviews that wait for a time
+
+    async def review_by(self, watch_id: str, at: float) -> None:
+        """Have the watch reviewed at that time, unless it is due sooner."""
+        if await self._run(
+            """UPDATE watches SET review_at = ?2
+               WHERE id = ?1 AND (review_at IS NULL OR review_at > ?2) RETURNING 1""",
+            watch_id,
+            at,
+        ):
+            self._ring(Topic.TIMER)
+
+    async def next_review(self) -> float | None:
+        at: float | None = await self._value(
+            "SELECT MIN(review_at) FROM watches WHERE review_at IS NOT NULL"
+        )
+        return at
+
+    async def take_due_review(self, now: float) -> Watch | None:
+        body = await self._value(
+            """UPDATE watches SET review_at = NULL WHERE id = (
+                   SELECT id FROM watches WHERE review_at <= ?1 ORDER BY review_at LIMIT 1)
+               RETURNING body""",
+            now,
+        )
+        return WATCH.load(body) if body else None
