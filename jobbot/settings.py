@@ -150,8 +150,6 @@ class _Variables:
                 f"{name} holds a control character. In .env, put a path with backslashes "
                 "in single quotes."
             )
-        if value.startswith("~/") and "HOME" in self.values:
-            return self.values["HOME"] + value[1:]
         return value
 
     def user_ids(self, name: str) -> frozenset[str]:

@@ -1,0 +1,53 @@
+# Every target builds .venv for itself. To choose the interpreter: make PYTHON=/path/to/python
+PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+
+.PHONY: help demo run test lint test-vendors test-install
+
+help:
+	@echo 'make demo          try the bot in a browser, with no account'
+	@echo 'make run           start the bot, with the settings in .env'
+	@echo 'make test          run the tests'
+	@echo 'make lint          check style, types and the direction of imports'
+	@echo "make test-vendors  read the stand-ins with the vendors' own clients"
+	@echo 'make test-install  install from a wheel and from git, and play the tour'
+
+demo run: .venv/has-jobbot
+	@$(BIN)/jobbot $@
+
+test: .venv/has-dev
+	$(BIN)/pytest -n 2 --ignore tests/vendors --ignore tests/packaging
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-vendors: .venv/has-dev .venv/has-vendors
+	$(BIN)/pytest tests/vendors
+
+test-install: .venv/has-dev
+	$(BIN)/pytest -n 2 tests/packaging
+
+.venv/has-dev .venv/has-vendors: .venv/has-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@ .venv/has-jobbot
+
+.venv/has-jobbot: pyproject.toml | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+# pip comes last in a new environment, so a half-made one is made again.
+$(BIN)/pip:
+	@for python in $(PYTHON); do \
+		"$$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue; \
+		echo "$$python -m venv .venv"; \
+		"$$python" -m venv .venv && exit; \
+		echo 'Could not make .venv. On Debian and Ubuntu, install python3-venv.' >&2; \
+		exit 1; \
+	done; \
+	echo 'jobbot needs Python 3.11 or newer, and none of these is: $(PYTHON).' >&2; \
+	echo 'Install one, or name yours: make PYTHON=/path/to/python' >&2; \
+	exit 1

@@ -1,0 +1,81 @@
+"""Every subcommand's options, in one place so that --help imports nothing heavy."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from importlib.metadata import version
+
+DEMO_PORT = 8765
+
+_STATUS_NOTES = """\
+examples:
+  jobbot status seedream <id> --wait
+  jobbot status runpod <endpoint> <id> <id> --json
+  jobbot status stream <endpoint> <id>    prints text as it comes, until the job ends
+
+exit status (for several jobs, the first that applies to any):
+  2  a mistake, a wrong setting, or no answer from the backend
+  1  failed, cancelled, timed out or not found
+  3  not ended yet
+  0  succeeded
+"""
+
+
+def parse_arguments(argv: Sequence[str]) -> Namespace:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv or ["--help"])
+    if arguments.command == "status" and not any(word.startswith("-") for word in rest):
+        arguments.words += rest  # argparse stops collecting them at the first option
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="jobbot",
+        description="A Slack bot that follows slow jobs.",
+        epilog="Settings come from the environment and from .env in the working directory.",
+    )
+    parser.add_argument("--version", action="version", version=f"jobbot {version('jobbot')}")
+    commands = parser.add_subparsers(dest="command", metavar="command", required=True)
+
+    def command(name: str, summary: str, notes: str = "") -> ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=notes,
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+
+    command("run", "start the bot")
+
+    status = command("status", "show a job in the terminal, without Slack", _STATUS_NOTES)
+    status.add_argument("words", nargs="+", help="what would follow /jobstatus in Slack")
+    status.add_argument("--wait", action="store_true", help="follow the job until it ends")
+    status.add_argument("--json", action="store_true", help="print one line of JSON for each job")
+
+    command("doctor", "check tokens, scopes, the database and each backend's key")
+
+    manifest = command("manifest", "print the manifest from which to create the Slack app")
+    manifest.add_argument(
+        "--url", type=_https_url, help="the bot's public address, for HTTP in place of Socket Mode"
+    )
+
+    demo = command("demo", "try the bot against stand-ins, with no account")
+    demo.add_argument("--tour", action="store_true", help="play sample jobs in the terminal")
+    demo.add_argument("--port", type=_port, help=f"default: {DEMO_PORT} if it is free, else any")
+    demo.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    return parser
+
+
+def _https_url(text: str) -> str:
+    if not text.startswith("https://") or not text.removeprefix("https://").strip("/"):
+        raise ArgumentTypeError("Slack needs an https address, such as https://jobbot.example.com")
+    return text
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError("give a number from 0 to 65535")
+    return int(text)

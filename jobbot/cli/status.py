@@ -1,0 +1,119 @@
+"""`jobbot status`: the words of /jobstatus, answered in a terminal with no Slack or database."""
+
+import asyncio
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+
+from jobbot.backends.registry import Backends
+from jobbot.cli import report
+from jobbot.cli.following import Follower, Sighting
+from jobbot.cli.logs import set_up_logging
+from jobbot.cli.terminal import Exit, ProgressLine, complain, printable, say
+from jobbot.core.commands import Candidates, WatchJobs
+from jobbot.core.errors import Mistake, TryLater
+from jobbot.core.parsing import parse
+from jobbot.core.secrets import Scrubber
+from jobbot.core.snapshot import State
+from jobbot.polling.client import BackendClient
+from jobbot.settings import Settings, read_environment
+
+_WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)
+
+
+def main(arguments: Namespace) -> Exit:
+    settings = Settings.from_env(read_environment())
+    set_up_logging(settings.log_level, settings.secrets)
+    return asyncio.run(status(settings, arguments.words, arguments.wait, arguments.json))
+
+
+async def status(
+    settings: Settings, words: Sequence[str], wait: bool = False, as_json: bool = False
+) -> Exit:
+    backends = settings.backends
+    watch = _parse(words, backends)
+    async with BackendClient(Scrubber(settings.secrets)) as client:
+        follower = Follower(backends, client, streaming=watch.streaming)
+        if watch.streaming:
+            answers = [await _stream(follower, job, backends, as_json) for job in watch.jobs]
+        else:
+            answers = await _follow(follower, watch.jobs, backends, wait)
+    _print(answers, backends, as_json)
+    return min(map(_exit_for, answers), key=_WORST_FIRST.index)
+
+
+def _parse(words: Sequence[str], backends: Backends) -> WatchJobs:
+    # The shell took the quotes from label="two words".
+    text = " ".join(re.sub(r'^label=([^"]* [^"]*)$', r'label="\1"', word) for word in words)
+    command = parse(text, backends)
+    if not isinstance(command, WatchJobs):
+        raise Mistake(
+            "In a terminal, status takes a backend and job ids; other commands work only in Slack.",
+            example="runpod <endpoint> <id>",
+        )
+    return command
+
+
+async def _follow(
+    follower: Follower, jobs: Sequence[Candidates], backends: Backends, wait: bool
+) -> list[Sighting]:
+    line = ProgressLine()
+    ended = [False] * len(jobs)
+
+    async def follow(index: int, job: Candidates) -> Sighting:
+        async for sighting in follower.sightings(job.keys, wait=wait):
+            ended[index] = sighting.final
+            if wait and len(jobs) > 1:
+                line.show(report.progress_of_many(ended))
+            elif wait and not sighting.final:
+                line.show(report.progress_of_one(sighting, backends))
+        return sighting
+
+    try:
+        return await asyncio.gather(*(follow(index, job) for index, job in enumerate(jobs)))
+    finally:
+        line.erase()
+
+
+async def _stream(
+    follower: Follower, job: Candidates, backends: Backends, as_json: bool
+) -> Sighting:
+    """Always to the end, and shown at once even beside JSON: what is read cannot be read again."""
+    out = sys.stderr if as_json else sys.stdout
+    line = ProgressLine()
+    text, lost_a_read = "", False
+    async for sighting in follower.sightings(job.keys, wait=True):
+        lost_a_read |= isinstance(sighting.trouble, TryLater) and not sighting.trouble.unsent
+        if not (text or sighting.streamed or sighting.final):
+            line.show(report.progress_of_one(sighting, backends))
+        elif not text:
+            line.erase()
+        text += sighting.streamed
+        print(printable(sighting.streamed), end="", file=out, flush=True)
+    if not text:
+        line.erase()
+    elif not text.endswith("\n"):
+        print(file=out)
+    if lost_a_read:
+        complain("A read of the stream was lost, so the text may be incomplete.")
+    return replace(sighting, streamed=text)
+
+
+def _print(answers: Sequence[Sighting], backends: Backends, as_json: bool) -> None:
+    if as_json:
+        say("\n".join(map(report.as_json, answers)))
+    elif known := [answer for answer in answers if not answer.trouble]:
+        say("\n\n".join(report.as_text(answer, backends) for answer in known))
+    troubles = [report.trouble(answer, backends) for answer in answers if answer.trouble]
+    for trouble in dict.fromkeys(troubles):  # a refused key reads the same for every job
+        complain(trouble)
+
+
+def _exit_for(answer: Sighting) -> Exit:
+    if answer.trouble:
+        return Exit.CANNOT_TELL
+    if answer.state is State.SUCCEEDED:
+        return Exit.SUCCESS
+    return Exit.FAILURE if answer.state.ended else Exit.NOT_ENDED
