@@ -1,12 +1,20 @@
 """What every backend does, and the abilities that some add."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
+from urllib.parse import unquote, urlsplit
 
+from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange
+from jobbot.core.commands import Spelling
+from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, Snapshot, StreamRead
+
+LONGEST_ID = 200
+NO_SUCH_ID = "00000000-0000-4000-8000-000000000000"
 
 
 @dataclass(frozen=True)
@@ -26,9 +34,85 @@ class Backend(ABC):
     limits = Limits()
     retention = ""  # one sentence on when it forgets a job, if that is known
 
+    spellings: Sequence[Spelling] = ()
+    url_variable = ""  # the variable that overrides `default_url`
+    default_url = ""
+    id_shape = re.compile(r"[\w-]+(?:[.:][\w-]+)*", re.ASCII)  # nothing that alters a path
+    job_path: re.Pattern[str] | None = None  # what follows the base in a job's URLs
+    hook_id_paths: Sequence[str] = ("job_id", "task_id", "id")  # dotted, most telling first
+
+    def __init__(self, api_key: str = "", base_url: str = "") -> None:
+        self.api_key = api_key
+        self.base_url = base_url or self.default_url
+
+    @classmethod
+    def from_env(cls, env: Mapping[str, str]) -> Self:
+        return cls(read_api_key(env, cls.key_variable), read_base_url(env, cls.url_variable))
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.api_key)
+
     @abstractmethod
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         """The job as it is now, or None if the backend does not know it."""
+
+    def probe(self) -> Exchange[None]:
+        """Tries the key, by asking for a job that does not exist."""
+        yield from self.poll(JobKey(self.name, "", NO_SUCH_ID))
+
+    def key(self, endpoint: str, job_id: str) -> JobKey:
+        """The job's key in its one right form. Raises Mistake for a malformed part."""
+        if endpoint:
+            raise Mistake(f"{self.title} has no endpoints: give the id alone.", field="endpoint")
+        return JobKey(self.name, "", self.checked(job_id, "job id", field="job_ids"))
+
+    def checked(self, part: str, noun: str, *, field: str) -> str:
+        # The part is not quoted back, since it may be a key pasted in the wrong place.
+        if not part:
+            raise Mistake(f"The {noun} is missing.", field=field)
+        if len(part) > LONGEST_ID:
+            raise Mistake(f"That {noun} is over {LONGEST_ID} characters long.", field=field)
+        if not self.id_shape.fullmatch(part):
+            raise Mistake(
+                f"That is not a valid {noun} for {self.title}.",
+                hint="Expected letters, digits, hyphens and underscores.",
+                field=field,
+            )
+        return part
+
+    def key_in_url(self, url: str) -> JobKey | None:
+        """The job that a URL on the vendor's host, or on the configured one, names."""
+        try:
+            pasted = urlsplit(url)
+        except ValueError:
+            return None
+        for base in map(urlsplit, (self.base_url, self.default_url)):
+            if pasted.netloc.lower() == base.netloc.lower() and pasted.path.startswith(base.path):
+                key = self.key_in_path(pasted.path.removeprefix(base.path))
+                if key:
+                    return key
+        return None
+
+    def key_in_path(self, path: str) -> JobKey | None:
+        match = self.job_path and self.job_path.fullmatch(path.rstrip("/"))
+        if not match:
+            return None
+        try:
+            return self.key(match.groupdict().get("endpoint", ""), unquote(match["id"]))
+        except Mistake:
+            return None
+
+    def hook_job_id(self, body: Any) -> str | None:
+        """The id in a webhook's body, if it holds a well-formed one."""
+        for path in self.hook_id_paths:
+            value = body
+            for name in path.split("."):
+                value = value.get(name) if isinstance(value, dict) else None
+            job_id = str(value) if type(value) in (str, int) else ""
+            if len(job_id) <= LONGEST_ID and self.id_shape.fullmatch(job_id):
+                return job_id
+        return None
 
 
 @runtime_checkable

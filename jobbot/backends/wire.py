@@ -1,14 +1,20 @@
 """Requests and replies as plain values."""
 
+import json
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
+from jobbot.core.clock import HOUR
 from jobbot.core.errors import TryLater
 
 T = TypeVar("T")
+
+LONGEST_RETRY_AFTER = HOUR  # so that one wild header cannot silence a backend for good
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Reply:
 
     def json(self) -> Any:
         try:
-            return from_json(self.body)
+            return parse_json(self.body)
         except ValueError:
             raise TryLater(f"HTTP {self.status} with a body that is not readable JSON") from None
 
@@ -35,3 +41,34 @@ class Reply:
 # Yields requests, is sent their replies, and returns what it learned. The client raises TryLater
 # itself for a 429 or a broken connection; every other reply, 5xx included, is sent in.
 Exchange = Generator[Request, Reply, T]
+
+
+def parse_json(body: bytes) -> Any:
+    """Raises ValueError for anything but JSON."""
+    try:
+        return from_json(body)
+    except ValueError:
+        pass
+    # Slower, but it forgives half an emoji in an error text, which must not hide a job's ending.
+    try:
+        return json.loads(body.decode("utf-8-sig", "replace"), strict=False)
+    except RecursionError:
+        raise ValueError("JSON nested too deeply") from None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a reply asks us to wait. A date is measured on the server's own clock."""
+    value = headers.get("retry-after", "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            seconds = max((_date(value) - _date(headers.get("date", ""))).total_seconds(), 0)
+        except (ValueError, OverflowError):
+            return None
+    return min(seconds, LONGEST_RETRY_AFTER) if seconds >= 0 else None
+
+
+def _date(text: str) -> datetime:
+    date = parsedate_to_datetime(text)
+    return date if date.tzinfo else date.replace(tzinfo=UTC)

@@ -1,0 +1,131 @@
+"""AceData's Nano Banana tasks. A task has no state: its `response` implies one."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from jobbot.backends import replies
+from jobbot.backends.base import Backend, Limits
+from jobbot.backends.facts import read_facts
+from jobbot.backends.failures import is_error
+from jobbot.backends.outputs import failed, succeeded
+from jobbot.backends.sifting import Sifted
+from jobbot.backends.values import LONGEST_DURATION, line, number, record, seconds_between, word
+from jobbot.backends.wire import Exchange, Request
+from jobbot.core.commands import Spelling
+from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.snapshot import JobKey, Media, Snapshot, State
+
+# AceData's SDK lets such a word in a response outrank everything else.
+_STATES = {
+    **dict.fromkeys(("queued", "pending"), State.QUEUED),
+    **dict.fromkeys(("running", "processing", "in_progress"), State.RUNNING),
+    **dict.fromkeys(("succeeded", "success", "completed", "complete"), State.SUCCEEDED),
+    **dict.fromkeys(("failed", "failure", "error"), State.FAILED),
+    **dict.fromkeys(("cancelled", "canceled"), State.CANCELLED),
+}
+
+
+class AceData(Backend):
+    name = "acedata"
+    title = "AceData"
+    key_variable = "ACEDATACLOUD_API_TOKEN"
+    url_variable = "ACEDATACLOUD_API_BASE_URL"
+    default_url = "https://api.acedata.cloud"
+    limits = Limits(per_second=5, at_once=4)
+    batch_size = 50
+    hook_id_paths = ("task_id", "id")
+    spellings = (
+        Spelling("acedata", name, "Nano Banana tasks on AceData", fallback="nano_banana"),
+        Spelling("nanobanana", name, "the same as acedata", fallback="nano_banana"),
+    )
+
+    def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
+        task = yield from self._ask(action="retrieve", id=job.id)
+        if not task:
+            return None
+        if not task.get("id"):
+            raise TryLater("a reply with no task in it")
+        replies.require_same_job(job, task["id"])
+        return _snapshot(task)
+
+    def poll_many(self, jobs: Sequence[JobKey]) -> Exchange[Mapping[JobKey, Snapshot | None]]:
+        body = yield from self._ask(action="retrieve_batch", ids=[job.id for job in jobs])
+        items = body.get("items")
+        if not isinstance(items, list):
+            raise TryLater("a reply with no tasks in it")
+        tasks = {str(task["id"]).lower(): task for task in map(record, items) if task.get("id")}
+
+        # Absence means "unknown" only from a list that is whole, legible and the one we asked for.
+        whole = len(tasks) == len(items) >= (number(body.get("count"), 1e9) or 0)
+        absence_tells = whole and tasks.keys() <= {job.id.lower() for job in jobs}
+        snapshots: dict[JobKey, Snapshot | None] = {}
+        for job in jobs:
+            if task := tasks.get(job.id.lower()):
+                with suppress(TryLater):
+                    snapshots[job] = _snapshot(task)
+            elif absence_tells:
+                snapshots[job] = None
+        return snapshots
+
+    def _ask(self, **question: Any) -> Exchange[Mapping[str, Any]]:
+        reply = yield Request(
+            "POST",
+            f"{self.base_url}/nano-banana/tasks",
+            {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"},
+            json.dumps(question).encode(),
+        )
+        if reply.status in (400, 403, 404):
+            self._raise_for_code(word(record(record(reply.json()).get("error")).get("code")))
+        body = replies.read_job(self, reply)
+        if body is None:  # an unknown task gets a 200, so a 404 is about the path
+            raise TryLater(replies.complaint(reply))
+        return body
+
+    def _raise_for_code(self, code: str) -> None:
+        if code == "used_up":
+            raise replies.no_balance(self)
+        if code in ("token_mismatched", "invalid_token", "token_expired"):
+            raise replies.refused_key(self)
+        if code in ("no_api", "api_not_implemented"):
+            raise NeedsAdmin(f"AceData has no task API at that address. Check {self.url_variable}.")
+
+
+def _snapshot(task: Mapping[str, Any]) -> Snapshot:
+    response = task.get("response") or {}
+    if not isinstance(response, dict):
+        raise TryLater("a task of an unexpected shape")
+    error = response.get("error")
+    files = Sifted(response.get("data"), links_are=Media.IMAGE).files
+
+    match state := _state(response, finished=bool(task.get("finished_at")), has_images=bool(files)):
+        case State.SUCCEEDED:
+            snapshot = succeeded(files, "", "txt", if_empty="The task returned no image.")
+        case State.FAILED:
+            snapshot = failed(error or response.get("message"))
+        case _:
+            snapshot = Snapshot(state=state, note=line(failed(error).error))
+
+    facts = read_facts({"data": response.get("data"), "request": task.get("request")}, visual=True)
+    if state.ended:
+        ran_for = seconds_between(task.get("created_at"), task.get("finished_at"))
+        facts["ran_for"] = number(task.get("elapsed"), LONGEST_DURATION) or ran_for
+    return snapshot.model_copy(update=facts)
+
+
+def _state(response: Mapping[str, Any], *, finished: bool, has_images: bool) -> State:
+    error, success = response.get("error"), response.get("success")
+    if stated := _STATES.get(word(response.get("status") or response.get("state"))):
+        return stated
+    if isinstance(error, dict) and is_error(error):
+        return State.FAILED
+    if success is False:
+        # Until it is finished, a task can recover from this by failing over.
+        return State.FAILED if finished or has_images else State.RUNNING
+    if success is True or has_images:
+        return State.SUCCEEDED
+    if finished and is_error(error):
+        return State.FAILED
+    # Waiting and working look alike. "Queued" would promise a start that we could never report.
+    return State.RUNNING

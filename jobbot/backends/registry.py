@@ -1,0 +1,85 @@
+"""Every backend that jobbot knows, on or off."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from jobbot.backends import acedata, finedata, runpod, sidearm
+from jobbot.backends.base import Backend
+from jobbot.backends.wire import Exchange
+from jobbot.core.commands import Spelling
+from jobbot.core.errors import Mistake
+from jobbot.core.snapshot import JobKey
+
+BUILT_IN: Sequence[type[Backend]] = (
+    runpod.RunPod,
+    sidearm.Sidearm,
+    acedata.AceData,
+    finedata.FineData,
+)
+
+
+class Backends:
+    """Implements `Catalog`."""
+
+    def __init__(self, backends: Iterable[Backend]) -> None:
+        self._by_name = {backend.name: backend for backend in backends}
+        self._by_word = {each.word: each for backend in self.all for each in backend.spellings}
+
+    @classmethod
+    def from_env(cls, env: Mapping[str, str]) -> Self:
+        """Raises NeedsAdmin for a malformed key or base URL."""
+        return cls(backend.from_env(env) for backend in BUILT_IN)
+
+    @property
+    def all(self) -> Sequence[Backend]:
+        return tuple(self._by_name.values())
+
+    @property
+    def on(self) -> Sequence[Backend]:
+        return tuple(backend for backend in self.all if backend.is_on)
+
+    @property
+    def spellings(self) -> Sequence[Spelling]:
+        return tuple(self._by_word.values())
+
+    @property
+    def secrets(self) -> Sequence[str]:
+        return tuple(backend.api_key for backend in self.all if backend.api_key)
+
+    def get(self, name: str) -> Backend | None:
+        """None if the backend is off or unknown."""
+        backend = self._by_name.get(name)
+        return backend if backend and backend.is_on else None
+
+    def title(self, name: str) -> str:
+        # A stored job can outlive its backend's place in the configuration.
+        return self._by_name[name].title if name in self._by_name else name
+
+    def missing_variable(self, backend: str) -> str | None:
+        named = self._named(backend)
+        return None if named.is_on else named.key_variable
+
+    def key(self, backend: str, endpoint: str, job_id: str) -> JobKey:
+        """`backend` is a name or a spelling."""
+        spelling = self._by_word.get(backend)
+        return self._named(backend).key(endpoint or (spelling.endpoint if spelling else ""), job_id)
+
+    def key_in_url(self, url: str) -> JobKey | None:
+        return next(filter(None, (backend.key_in_url(url) for backend in self.all)), None)
+
+    def hook_job_id(self, backend_name: str, body: Any) -> str | None:
+        try:
+            return self._named(backend_name).hook_job_id(body)
+        except Mistake:
+            return None
+
+    def probe(self, name: str) -> Exchange[None]:
+        """A harmless request, which raises NeedsAdmin if the key is refused."""
+        return self._named(name).probe()
+
+    def _named(self, word: str) -> Backend:
+        name = self._by_word[word].backend if word in self._by_word else word
+        if name not in self._by_name:
+            known = ", ".join(sorted(self._by_word))
+            raise Mistake("There is no such backend.", hint=f"Backends: {known}.", field="backend")
+        return self._by_name[name]

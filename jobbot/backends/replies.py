@@ -1,0 +1,80 @@
+"""What an HTTP reply means, as far as all backends agree."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jobbot.backends.base import Backend
+from jobbot.backends.failures import read_failure
+from jobbot.backends.values import line, word
+from jobbot.backends.wire import Reply, retry_after
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.snapshot import JobKey, State
+
+_NO_SUCH_JOB = (404, 410)
+
+
+def read_job(backend: Backend, reply: Reply) -> Mapping[str, Any] | None:
+    """The object in a successful reply, or None if the backend does not know the job."""
+    body = read_json(backend, reply)
+    if not isinstance(body, dict):
+        raise TryLater(f"HTTP {reply.status} with JSON of an unexpected shape")
+    if reply.status in _NO_SUCH_JOB:
+        return None
+    if reply.status >= 300:
+        raise TryLater(complaint(reply))
+    return body
+
+
+def read_action(backend: Backend, reply: Reply) -> Any:
+    """The body, if any, of the reply to a cancel or a retry. Raises GiveUp if it was declined."""
+    if reply.status < 300 and not reply.body.strip():
+        return None
+    body = read_json(backend, reply)
+    if reply.status in _NO_SUCH_JOB:
+        raise GiveUp(f"{backend.title} does not know this job. {backend.retention}".strip())
+    if reply.status >= 300:
+        raise GiveUp(f"{backend.title} declined ({complaint(reply)}).")
+    return body
+
+
+def read_json(backend: Backend, reply: Reply) -> Any:
+    """The body of a reply in which the backend itself spoke, having accepted our key."""
+    if reply.status >= 500 or reply.status in (408, 429):
+        raise TryLater(f"HTTP {reply.status}", after=retry_after(reply.headers))
+    if reply.status == 401:
+        raise refused_key(backend)
+    if reply.status == 402:
+        raise no_balance(backend)
+    body = reply.json()  # before looking at a 403 or a 404, which in HTML is a proxy's
+    if reply.status == 403:
+        raise refused_key(backend)
+    return body
+
+
+def refused_key(backend: Backend) -> NeedsAdmin:
+    return NeedsAdmin(f"{backend.title} refused the API key. Check {backend.key_variable}.")
+
+
+def no_balance(backend: Backend) -> NeedsAdmin:
+    return NeedsAdmin(
+        f"{backend.title} has no balance left for the key in {backend.key_variable}. "
+        "Top up the account."
+    )
+
+
+def complaint(reply: Reply) -> str:
+    reason = line(read_failure(reply.json()).error, 200)
+    return f"HTTP {reply.status}: {reason}" if reason else f"HTTP {reply.status}"
+
+
+def read_state(states: Mapping[str, State], value: Any) -> State:
+    if state := states.get(word(value)):
+        return state
+    name = line(value, 40)
+    raise TryLater(f'an unknown state, "{name}"' if name else "a reply with no state")
+
+
+def require_same_job(job: JobKey, stated_id: Any) -> None:
+    """A cache or a proxy can hand over the reply to someone else's request."""
+    if stated_id not in (None, "") and str(stated_id).lower() != job.id.lower():
+        raise TryLater("a reply about another job")

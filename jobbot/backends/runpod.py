@@ -1,0 +1,226 @@
+"""RunPod serverless, and its two public image endpoints."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from jobbot.backends import replies
+from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
+from jobbot.backends.chunks import chunks_as_text
+from jobbot.backends.outputs import completed, failed
+from jobbot.backends.progress import running
+from jobbot.backends.values import LONGEST_DURATION, number, record, word
+from jobbot.backends.wire import Exchange, Reply, Request
+from jobbot.core.commands import Spelling
+from jobbot.core.errors import GiveUp, TryLater
+from jobbot.core.snapshot import JobKey, Media, Snapshot, State, StreamRead
+from jobbot.core.text import count
+
+SEEDREAM = "seedream-v4-t2i"
+NANO_BANANA = "nano-banana-pro-edit"
+NO_OUTPUT = "The job returned no output. The worker's logs may say why."
+
+_NICKNAMES = {"seedream": SEEDREAM, "nano_banana": NANO_BANANA, "nanobanana": NANO_BANANA}
+_STREAM_WAIT_MS = 2000
+_STATES = {
+    "in_queue": State.QUEUED,
+    "in_progress": State.RUNNING,
+    "running": State.RUNNING,
+    "completed": State.SUCCEEDED,
+    "failed": State.FAILED,
+    "cancelled": State.CANCELLED,
+    "timed_out": State.TIMED_OUT,
+}
+
+
+class RunPod(Backend):
+    name = "runpod"
+    title = "RunPod"
+    key_variable = "RUNPOD_API_KEY"
+    url_variable = "RUNPOD_ENDPOINT_BASE_URL"
+    default_url = "https://api.runpod.ai/v2"
+    limits = Limits(per_second=180, at_once=32)  # RunPod allows 200, and the job's owner polls too
+    retention = "RunPod forgets a job 30 minutes after it ends."
+    id_shape = re.compile(r"[A-Za-z0-9_-]+")
+    job_path = re.compile(r"/(?P<endpoint>[^/]+)/(?:status|stream|cancel|retry)/(?P<id>[^/]+)")
+    hook_id_paths = ("id",)
+    spellings = (
+        Spelling("seedream", name, "Seedream images on RunPod", endpoint=SEEDREAM),
+        Spelling(
+            "nano_banana",
+            name,
+            "Nano Banana edits on RunPod",
+            endpoint=NANO_BANANA,
+            fallback="acedata",
+        ),
+        Spelling("runpod", name, "any RunPod serverless job", placeholder="<endpoint>"),
+        Spelling(
+            "stream",
+            name,
+            "a RunPod job's streamed text (reading it drains the stream)",
+            placeholder="<endpoint>",
+            streams=True,
+        ),
+    )
+
+    def key(self, endpoint: str, job_id: str) -> JobKey:
+        endpoint = _NICKNAMES.get(endpoint.lower().replace("-", "_"), endpoint)
+        return JobKey(
+            self.name,
+            self.checked(endpoint, "endpoint", field="endpoint"),
+            self.checked(job_id, "job id", field="job_ids"),
+        )
+
+    def key_in_url(self, url: str) -> JobKey | None:
+        # The path is distinctive enough to know on any host, such as a team's own gateway.
+        try:
+            _, versioned, path = urlsplit(url).path.partition("/v2/")
+        except ValueError:
+            return None
+        return super().key_in_url(url) or (self.key_in_path(f"/{path}") if versioned else None)
+
+    def probe(self) -> Exchange[None]:
+        yield from self.poll(JobKey(self.name, SEEDREAM, NO_SUCH_ID))
+
+    def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
+        reply = yield self._request("GET", f"{job.endpoint}/status/{job.id}")
+        body = self._read(job, reply)
+        return None if body is None else _snapshot(job, body)
+
+    def read_stream(self, job: JobKey) -> Exchange[StreamRead]:
+        chunks, state = yield from self._take_chunks(job)
+        if chunks:
+            return _still_streaming(chunks)
+        if state is State.NOT_FOUND:
+            return StreamRead(text="", snapshot=None)
+        if state and not state.ended:
+            return StreamRead(text="", snapshot=Snapshot(state=state))
+
+        # Errors, results and times are not streamed.
+        try:
+            snapshot = yield from self.poll(job)
+        except TryLater as error:
+            raise TryLater(str(error), after=error.after, unsent=True) from None  # nothing was lost
+        if snapshot is None:
+            return StreamRead(text="", snapshot=Snapshot(state=state) if state else None)
+
+        if state is None and snapshot.state.ended:
+            # The job may have written its last chunks between our two requests.
+            chunks, _ = yield from self._take_chunks(job)
+            if chunks:
+                return _still_streaming(chunks)
+        if snapshot.note == NO_OUTPUT:  # the stream was the output
+            snapshot = snapshot.model_copy(update={"note": ""})
+        return StreamRead(text="", snapshot=snapshot)
+
+    def cancel(self, job: JobKey) -> Exchange[None]:
+        state = yield from self._act("cancel", job)
+        if state and state.ended and state is not State.CANCELLED:
+            raise GiveUp("The job had already ended.")
+
+    def retry(self, job: JobKey) -> Exchange[None]:
+        state = yield from self._act("retry", job)
+        if state and state.ended:
+            raise GiveUp("RunPod did not queue the job again.")
+
+    def explain_wait(self, endpoint: str) -> Exchange[str]:
+        reply = yield self._request("GET", f"{endpoint}/health")
+        if 400 <= reply.status < 500:  # a key may read an endpoint's jobs and not its health
+            return ""
+        return _reason_for_wait(record(replies.read_json(self, reply)))
+
+    def _request(self, method: str, path: str) -> Request:
+        headers = {"Authorization": f"Bearer {self.api_key}"}
+        return Request(method, f"{self.base_url}/{path}", headers)
+
+    def _read(self, job: JobKey, reply: Reply) -> Mapping[str, Any] | None:
+        # A job refused for its input is a failed job, though it comes with a 400.
+        refused = reply.status == 400 and word(record(reply.json()).get("status")) == "failed"
+        body = reply.json() if refused else replies.read_job(self, reply)
+        replies.require_same_job(job, record(body).get("id"))
+        return body
+
+    def _take_chunks(self, job: JobKey) -> Exchange[tuple[list[Any], State | None]]:
+        """The chunks, and the state if the reply gives one that we know."""
+        reply = yield self._request("GET", f"{job.endpoint}/stream/{job.id}?wait={_STREAM_WAIT_MS}")
+        if reply.status == 200 and isinstance(bare := reply.json(), list):
+            return bare, None
+        body = self._read(job, reply)
+        if body is None:
+            return [], State.NOT_FOUND
+        stream = body.get("stream") or []
+        return stream if isinstance(stream, list) else [stream], _state(body)
+
+    def _act(self, action: str, job: JobKey) -> Exchange[State | None]:
+        reply = yield self._request("POST", f"{job.endpoint}/{action}/{job.id}")
+        return _state(record(replies.read_action(self, reply)))
+
+
+def _state(body: Mapping[str, Any]) -> State | None:
+    return _STATES.get(word(body.get("status")))
+
+
+def _snapshot(job: JobKey, body: Mapping[str, Any]) -> Snapshot:
+    output, error = body.get("output"), body.get("error")
+    match state := replies.read_state(_STATES, body.get("status")):
+        case State.RUNNING:
+            snapshot = running(output)
+        case State.SUCCEEDED:
+            links_are = Media.IMAGE if job.endpoint in (SEEDREAM, NANO_BANANA) else Media.FILE
+            snapshot = completed(output, error=error, links_are=links_are, if_empty=NO_OUTPUT)
+        case State.FAILED:
+            # Beside an error, only an object adds detail; anything else is the last progress note.
+            snapshot = failed(error, record(output) if error else output)
+        case State.TIMED_OUT:
+            snapshot = failed(error, state=state)
+        case _:
+            snapshot = Snapshot(state=state)
+    return snapshot.model_copy(
+        update={
+            "queued_for": _seconds(body.get("delayTime")),
+            "ran_for": _seconds(body.get("executionTime")),
+            "dashboard": f"https://console.runpod.io/serverless/user/endpoint/{job.endpoint}",
+        }
+    )
+
+
+def _seconds(milliseconds: Any) -> float | None:
+    amount = number(milliseconds, LONGEST_DURATION * 1000)
+    return None if amount is None else amount / 1000
+
+
+def _still_streaming(chunks: list[Any]) -> StreamRead:
+    text = chunks_as_text(record(chunk).get("output", chunk) for chunk in chunks)
+    return StreamRead(text=text, snapshot=Snapshot(state=State.RUNNING))
+
+
+def _reason_for_wait(health: Mapping[str, Any]) -> str:
+    workers, jobs = _counts(health.get("workers")), _counts(health.get("jobs"))
+    queued = jobs.get("inQueue", 0)
+    reasons = [
+        f"{_so_many(workers[name], 'worker')} {condition}"
+        for name, condition in [
+            ("unhealthy", "unhealthy (crashing)"),
+            ("throttled", "throttled (no GPU is free)"),
+            ("initializing", "starting"),
+        ]
+        if workers.get(name)
+    ]
+    if workers and not any(workers.values()):
+        reasons.append("the endpoint has no workers")
+    if queued > 1:  # one of them is the job that is asking
+        reasons.append(f"{_so_many(queued, 'job')} queued")
+    elif not reasons and workers.get("running") and not workers.get("idle"):
+        reasons.append("every worker is busy")
+    sentence = "; ".join(reasons)
+    return sentence and f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _counts(value: Any) -> dict[str, int]:
+    amounts = {name: number(amount, 1e9) for name, amount in record(value).items()}
+    return {name: int(amount) for name, amount in amounts.items() if amount is not None}
+
+
+def _so_many(amount: int, noun: str) -> str:
+    return f"{count(amount, noun)} {'is' if amount == 1 else 'are'}"

@@ -1,0 +1,115 @@
+"""Walk any JSON once, parting its result files from the data that is fit to show."""
+
+import math
+import re
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from jobbot.backends.blobs import PLACEHOLDER, decode_blob, without_blobs
+from jobbot.backends.failures import ERROR_NAMES, TRACEBACK_NAMES
+from jobbot.backends.files import Files, is_link
+from jobbot.backends.values import clean, printable, snake_case
+from jobbot.core.snapshot import Media
+
+_DEEPEST = 100
+_LONGEST_INDENTED = 100_000  # indenting multiplies the size of deep data
+_SHORTEST_FILE = 11  # "http://a/b"; shorter strings need no second look
+
+_INPUTS = {
+    *("input", "inputs", "request", "parameters", "params", "args", "workflow", "prompt"),
+    *("job_input", "request_body", "request_data", "original_request", "input_data"),
+}
+_SECRET = re.compile(
+    r"(^|_)(headers|cookies?|authorization|password|secret|api_?key|(access|auth)_token)$"
+    r"|(^|_)(webhooks?|callbacks?)(_|$)"
+)
+_NOT_A_RESULT = re.compile(
+    r"(^|_)(inputs?|init|source|reference|ref|request)(_|$)|^(original|control|mask|src)_(im|url)"
+    r"|^(status|cancel|poll|polling|docs?|documentation|help|support|dashboard|logs?)(_url)?$"
+)
+_COMPLAINTS = {*ERROR_NAMES, *TRACEBACK_NAMES, "errors", "warning", "warnings"}
+_PICTURE = re.compile(r"image|img|picture|photo|thumbnail|screenshot")
+_NOT_A_PICTURE = re.compile(r"video|audio|zip|archive")
+
+
+class _Role(Enum):
+    RESULT = auto()
+    ASIDE = auto()  # shown as data, though no file in it is a result
+    HIDDEN = auto()
+
+
+class _Place(NamedTuple):
+    """What the enclosing objects say about the files in a value."""
+
+    presumed: Media
+    holds_results: bool = True
+    filename: str = ""
+
+
+class Sifted:
+    def __init__(self, value: Any, links_are: Media = Media.FILE) -> None:
+        self.files = Files()
+        self.data = self._sift(value, _Place(links_are), depth=0)  # clean, with no base64
+
+    def _sift(self, value: Any, place: _Place, depth: int) -> Any:
+        if isinstance(value, str):
+            return self._sift_text(value, place)
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        if not value or isinstance(value, int):
+            return value
+        if depth >= _DEEPEST:
+            return "…"
+        if isinstance(value, list):
+            return [self._sift(item, place, depth + 1) for item in value]
+        return self._sift_record(value, place, depth + 1)
+
+    def _sift_record(self, value: dict[str, Any], place: _Place, depth: int) -> dict[str, Any]:
+        filename = value.get("filename") or value.get("file_name")
+        kept = {}
+        for name, item in value.items():
+            role, presumed = _meaning(snake_case(name))
+            if role is not _Role.HIDDEN:
+                inner = _Place(
+                    presumed or place.presumed,
+                    place.holds_results and role is _Role.RESULT,
+                    filename if isinstance(filename, str) else "",
+                )
+                kept[clean(name)] = self._sift(item, inner, depth)
+        return kept
+
+    def _sift_text(self, text: str, place: _Place) -> str:
+        if len(text) < _SHORTEST_FILE:
+            return printable(text)
+        if is_link(link := text.strip()):
+            if not place.holds_results:
+                return ""
+            self.files.add_link(link, place.presumed, place.filename)
+            return link
+        if not place.holds_results:
+            return clean(text)
+        if data := decode_blob(text):
+            self.files.add_bytes(data, place.filename)
+            return PLACEHOLDER
+        return without_blobs(printable(text), keep=self.files.add_bytes)
+
+
+def as_json(data: Any, *, indented: bool) -> str:
+    """Sifted data as text."""
+    compact = to_json(data)
+    fits = indented and len(compact) <= _LONGEST_INDENTED
+    return (to_json(data, indent=2) if fits else compact).decode()
+
+
+@lru_cache(maxsize=1024)
+def _meaning(name: str) -> tuple[_Role, Media | None]:
+    if name in _INPUTS or _SECRET.search(name):
+        return _Role.HIDDEN, None
+    if name in _COMPLAINTS or _NOT_A_RESULT.search(name):
+        return _Role.ASIDE, None
+    if _NOT_A_PICTURE.search(name):
+        return _Role.RESULT, Media.FILE
+    return _Role.RESULT, Media.IMAGE if _PICTURE.search(name) else None
