@@ -1,0 +1,193 @@
+"""The commands that act on a channel: subscriptions, muting, digests and statistics."""
+
+import re
+from contextlib import suppress
+
+from jobbot.core.commands import (
+    Digest,
+    Event,
+    Filter,
+    Mute,
+    Spelling,
+    Stats,
+    Subscribe,
+    Unmute,
+    Unsubscribe,
+)
+from jobbot.core.errors import Mistake
+from jobbot.core.parsing.cleaning import echo
+from jobbot.core.parsing.resolving import checked_endpoint, checked_label
+from jobbot.core.parsing.spellings import Spellings
+from jobbot.core.parsing.times import seconds_in, time_of_day
+from jobbot.core.parsing.tokens import OPTIONS, Kind, Token, meaningful, option, retyped
+from jobbot.core.parsing.vocabulary import fold, nearest
+
+_HOUR, _DAY = 3600, 86_400
+_MOST_DAYS = 30
+
+_EVENTS = {
+    word: frozenset(events)
+    for words, events in [
+        ("failed failure failures fail fails failing error errors", [Event.FAILED]),
+        ("succeeded success successes successful succeed completed done", [Event.SUCCEEDED]),
+        ("stuck", [Event.STUCK]),
+        ("all everything", list(Event)),
+    ]
+    for word in words.split()
+}
+_GLUE = {"to", "from", "for", "of", "on", "at", "and", "or", "the", "last", "past", "only"}
+_GLUE |= {"job", "jobs", "please", "daily", "mention"}
+_PICKED_MENTION = re.compile(
+    r"<(?:@([UW][A-Z0-9]+)|!subteam\^(S[A-Z0-9]+)|!(here|channel))(?:\|[^<>]*)?>"
+)
+# A digit, or the full length, tells an id from a name in capitals.
+_TYPED_MENTION = re.compile(r"@?(?:([UWS](?=.*[0-9]|.{8})[A-Z0-9]{1,20})|((?i:here|channel)))")
+
+
+def subscribe(tokens: list[Token], spellings: Spellings) -> Subscribe:
+    wanted = _filter("subscribe", tokens, spellings, must_be_on=True)
+    typed = {
+        token.text for token in tokens if token.kind is Kind.MENTION or token.name == "mention"
+    }
+    mentions = {_mention(text) for text in sorted(typed)}
+    if len(mentions) > 1:
+        raise Mistake("A subscription can mention only one person or group.", hint="Use a group.")
+    return Subscribe(wanted, mentions.pop() if mentions else "")
+
+
+def unsubscribe(tokens: list[Token], spellings: Spellings) -> Unsubscribe:
+    return Unsubscribe(_filter("unsubscribe", tokens, spellings))
+
+
+def mute(tokens: list[Token], _: Spellings) -> Mute | Unmute:
+    typed = _phrase(tokens)
+    if typed.lower() == "off":
+        return Unmute()
+    return Mute(_seconds(typed, "mute", "2h") if typed else _HOUR)
+
+
+def digest(tokens: list[Token], _: Spellings) -> Digest:
+    typed = _phrase(tokens)
+    if typed.lower() in ("off", "stop", "none", "never"):
+        return Digest(None)
+    if (at := time_of_day(typed)) is not None:
+        return Digest(at)
+    raise Mistake(
+        f'"{echo(typed)}" is not a time of day.' if typed else "The time of day is missing.",
+        example="digest 09:00",
+        hint="The time is in your own time zone. `digest off` stops it.",
+    )
+
+
+def stats(tokens: list[Token], spellings: Spellings) -> Stats:
+    period = [token for token in tokens if _is_period(token)]
+    wanted = _filter("stats", [token for token in tokens if not _is_period(token)], spellings)
+    return Stats(wanted, _seconds(_phrase(period), "stats", "7d")) if period else Stats(wanted)
+
+
+def _is_period(token: Token) -> bool:
+    number = re.fullmatch(r"-?[0-9.]{1,6}", token.text)
+    return bool(token.word) and bool(number or seconds_in(token.text) is not None)
+
+
+def _phrase(tokens: list[Token]) -> str:
+    return " ".join(token.text for token in meaningful(tokens) if token.word not in _GLUE)
+
+
+def _seconds(typed: str, command: str, sample: str) -> float:
+    seconds = seconds_in(typed)
+    if not seconds:
+        raise Mistake(
+            f'"{echo(typed)}" is not a length of time.',
+            example=f"{command} {sample}",
+            hint="Give a number above zero and a unit, such as 90m, 2h or 7d.",
+        )
+    if seconds > _MOST_DAYS * _DAY:
+        raise Mistake(
+            f"That is too long: {command} takes at most {_MOST_DAYS} days.",
+            example=f"{command} {_MOST_DAYS}d",
+        )
+    return seconds
+
+
+def _mention(typed: str) -> str:
+    if match := _PICKED_MENTION.fullmatch(typed) or _TYPED_MENTION.fullmatch(typed):
+        who = match[match.lastindex or 0]
+        return who.lower() if who.lower() in ("here", "channel") else who
+    raise Mistake(
+        f'Slack did not say who "{echo(typed)}" is.' if typed else "The mention is empty.",
+        example="subscribe failed mention=@here",
+        hint="After mention=, type @ and pick the person or group from the list that Slack shows. "
+        "A member ID from their profile works too.",
+    )
+
+
+def _filter(
+    command: str, tokens: list[Token], spellings: Spellings, *, must_be_on: bool = False
+) -> Filter:
+    spelling: Spelling | None = None
+    endpoint, events = option(tokens, "endpoint"), frozenset[Event]()
+    for item in spellings.mark([token for token in tokens if token.kind is not Kind.NOISE]):
+        open_to_endpoint = bool(spelling and spelling.placeholder and not endpoint)
+        if isinstance(item, Spelling):
+            if merged := (spellings.merge(spelling, item) if spelling else item):
+                spelling = merged
+            elif open_to_endpoint:
+                endpoint = item.word
+            else:
+                raise Mistake(
+                    f"{command} takes one backend at a time.", example=f"{command} {item.word}"
+                )
+        elif item.kind is Kind.MENTION or item.word in _GLUE or item.name not in ("", "state"):
+            continue
+        elif named := _events(item):
+            events |= named
+        elif open_to_endpoint and item.word and not _is_misspelt(item):
+            endpoint = item.text
+        else:
+            raise _unknown_word(command, item, tokens, spellings)
+    if spelling and (must_be_on or any(map(spellings.is_on, spellings.with_fallback(spelling)))):
+        spelling = spellings.usable(spelling)[0]
+    try:
+        endpoint = _endpoint(spelling, endpoint, spellings)
+    except Mistake as mistake:
+        mistake.example = ""  # it would show a watch
+        raise
+    label = checked_label(option(tokens, "label"))
+    return Filter(spelling.backend if spelling else "", endpoint, label, events)
+
+
+def _events(token: Token) -> frozenset[Event]:
+    """Every event that the token names, or none if any part of it is something else."""
+    parts = [_EVENTS.get(fold(part)) for part in re.split("[,|+/]", token.text)]
+    return frozenset(event for part in parts for event in part or ()) if all(parts) else frozenset()
+
+
+def _is_misspelt(token: Token) -> bool:
+    return "=" in token.text or (token.text.isalpha() and bool(nearest(token.text, _EVENTS)))
+
+
+def _endpoint(spelling: Spelling | None, endpoint: str, spellings: Spellings) -> str:
+    if (alias := spellings.named(endpoint)) and alias.endpoint:
+        endpoint = alias.endpoint
+    if spelling:
+        return checked_endpoint(spelling, endpoint, spellings)
+    if not endpoint:
+        return ""
+    for each in spellings.all:
+        with suppress(Mistake):
+            return checked_endpoint(each, endpoint, spellings)
+    raise Mistake(f'"{echo(endpoint)}" is not a valid endpoint id.', field="endpoint")
+
+
+def _unknown_word(command: str, token: Token, tokens: list[Token], spellings: Spellings) -> Mistake:
+    typed = token.text if token.kind is Kind.WORD or token.name else token.kind.name.lower()
+    name, equals, _ = typed.partition("=")
+    backends = [spelling.word for spelling in spellings.all]
+    guess = nearest(name, OPTIONS if equals else [*Event, "all", *backends])
+    cause = f'{command} does not know "{echo(name)}".'
+    hint = f"It takes a backend, and failed, succeeded, stuck or all. {spellings.hint()}"
+    if not guess:
+        return Mistake(cause, example=f"{command} failed", hint=hint)
+    corrected = retyped(tokens, token, f"{guess}=…" if equals else guess)
+    return Mistake(f"{cause} Did you mean this?", example=f"{command} {corrected}", hint=hint)

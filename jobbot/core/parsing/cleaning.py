@@ -1,0 +1,74 @@
+"""Undoes what Slack, keyboards and the clipboard do to text, and blacks out pasted keys."""
+
+import re
+
+from jobbot.core.text import clip, one_line
+
+HIDDEN = "███"  # holds no bracket or quote, so that the text around it reads as it did
+DOUBLE_QUOTES = '"“”„‟«»″＂'
+SINGLE_QUOTES = "'‘’‚‛‹›′"
+DASHES = "‐‑‒–—―−﹘﹣－"
+
+_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
+_ENTITY = re.compile("|".join(_ENTITIES))
+_LINE_BREAK = re.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+_ODD_SPACE = re.compile(r"[^\S\n ]|[\u2800\u3164]")
+_JOINERS = "\u200c\u200d\ufe0e\ufe0f"
+_INVISIBLE = re.compile(
+    r"[\x00-\x09\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180e\u200b\u200e\u200f"
+    r"\u202a-\u202e\u2060-\u206f\ud800-\udfff\ufe00-\ufe0d\ufeff\uffa0\ufff9-\ufffc"
+    r"\U000e0000-\U000e01ef]"
+    # Emoji and some scripts need their joiners. Anywhere else they are litter.
+    rf"|(?<![\u0600-\u1fff\u2100-\U0001ffff{_JOINERS}])[{_JOINERS}]+"
+)
+_TO_ASCII = str.maketrans(DASHES, "-" * len(DASHES), _JOINERS)
+
+_QUOTE = rf"\\?[{DOUBLE_QUOTES}{SINGLE_QUOTES}`]"
+_VALUE = rf"[^\s\\{DOUBLE_QUOTES}{SINGLE_QUOTES}`,;&|<>{{}}\[\]]"
+_DASH = f"[-{DASHES}]"
+_SECRET_NAME = r"(?:(?<![a-z])|api|access|secret)key|token|secret|password|signature|authorization"
+_NAMED_KEY = re.compile(
+    rf"(?<![-\w{DASHES}])[-\w{DASHES}]{{0,40}}?(?:{_SECRET_NAME})"
+    rf"(?P<between>(?:{_QUOTE})?(?: ?[:=]\s{{0,9}}|(?<=api.key) +)(?:{_QUOTE})?)"
+    rf"(?:(?:bearer|basic|key|token)\s+)?{_VALUE}+",
+    re.IGNORECASE,
+)
+_KEY_AFTER_SCHEME = re.compile(
+    # "Key" and "token" are ordinary words too, so what follows them must look the part.
+    r"(?<![a-z0-9])(?:bearer:?\s+[*`<]*"
+    rf"|(?:key|token)\s+[*`<]*(?={_VALUE}{{16}}|(?={_VALUE}{{8}}){_VALUE}{{0,16}}[0-9:])){_VALUE}+",
+    re.IGNORECASE,
+)
+_KEY_BY_SHAPE = re.compile(
+    rf"(?<![A-Za-z0-9])(?:(?:rpa_|r8_|xox[a-z]{_DASH}|xapp{_DASH}){_VALUE}+"
+    rf"|(?:fd_|hf_|ghp_|sk_|sk{_DASH}){_VALUE}{{6,}}"
+    r"|eyJ[-\w.]{20,}"  # a JSON web token
+    r"|[0-9a-f-]{36}:[0-9a-f]{32})"  # an id and its secret, as fal joins them
+)
+_USERINFO = re.compile(r"(?<=://)[^\s/?#|>]*@")
+
+
+def decode_entities(text: str) -> str:
+    """Slack escapes these three and no others. One pass, so that `&amp;lt;` stays `&lt;`."""
+    return _ENTITY.sub(lambda entity: _ENTITIES[entity[0]], text)
+
+
+def visible(text: str) -> str:
+    """Only characters that can be seen, plain spaces and plain line breaks."""
+    return _INVISIBLE.sub("", _ODD_SPACE.sub(" ", _LINE_BREAK.sub("\n", text)))
+
+
+def undo_autocorrect(word: str) -> str:
+    return word.translate(_TO_ASCII)
+
+
+def hide_keys(text: str) -> str:
+    text = _USERINFO.sub("", text)
+    text = _NAMED_KEY.sub(rf"{HIDDEN}\g<between>{HIDDEN}", text)
+    return _KEY_BY_SHAPE.sub(HIDDEN, _KEY_AFTER_SCHEME.sub(HIDDEN, text))
+
+
+def echo(typed: str, most: int = 60) -> str:
+    """The person's own text, fit to repeat to them: short, and with no key or query."""
+    shown = one_line(hide_keys(visible(typed[: most * 10])))
+    return clip(re.sub(r"\S+:\S+@", "", re.sub(r"\?\S+", "?…", shown)), most)
