@@ -1,0 +1,95 @@
+"""Serve every stand-in on one loopback port, and their result files on another."""
+
+import random
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AsyncExitStack
+from typing import Self
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from jobbot.core.clock import Clock
+from jobbot.core.snapshot import JobKey
+from jobbot.demo.backends import acedata, finedata, runpod, sidearm
+from jobbot.demo.backends.files import FileServer
+from jobbot.demo.backends.job import StandInJob
+from jobbot.demo.backends.plan import Plan
+from jobbot.demo.backends.scripted import Scripted
+
+_HOST = "127.0.0.1"
+
+
+class BackendStandIns:
+    def __init__(self, clock: Clock) -> None:
+        self.env: dict[str, str] = {}  # points the real bot here
+        self.requests: list[tuple[str, str]] = []  # method and raw path, on both ports
+        self.fault: Callable[[web.Request], Scripted | None] = lambda request: None
+        self._clock = clock
+        self._files = FileServer()
+        self._runpod = runpod.RunPod(clock)
+        vendors = (
+            self._runpod,
+            sidearm.Sidearm(clock),
+            acedata.AceData(clock),
+            finedata.FineData(clock),
+        )
+        self._vendors = {vendor.name: vendor for vendor in vendors}
+        self._ids = random.Random("job ids")  # the same on every run, as are the pictures
+        self._servers = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        vendors = self._vendors.values()
+        self._files.url = await self._serve(self._files.routes())
+        url = await self._serve(route for vendor in vendors for route in vendor.guarded_routes())
+        self.env["JOBBOT_MEDIA_ALLOW_HOSTS"] = _HOST
+        for vendor in vendors:
+            self.env[vendor.key_variable] = vendor.api_key
+            self.env[vendor.url_variable] = url + vendor.base_path
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._servers.aclose()
+
+    def submit(
+        self, backend: str, endpoint: str = "", plan: Plan | None = None, id: str | None = None
+    ) -> StandInJob:
+        vendor, plan = self._vendors[backend], plan or Plan()
+        job_id = id or f"{uuid.UUID(int=self._ids.getrandbits(128), version=4)}{vendor.id_suffix}"
+        key = JobKey(backend, endpoint or vendor.default_endpoint, job_id)
+        job = StandInJob(key, vendor.words(key, plan), plan, self._clock, self._files)
+        vendor.jobs[key.endpoint, key.id] = job
+        return job
+
+    def host(self, name: str, data: bytes, content_type: str = "application/octet-stream") -> str:
+        return self._files.host(name, data, content_type)
+
+    def refuse_key(self, backend: str, refusing: bool = True) -> None:
+        self._vendors[backend].refusing = refusing
+
+    @property
+    def workers(self) -> Mapping[str, int] | None:
+        """What RunPod's health reports, such as {"throttled": 2}. None for a healthy endpoint."""
+        return self._runpod.workers
+
+    @workers.setter
+    def workers(self, workers: Mapping[str, int] | None) -> None:
+        self._runpod.workers = workers
+
+    async def _serve(self, routes: Iterable[web.RouteDef]) -> str:
+        @web.middleware
+        async def record_and_fault(request: web.Request, handler: Handler) -> web.StreamResponse:
+            self.requests.append((request.method, request.raw_path))
+            if fault := self.fault(request):
+                return await fault.serve(request, lambda: handler(request))
+            return await handler(request)
+
+        app = web.Application(middlewares=[record_and_fault])
+        app.add_routes(routes)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
+        await runner.setup()
+        self._servers.push_async_callback(runner.cleanup)
+        await web.TCPSite(runner, _HOST, 0, backlog=1024).start()
+        return f"http://{_HOST}:{runner.addresses[0][1]}"
