@@ -1,0 +1,1 @@
+"""Pictures, contact sheets and bundles: bytes in, bytes out, and safe in worker threads."""

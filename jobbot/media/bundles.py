@@ -1,0 +1,73 @@
+"""A batch's files as one ZIP, and its jobs as one CSV."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from io import BytesIO, StringIO
+from itertools import chain
+from pathlib import PurePosixPath
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+_TEXT_SUFFIXES = {".txt", ".md", ".json", ".jsonl", ".csv", ".html", ".xml", ".svg", ".log", ".srt"}
+_LONGEST_STEM, _LONGEST_SUFFIX = 160, 16  # bytes; file systems allow 255 for a name
+_UNSAFE_IN_NAME = re.compile(r'[<>:"|?*]')
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)", re.IGNORECASE)
+_UNIX, _PLAIN_FILE = 3, 0o100644
+
+_FORMULA = re.compile(r"[\s\u200b\ufeff]*[-=+@＝＋－＠]| *[\t\r\n]")
+_MANGLED_NUMBER = re.compile(
+    r"[0-9]{12,}"  # shown as 1.23E+11, and rounded past 15 digits
+    r"|0[0-9]+"  # loses its zeros
+    r"|[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+"  # read as a power of ten
+    r"|[0-9]{1,2}[-/][0-9]{1,4}"  # read as a date
+)
+
+
+def zip_of(files: Iterable[tuple[str, bytes]]) -> bytes:
+    """The same files give the same bytes. Each lands in the folder where the ZIP is unpacked."""
+    archive = BytesIO()
+    uses = Counter[str]()
+    with ZipFile(archive, "w") as zipped:
+        for name, data in files:
+            path = _distinct(_safe(name), uses)
+            member = ZipInfo(path.name)  # dated 1980, the format's zero
+            member.create_system, member.external_attr = _UNIX, _PLAIN_FILE << 16
+            # Pictures and video are compressed already.
+            is_text = path.suffix.lower() in _TEXT_SUFFIXES
+            zipped.writestr(member, data, ZIP_DEFLATED if is_text else ZIP_STORED)
+    return archive.getvalue()
+
+
+def csv_of(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
+    """UTF-8 with a BOM, without which Excel guesses another encoding."""
+    table = StringIO()
+    csv.writer(table).writerows(map(_as_text, row) for row in chain([header], rows))
+    return table.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def _safe(name: str) -> PurePosixPath:
+    name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1]))
+    name = _UNSAFE_IN_NAME.sub("_", name).strip(". ") or "file"
+    path = PurePosixPath(f"_{name}" if _WINDOWS_DEVICE.match(name) else name)
+    return PurePosixPath(_cut(path.stem, _LONGEST_STEM) + _cut(path.suffix, _LONGEST_SUFFIX))
+
+
+def _cut(text: str, most_bytes: int) -> str:
+    return text.encode()[:most_bytes].decode(errors="ignore")
+
+
+def _distinct(wanted: PurePosixPath, uses: Counter[str]) -> PurePosixPath:
+    """Case is ignored, as it is on the disks of macOS and Windows."""
+    path = wanted
+    while uses[path.name.casefold()]:
+        uses[wanted.name.casefold()] += 1
+        path = wanted.with_stem(f"{wanted.stem}-{uses[wanted.name.casefold()]}")
+    uses[path.name.casefold()] = 1
+    return path
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    cell = cell.replace("\0", "")
+    return f"'{cell}" if _FORMULA.match(cell) or _MANGLED_NUMBER.fullmatch(cell.strip()) else cell
