@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import islice
 
-from jobbot.core.commands import Catalog
+from jobbot.core.commands import MOST_JOBS, Catalog
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing import replies
 from jobbot.core.parsing.cleaning import (
@@ -24,6 +25,7 @@ from jobbot.core.parsing.vocabulary import COMMANDS, NOUNS, UUID, fold, is_plain
 from jobbot.core.snapshot import JobKey
 
 OPTIONS = ("label", "endpoint", "mention", "state", "backend")
+_MOST_WORDS = 10_000  # 20 for each job; keeps the slowest parse to a fraction of a second
 _MOST_WORDS_RETYPED = 12
 
 
@@ -65,29 +67,36 @@ _QUOTED = "|".join(
     ]
 )
 _TOKEN = re.compile(
-    rf"[-*_~({DASHES}]{{0,3}}(?P<name>{'|'.join(OPTIONS)})(?: ?=|:)"
-    rf"(?: ?(?P<quoted>{_QUOTED})| ?(?![a-z]+=)(?P<value>[^\s,;]+(?:,[a-z_]+\b(?!=))*)|)"
+    rf"[*_~(]{{0,3}}(?P<flag>--|[{DASHES}])?(?P<name>{'|'.join(OPTIONS)})(?: ?=|:|(?(flag) |(?!)))"
+    rf"(?: ?(?P<quoted>{_QUOTED})| ?(?![a-z]+=)(?P<value>(?<=state=)\S+|[^\s,;]+)|)"
     rf"|(?P<reply>{replies.OPENING})"
     r"|(?P<mention><[@!#][^<>]*>)"
     r"|<(?P<link>https?://[^\s<>|]+)(?:\|(?P<caption>[^<>]*))?>"
     rf"|(?P<url>https?://(?:[^{_NOT_IN_WORD}{SINGLE_QUOTES}|]|[,;](?![\s,;]|https?:))+)"
     r"|(?P<noise>```(?:json|bash|sh|shell|console|text|txt)\n"
     r"|:[a-z0-9_+-]{1,40}:(?!\w)|\(?[0-9]{1,3}[.):](?= +\S))"
+    r"|(?P<markdown>\[[^][]{0,200}\]\((?=https?://))"
     rf"|(?P<quote>[{DOUBLE_QUOTES}]|`+)"
     rf"|(?P<word>(?:(?!https?://|{replies.OPENING})[^{_NOT_IN_WORD}])++)[,;]?",
     re.IGNORECASE,
 )
 _AUTOLINK = re.compile(r"<(?:tel|mailto):[^<>|]*\|([^<>]*)>")
 _ZERO_WIDTH = "[\u200b-\u200d\u2060\ufeff]++"
+_DASH_AFTER_UUID = re.compile(rf"({UUID.pattern})[–—](?=[a-z]{{2}})", re.IGNORECASE)
 _NUMBERED_UUID = re.compile(rf"(?:[0-9]{{1,3}}[.)]|[-_+]*)({UUID.pattern})[-_]*", re.IGNORECASE)
-_ALTERS_PATH = re.compile(r"[/\\%]|^\.\.$")
+_ALTERS_PATH = re.compile(r"[/\\]|^\.\.$")
 
 
 def tokenize(text: str, catalog: Catalog) -> list[Token]:
     names = {spelling.word for spelling in catalog.spellings} | {*COMMANDS, "watch"}
     text = _AUTOLINK.sub(r"\1", decode_entities(text))
-    text = hide_keys(visible(_part_at_zero_width(text, names)))
-    return _without_italics(list(_scan(text, catalog, {fold(name) for name in names})), catalog)
+    text = hide_keys(visible(_parted(text, names)))
+    tokens = list(islice(_scan(text, catalog, set(map(fold, names))), _MOST_WORDS + 1))
+    if len(tokens) > _MOST_WORDS:
+        raise Mistake(
+            f"That is too long: the limit is {_MOST_WORDS:,} words, and {MOST_JOBS} job ids."
+        )
+    return _without_italics(tokens, catalog)
 
 
 def meaningful(tokens: list[Token]) -> list[Token]:
@@ -125,10 +134,11 @@ def retyped(tokens: list[Token], wrong: Token, right: str) -> str:
     return " ".join(words) + (" …" if len(tokens) > _MOST_WORDS_RETYPED else "")
 
 
-def _part_at_zero_width(text: str, names: set[str]) -> str:
-    """A zero-width space is litter, except where it alone parts a name or a UUID from an id."""
+def _parted(text: str, names: set[str]) -> str:
+    """Zero-width spaces and dashes occur within ids, so they part only what is already whole."""
     whole = "|".join([*map(re.escape, names), UUID.pattern])
-    return re.sub(rf"(?i)(?<![\w-])({whole}){_ZERO_WIDTH}(?=[a-z0-9])", r"\1 ", text)
+    text = re.sub(rf"(?i)(?<![\w-])({whole}){_ZERO_WIDTH}(?=[a-z0-9])", r"\1 ", text)
+    return _DASH_AFTER_UUID.sub(r"\1 ", text)
 
 
 def _scan(text: str, catalog: Catalog, names: set[str]) -> Iterator[Token]:
@@ -147,7 +157,7 @@ def _scan(text: str, catalog: Catalog, names: set[str]) -> Iterator[Token]:
             yield from _reply_tokens(reply, catalog, names)
         elif match["mention"]:
             yield Token(Kind.MENTION, match[0], match[0])
-        elif match["noise"]:
+        elif match["noise"] or match["markdown"]:
             yield Token(Kind.NOISE, "", match[0])
         else:
             yield _link_token(match["link"] or unwrap(match["url"]), match["caption"], catalog)

@@ -34,8 +34,9 @@ FILLER = ASIDES | _words(
 
 _LETTERS = r"[^\W\d_]{1,15}"
 _WORD = re.compile(rf"{_LETTERS}(?:[-'’.]{_LETTERS}){{0,3}}|[A-Z]{{1,15}}(?:_[A-Z]{{1,15}}){{1,3}}")
-_AMOUNT = re.compile(
-    r"[0-9]{1,5}(?:[.:x][0-9]{1,5})?(?:st|nd|rd|th|[ap]m|[smhdkx]|ms|min|px)?"
+_OTHER_PROSE = re.compile(
+    r"[0-9]{1,5}(?:[.:x][0-9]{1,5})?(?:st|nd|rd|th|[ap]m|[smhdkx%]|ms|min|px)?"
+    r"|v[0-9](?:\.[0-9])?|-[A-Za-z]|--[a-z-]{2,20}"
     r"|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.+Z-]+)?"
 )
 _IGNORED_IN_NAMES = str.maketrans("", "", "-_ '’")
@@ -52,7 +53,7 @@ def is_filler(word: str) -> bool:
 
 def is_english(word: str) -> bool:
     """Whether it would pass unnoticed in a sentence: `deck`, `follow-up`, `3`, `5pm`."""
-    return is_filler(word) or bool(_WORD.fullmatch(word) or _AMOUNT.fullmatch(word))
+    return is_filler(word) or bool(_WORD.fullmatch(word) or _OTHER_PROSE.fullmatch(word))
 
 
 def is_plainly_id(word: str) -> bool:

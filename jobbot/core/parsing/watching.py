@@ -93,7 +93,8 @@ def _jobs(group: Group, spellings: Spellings) -> list[Candidates]:
     unlinked = [job_id for job_id in ids if job_id not in linked]
     jobs = [linked_job(token.key, spellings) for token in tokens if token.key]
     if not spelling:
-        _check_bare(endpoint, tokens, ids, spellings)
+        if unlinked or not linked:
+            _check_bare(endpoint, tokens, ids, spellings)
         jobs += unnamed_jobs(unlinked, tokens, spellings)
     elif unlinked or not linked:
         if linked and spelling.placeholder:

@@ -67,6 +67,7 @@ def test_a_pasted_key_goes_nowhere(key):
 def test_text_over_the_limit_is_refused():
     for read in (parse, find_jobs):
         assert "150,000" in refusal("x" * (LONGEST_COMMAND + 1), read=read).cause
+        assert "10,000 words" in refusal("x " * 10_001, read=read).cause
 
 
 @pytest.mark.parametrize("start", ["", "runpod ", "list ", "subscribe ", '{"id":'])

@@ -39,6 +39,7 @@ from tests.core.parsing.samples import (
         *("seedream <ID>", "seedream &lt;ID&gt;", "seedream <https://example.com/jobs/7|ID>"),
         *("seedream\u00a0ID", "seedream\u2009\u3000ID", "\ufeffseedream \u200bID\u200e"),
         *("seedream\u200bID", "seedream ID.", "seedream (ID)", "seedream ID?!", "seedream - ID"),
+        *("seedream ID—thanks", "seedream v4 ID", "seedream ID --wait", 'seedream {"id":"ID"}%'),
         *("seedream — ID :tada: 🎉", "&gt; seedream ID", "seedream id=ID", "seedream job_id: ID"),
         *("seedream job ID please", "can you watch my seedream job ID, thanks!"),
         *("seedream ID for the marketing follow-up at 5pm, it's 3 images", "seedream ID ID"),
@@ -60,6 +61,7 @@ def test_an_id_survives_autocorrect_and_invisible_characters(dash):
     ("typed", "ids"),
     [
         *((job_id, [job_id]) for job_id in ["j1", "abc", "42", "AbC_d-9", "_a1", "a1_", "-a1"]),
+        ("task-sk-1234567", ["task-sk-1234567"]),
         ("_a_b_", ["a_b"]),
         ("`_a1_`", ["_a1_"]),
         ("job abc please", ["abc"]),
@@ -155,6 +157,7 @@ def test_several_backends_in_one_watch(text):
             for left, right in ['""', "''", "“”", "‘’", "«»", "``", '“"', "„“"]
         ),
         ("label=sweep-3", "sweep-3"),
+        ("--label sweep-3,", "sweep-3"),
         ("*Label = “Bob’s run — 2”*", "Bob’s run — 2"),
         ("label='Bob's run'", "Bob's run"),
         ('label="the “big” one"', "the “big” one"),
@@ -176,6 +179,7 @@ def test_labels(form, typed, label):
         *(URL, f"<{URL}>", f"<{URL}|my job>", f"&lt;{URL}&gt;", f"({URL}).", f"_{URL}_"),
         *(f"{URL}?ttl=1&amp;label=x#top", f"{URL}/", URL.removeprefix("https://")),
         *(f"runpod {URL}", f"sidearm {URL}", f"{URL} {A}", URL.replace("status", "stream")),
+        *(f"[my job]({URL})", f"GET {URL} 200 OK", f'{URL} -H "Authorization: Bearer x"'),
         URL.replace("//", "//me:hunter2@"),
         f'curl -s -X GET "{URL}" \\\n -H "Authorization: Bearer $RUNPOD_API_KEY" | jq .status',
         f"$ curl —header ‘Content-Type: application/json’ -o out.d/reply.json -m 30 <{URL}>",
