@@ -47,7 +47,7 @@ def progress_of_one(sighting: Sighting, backends: Backends) -> str:
     if sighting.trouble:
         return f"{trouble(sighting, backends)}. Asking again."
     line = _headline(sighting, backends, short_id(sighting.key.id))
-    return f"{line}  {sighting.snapshot.note}" if sighting.snapshot else f"{line}. Looking again."
+    return f"{line} {sighting.snapshot.note}" if sighting.snapshot else f"{line}. Looking again."
 
 
 def progress_of_many(ended: Sequence[bool]) -> str:
@@ -61,7 +61,7 @@ def _headline(sighting: Sighting, backends: Backends, job_id: str) -> str:
     progress = sighting.snapshot.progress if sighting.snapshot else None
     if progress is None or sighting.state.ended:
         return line
-    return f"{line}  {progress_bar(progress)} {progress:.0%}"
+    return f"{line} {progress_bar(progress)} {progress:.0%}"
 
 
 def _results(snapshot: Snapshot, streamed: str) -> Iterator[str]:
