@@ -18,8 +18,9 @@ _SAMPLE_LENGTH = 2000
 # Quantifiers are possessive, so that no match backtracks.
 _CHAR = r"[A-Za-z0-9+/_\\-]"
 _LINE = rf"{_CHAR}{{{_SHORTEST},}}+"
-_LAST_LINE = rf"\r?\n[ \t]{{0,8}}+{_CHAR}++"
-_WRAPPING = rf"(?:(?:\s{{1,10}}+{_LINE})++(?:{_LAST_LINE})?|{_LAST_LINE}(?==|$))?={{0,2}}"
+_LAST_LINE = rf"\r?\n[ \t]{{0,8}}+{_CHAR}++(?!:)"  # not the "ValueError:" of a traceback
+_MORE_LINES = rf"(?:\s{{1,10}}+{_LINE})++(?:{_LAST_LINE})?|{_LAST_LINE}(?=[=\"')\]]|$)"
+_WRAPPING = rf"(?:{_MORE_LINES})?(?:==?(?:\\n)?)?"
 _RUN = rf"(?<!{_CHAR}){_LINE}{_WRAPPING}"
 _DATA_URI_HEAD = r"(?i:data:[\w.+/;= -]{0,100}+(?<=base64),)"
 
@@ -27,7 +28,7 @@ _IN_TEXT = re.compile(
     rf"(?P<url>https?://[^\s\"'<>]++)|{_DATA_URI_HEAD}\s?+(?P<data>{_CHAR}*+{_WRAPPING})|{_RUN}"
 )
 _IN_LONG_URL = re.compile(_RUN)
-_WHOLE = re.compile(rf"\s*+(?:(?P<head>{_DATA_URI_HEAD})[\w+/=\s-]*+|{_RUN}\s*+)", re.ASCII)
+_WHOLE = re.compile(rf"\s*+(?:(?P<head>{_DATA_URI_HEAD})[\w+/=\s\\-]*+|{_RUN}\s*+)", re.ASCII)
 _DIGEST_OR_SEQUENCE = re.compile(r"[0-9A-Fa-f\s-]*+|[A-Z\s]*+")
 _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 

@@ -10,12 +10,13 @@ from jobbot.core.text import clip, clip_start
 ERROR_LENGTH = 600
 TRACEBACK_LENGTH = 1500
 
+WRAPPER_NAMES = ("output", "result", "data", "response", "body")
 ERROR_NAMES = ("error_message", "error_msg", "error", "err", "exception", "exception_message")
 TRACEBACK_NAMES = ("error_traceback", "traceback", "stack_trace", "stacktrace", "stack")
 
 _MESSAGE_NAMES = (*ERROR_NAMES, "message", "msg", "reason", "failure_reason")
 _DETAIL_NAMES = ("detail", "details", "errors", "error_details")
-_LAST_RESORT_NAMES = ("description", "body", "output", "result", "title", "error_type", "code")
+_LAST_RESORT_NAMES = ("description", "text", *WRAPPER_NAMES, "title", "error_type", "code")
 _STATE_NAMES = ("status", "state", "object", "type")
 _FLAG_NAMES = ("success", "succeeded", "ok")
 _CODE_NAMES = ("status", "status_code", "code")
@@ -62,10 +63,8 @@ def is_error(value: Any) -> bool:
     """Workers write "no error" in many ways, and a number is a measurement."""
     if isinstance(value, dict):
         said = fields(value)
-        if said.keys() & {"code", "message"} and not said.get("code"):
-            value = said.get("message")
-        else:
-            return any(item and not isinstance(item, float) for item in said.values())
+        filled_in = any(item and not isinstance(item, float) for item in said.values())
+        return filled_in and said.get("code") != 0
     if isinstance(value, list):
         return any(item and isinstance(item, str | dict) for item in value)
     return value is True or word(value) not in _NO_ERROR_WORDS

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from jobbot.backends import failures
 from jobbot.backends.blobs import PLACEHOLDER
 from jobbot.backends.facts import read_facts
+from jobbot.backends.failures import WRAPPER_NAMES
 from jobbot.backends.files import MOST_OUTPUTS, Files, is_link
 from jobbot.backends.prose import TEXT_NAMES, prose_in
 from jobbot.backends.sifting import Sifted, as_json
@@ -14,7 +16,6 @@ from jobbot.backends.values import clean, fields, line, record, snake_case, unqu
 from jobbot.core.snapshot import EXCERPT_LENGTH, Media, Output, Snapshot, State
 from jobbot.core.text import clip
 
-_WRAPPERS = ("output", "result", "data", "response", "body")
 _NO_FINDING = {"status", "success", "cost", "error", "errors", "warning", "warnings"}
 _MOST_WRAPPERS = 4
 _MOST_PIECES_CHECKED = 50
@@ -32,21 +33,22 @@ def completed(
 
     `error` is the job's own error field. `if_empty` is the note for a job with nothing to show.
     """
-    layers = list(_layers(output))
-    if failures.declares_failure(layers[0]):
+    output = _opened(output)
+    layers = _layers(output)
+    if any(map(failures.declares_failure, layers)):
         return failed(error, *layers)
 
-    sifted = Sifted(layers[0], links_are)
-    data = list(_layers(sifted.data))[-1]
+    sifted = Sifted(output, links_are)
+    data = _layers(sifted.data)[-1]
     prose = _prose(data)
-    if not sifted.files and not prose and (failures.is_error(error) or _reports_failure(layers)):
-        return failed(error, *layers)
+    if not sifted.files and not prose and (reports := _failure_reports(error, layers)):
+        return failed(*reports)
 
     text, extension = _text(sifted, data, prose)
     warning = _warning(error, layers)
     snapshot = succeeded(sifted.files, text, extension, note=warning, if_empty=if_empty)
     visual = any(output.media in (Media.IMAGE, Media.VIDEO) for output in snapshot.outputs)
-    return snapshot.model_copy(update=read_facts(layers[0], visual=visual))
+    return snapshot.model_copy(update=read_facts(output, visual=visual))
 
 
 def succeeded(
@@ -74,40 +76,54 @@ def failed(*reasons: Any, state: State = State.FAILED) -> Snapshot:
     return Snapshot(state=state, error=error, traceback=traceback)
 
 
-def _layers(value: Any) -> Iterator[Any]:
+def _opened(value: Any, depth: int = 0) -> Any:
+    """Reads JSON that was sent as a string, except under a name that marks it as a model's text."""
+    value = unquoted(value)
+    if not isinstance(value, dict) or depth == _MOST_WRAPPERS:
+        return value
+    names = [name for name in WRAPPER_NAMES if name in value and name not in TEXT_NAMES]
+    return value | {name: _opened(value[name], depth + 1) for name in names}
+
+
+def _layers(value: Any) -> list[Any]:
     """The value, then what it merely wraps, and so on inwards."""
-    for _ in range(_MOST_WRAPPERS):
-        yield (value := unquoted(value))
-        said = record(value)
+    layers = [value]
+    while len(layers) <= _MOST_WRAPPERS:
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
             value = value[0]
-        elif len(names := _telling_names(said)) == 1 and names[0] in _WRAPPERS:
-            value = said[names[0]]
+        elif (name := _only_name(value)) in WRAPPER_NAMES:
+            value = value[name]
         else:
-            return
+            break
+        layers.append(value)
+    return layers
 
 
-def _telling_names(value: Any) -> list[str]:
-    return [
-        name
-        for name, item in record(value).items()
-        if item not in (None, "", [], {}) and not _BOOKKEEPING.fullmatch(snake_case(name))
-    ]
+def _telling_names(value: Any) -> Iterator[str]:
+    for name, item in record(value).items():
+        if item not in (None, "", [], {}) and not _BOOKKEEPING.fullmatch(snake_case(name)):
+            yield name
 
 
-def _reports_failure(layers: Sequence[Any]) -> bool:
-    """For output with no file or text to set against an error."""
-    if any(map(failures.declares_failure, layers)):
-        return True
-    if any(map(failures.declares_success, layers)):
-        return False
+def _only_name(value: Any) -> str:
+    """The name of the one field that is not bookkeeping, if there is just one."""
+    names = list(islice(_telling_names(value), 2))
+    return names[0] if len(names) == 1 else ""
+
+
+def _failure_reports(error: Any, layers: Sequence[Any]) -> list[Any]:
+    """The parts that tell of a failure, in output with no file or text to set against them."""
+    if failures.is_error(error):
+        return [error, *layers]
     inner = layers[-1]
-    pieces = inner[:_MOST_PIECES_CHECKED] if isinstance(inner, list) else []
-    return (
-        any(map(failures.holds_error, layers))
-        or (failures.is_error(fields(inner).get("errors")) and not _has_data(inner))
-        or (bool(pieces) and all(map(_is_failure, pieces)))
-    )
+    parts = [*layers, *(record(record(inner).get(name)) for name in WRAPPER_NAMES)]
+    if any(map(failures.declares_success, layers)):
+        return list(filter(failures.declares_failure, parts))
+    if failures.is_error(fields(inner).get("errors")) and not _has_data(inner):
+        return [inner]
+    if isinstance(inner, list) and inner and all(map(_is_failure, inner[:_MOST_PIECES_CHECKED])):
+        return [inner]
+    return [part for part in parts if failures.holds_error(part) or failures.declares_failure(part)]
 
 
 def _is_failure(piece: Any) -> bool:
@@ -138,7 +154,7 @@ def _is_pieces_of_text(items: list[Any]) -> bool:
     """As against labels or rows, which would be nonsense if run together."""
     if all(isinstance(item, str) for item in items):
         return len(items) == 1 or any(item != item.strip() or "data:" in item[:5] for item in items)
-    return not any(map(_data_beside_text, items))
+    return all(isinstance(item, str | dict) and not _data_beside_text(item) for item in items)
 
 
 def _data_beside_text(value: Any) -> dict[str, Any]:
@@ -158,8 +174,10 @@ def _text(sifted: Sifted, data: Any, prose: str) -> tuple[str, str]:
     if prose:
         rest = _data_beside_text(data)
         return f"{prose}\n\n{as_json(rest, indented=True)}" if rest else prose, "txt"
+    if _only_name(data) == "message" and isinstance(data["message"], str):
+        return data["message"] if _has_data(data) else "", "txt"
     shown = _has_data(data) or (not sifted.files and _has_findings(data))
-    return as_json(data, indented=True) if shown else "", "json"
+    return as_json(sifted.data, indented=True) if shown else "", "json"
 
 
 def _has_data(value: Any) -> bool:

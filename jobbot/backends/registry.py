@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from jobbot.backends import acedata, finedata, runpod, sidearm
-from jobbot.backends.base import Backend
+from jobbot.backends.base import Backend, Cancels, Retries
 from jobbot.backends.wire import Exchange
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import Action, Spelling
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey
 
@@ -54,6 +54,19 @@ class Backends:
     def title(self, name: str) -> str:
         # A stored job can outlive its backend's place in the configuration.
         return self._by_name[name].title if name in self._by_name else name
+
+    def retention(self, name: str) -> str:
+        return self._by_name[name].retention if name in self._by_name else ""
+
+    def can(self, name: str, action: Action) -> bool:
+        return isinstance(self.get(name), Cancels if action is Action.CANCEL else Retries)
+
+    def words_for(self, key: JobKey) -> str:
+        """What a person would type to watch this job."""
+        for each in self.spellings:
+            if key.endpoint and (each.backend, each.endpoint) == key[:2]:
+                return f"{each.word} {key.id}"
+        return " ".join(filter(None, key))
 
     def missing_variable(self, backend: str) -> str | None:
         named = self._named(backend)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from jobbot.backends.blobs import without_blobs
@@ -15,6 +16,7 @@ from jobbot.core.text import clip, one_line
 LINE_LENGTH = 300  # of a note or a prompt
 LONGEST_DURATION = 365 * DAY
 
+_MOST_FIELDS = 500  # a record with more is a table of data, not a report
 _LATEST_TIME = 1e10  # the year 2286
 _COLOURS_AND_CONTROLS = re.compile(r"\x1b\[[0-9;]{0,20}+[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -71,7 +73,7 @@ def record(value: Any) -> Mapping[str, Any]:
 
 def fields(value: Any) -> Mapping[str, Any]:
     """A record with its names in snake case, however the worker spelled them."""
-    return {snake_case(name): item for name, item in record(value).items()}
+    return {snake_case(name): item for name, item in islice(record(value).items(), _MOST_FIELDS)}
 
 
 def snake_case(name: str) -> str:

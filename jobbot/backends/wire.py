@@ -1,6 +1,7 @@
 """Requests and replies as plain values."""
 
 import json
+import math
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -66,7 +67,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
             seconds = max((_date(value) - _date(headers.get("date", ""))).total_seconds(), 0)
         except (ValueError, OverflowError):
             return None
-    return min(seconds, LONGEST_RETRY_AFTER) if seconds >= 0 else None
+    return min(seconds, LONGEST_RETRY_AFTER) if 0 <= seconds < math.inf else None
 
 
 def _date(text: str) -> datetime:
