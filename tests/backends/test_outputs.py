@@ -1,0 +1,248 @@
+import base64
+import json
+import random
+import time
+
+import pytest
+
+from jobbot.backends.outputs import completed, failed
+from jobbot.core.snapshot import EXCERPT_LENGTH, Media, State
+from tests.backends.exchanges import (
+    FILES,
+    RED,
+    RED_BASE64,
+    assert_fit_to_store,
+    failure,
+    inline,
+    link,
+    success,
+)
+
+FOX, INPUT = FILES + "fox.png", FILES + "input.png"
+NOISE = random.Random(1).randbytes(601)
+ENCODINGS = {
+    "plain": lambda data: base64.b64encode(data).decode(),
+    "wrapped": lambda data: base64.encodebytes(data).decode(),
+    "crlf": lambda data: base64.encodebytes(data).decode().replace("\n", "\r\n"),
+    "escaped": lambda data: base64.encodebytes(data).decode().replace("\n", "\\n"),
+    "url_safe_unpadded": lambda data: base64.urlsafe_b64encode(data).decode().rstrip("="),
+    "mislabelled_uri": lambda data: "data:text/plain;a=b;base64," + base64.b64encode(data).decode(),
+}
+every_encoding = pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCODINGS)
+
+
+@pytest.mark.parametrize(
+    ("output", "error"),
+    [
+        ({"status": "FAILED", "reason": "No face found"}, "No face found"),
+        ({"success": False, "message": "No face found", "image": FOX}, "No face found"),
+        ({"error": "No face found", "input": {"image": INPUT}}, "No face found"),
+        ({"error": "No face found", "docs_url": FILES, "node": 3}, "No face found"),
+        ({"error": {"code": 7, "message": "No face found", "see": FILES}}, "No face found"),
+        ({"error": True, "message": "No face found"}, "No face found"),
+        ({"errorMessage": "No face found", "images": []}, "No face found"),
+        ({"errors": ["one", {"msg": "two"}], "images": []}, "one\ntwo"),
+        ({"result": {"status": "error", "message": "No face found"}}, "No face found"),
+        ({"result": {"success": False, "message": "No face found"}, "gpu": "A40"}, "No face found"),
+        ([{"error": "No face found"}], "No face found"),
+        ([{"error": "one"}, {"status": "error", "message": "two"}], "one\ntwo"),
+        ('{"status": "error", "message": "No face found"}', "No face found"),
+        ({"statusCode": 500, "body": '{"message": "No face found"}'}, "No face found"),
+        ({"status": "error", "text": "No face found"}, "No face found"),
+    ],
+)
+def test_a_completed_job_may_have_failed(output, error):
+    assert completed(output) == failure(error)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"error": None, "errors": [], "score": 1},
+        {"error": "", "score": 1},
+        {"error": "None", "score": 1},
+        {"error": {"code": 0, "message": "fine"}, "score": 1},
+        {"error": 0.02, "epochs": 3},
+        {"error": "Upscaler skipped", "image": FOX},
+        {"error": "Upscaler skipped", "status": "success"},
+        {"errors": ["Comma missing on line 3"], "sentences": 40},
+        {"status_code": 404, "page": "/about"},
+        {"text": "Error: the build failed because of a typo."},
+        {"text": '{"status": "error"}'},
+        {"choices": [{"message": {"content": '{"error": "an example"}'}}]},
+        {"response": '{"error": "an example"}', "done": True},
+        [{"status": "failed", "test": "a"}, {"status": "passed", "test": "b"}],
+        [{"error": "one of two"}, {"image": FOX}],
+    ],
+)
+def test_talk_of_errors_is_not_a_failure(output):
+    assert completed(output).state is State.SUCCEEDED
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "input",
+        "request",
+        "parameters",
+        "init_images",
+        "inputImage",
+        "source_url",
+        "reference_images",
+        "original_url",
+        "webhook",
+        "callback_url",
+        "status_url",
+    ],
+)
+def test_what_went_in_is_not_a_result(name):
+    assert completed({name: [INPUT, RED_BASE64], "out": FOX}) == success(link("fox.png"))
+
+
+def test_inputs_and_secrets_are_left_out_of_data():
+    output = {"score": 1, "input": {"a": 1}, "api_key": "k", "headers": {}, "source_url": INPUT}
+    assert json.loads(completed(output).text) == {"score": 1, "source_url": ""}
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        (FOX, link("fox.png")),
+        ([FOX, {"again": FOX}], link("fox.png")),
+        (json.dumps({"image": FOX}), link("fox.png")),
+        ({"statusCode": 200, "body": json.dumps({"image": FOX})}, link("fox.png")),
+        ({"a": [{"b": {"c": [FOX]}}]}, link("fox.png")),
+        ({"images": [{"url": FILES + "abc"}]}, link("abc")),
+        ({"url": FILES + "abc"}, link("abc", Media.FILE)),
+        ({"images": FILES + "all.zip"}, link("all.zip", Media.FILE)),
+        ({"image": FILES + "clip.mp4"}, link("clip.mp4", Media.VIDEO)),
+    ],
+)
+def test_links_are_found_and_typed(output, expected):
+    assert completed(output) == success(expected)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://b/a.png",
+        "file:///a.png",
+        "https://",
+        "https://[/a",
+        FILES + "a b",
+        FILES + "a\x7f.png",
+    ],
+)
+def test_only_a_sound_web_address_is_a_link(url):
+    assert completed({"image_url": url}).outputs == ()
+
+
+def test_names_are_safe_and_distinct():
+    output = [{"filename": "../../.e<v>il.exe", "data": RED_BASE64}, FOX, FOX + "?v=2"]
+    assert [each.name for each in completed(output).outputs] == [
+        "e_v_il.png",
+        "fox.png",
+        "fox-3.png",
+    ]
+
+
+@every_encoding
+def test_base64_becomes_a_file_typed_by_its_bytes(encode):
+    assert completed({"a": encode(RED)}) == success(inline("image-1.png", RED))
+    assert completed({"image": encode(NOISE)}) == success(inline("file-1.bin", NOISE, Media.FILE))
+
+
+@every_encoding
+@pytest.mark.parametrize("data", [RED, NOISE, bytes(400), b"plain words " * 30], ids=len)
+def test_base64_inside_text_is_never_printed(encode, data):
+    sentence = f"Cannot read '{encode(data).strip()}' at all"
+    clean = "Cannot read '[binary data]' at all"
+    assert failed(sentence).error == clean
+    assert failed({"traceback": sentence}).traceback == clean
+    snapshot = completed({"text": sentence, "prompt": sentence})
+    assert (snapshot.text, snapshot.prompt) == (clean, clean)
+
+
+def test_a_picture_inside_text_is_a_result():
+    assert completed(f"Here: ![fox](data:image/png;base64,{RED_BASE64})") == success(
+        inline("image-1.png", RED), text="Here: ![fox]([binary data])"
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/volume/cache/hub/models--Qwen--Qwen2-VL-7B-Instruct/snapshots/" + "9f2c" * 10 + "/model",
+        "9F2C" * 32,
+        "MKTAYIAKQRQISFVKSHFSRQ" * 8,
+        "x" * 1000,
+        f"Saved to {FILES}a?token={base64.b64encode(NOISE).decode()} just now",
+    ],
+)
+def test_what_only_resembles_base64_is_kept(text):
+    assert completed(text) == success(text=text)
+
+
+@pytest.mark.parametrize(
+    ("output", "text"),
+    [
+        ({"choices": [{"message": {"role": "assistant", "content": "Hi"}}], "x": 1}, "Hi"),
+        ([{"choices": [{"text": "Hel"}]}, {"choices": [{"text": "lo"}]}], "Hello"),
+        ([{"generated_text": "Hi"}], "Hi"),
+        ({"status": "success", "message": "Hi"}, "Hi"),
+        ({"result": '{"a": "\\ud83d"}'}, '{\n  "result": {\n    "a": "\ufffd"\n  }\n}'),
+        ({"result": "Hi", "execution_time": 2}, "Hi"),
+        (["Hello", " there"], "Hello there"),
+        (["cat", "dog"], '[\n  "cat",\n  "dog"\n]'),
+        ({"transcription": "Hi", "language": "en"}, 'Hi\n\n{\n  "language": "en"\n}'),
+        ({"word_count": 7}, '{\n  "word_count": 7\n}'),
+        ({"loss": float("nan"), "città": 1}, '{\n  "loss": null,\n  "città": 1\n}'),
+        (0, "0"),
+    ],
+)
+def test_text_and_data_are_readable(output, text):
+    assert completed(output) == success(text=text)
+
+
+@pytest.mark.parametrize("output", [None, "", " ", [], {}, {"images": []}, {"input": {"a": FOX}}])
+def test_an_empty_output_is_noted(output):
+    assert completed(output, if_empty="Nothing came.") == success(note="Nothing came.")
+
+
+def test_long_text_gives_an_excerpt_and_the_whole():
+    story = "And then. " * 500 + "The end."
+    snapshot = completed({"text": story})
+    assert snapshot.text == story[: EXCERPT_LENGTH - 1] + "…"
+    assert snapshot.outputs == (inline("output.txt", story.encode(), Media.TEXT),)
+
+
+def test_outputs_past_the_limit_are_counted():
+    snapshot = completed([f"{FILES}{index}.png" for index in range(1200)])
+    assert len(snapshot.outputs) == 200
+    assert snapshot.note == "Only the first 200 of 1,200 files are shown."
+
+
+def test_a_long_traceback_keeps_its_last_lines_and_gives_the_cause():
+    frames = "".join(f'  File "a.py", line {line}, in f\n    f()\n' for line in range(500))
+    snapshot = failed(f"Traceback (most recent call last):\n{frames}ValueError: bad size\n")
+    assert snapshot.error == "ValueError: bad size"
+    assert snapshot.traceback.startswith("…\n  ")
+    assert snapshot.traceback.endswith("line 499, in f\n    f()\nValueError: bad size")
+
+
+def test_deep_data_is_cut_short():
+    output = FOX
+    for _ in range(900):
+        output = {"a": [output]}
+    assert_fit_to_store(completed(output))
+
+
+@pytest.mark.parametrize(
+    "unit", ["A", "aB3" * 10 + " ", "aB3" * 11 + "\n", "data:", "http://", "\x1b[", "1/", " ", "\n"]
+)
+def test_repetitive_text_takes_linear_time(unit):
+    text = unit * (1_000_000 // len(unit)) + "!"
+    started = time.process_time()
+    assert_fit_to_store(completed({"text": text, "prompt": text}))
+    assert_fit_to_store(failed(text, "Traceback (most recent call last):" + text))
+    assert time.process_time() - started < 10  # quadratic work would take hours

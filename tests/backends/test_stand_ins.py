@@ -1,0 +1,173 @@
+"""The real backends and client against the stand-ins, over real HTTP."""
+
+import asyncio
+import io
+import math
+
+import aiohttp
+import pytest
+from PIL import Image
+
+from jobbot.backends.registry import BUILT_IN, Backends
+from jobbot.core.clock import DAY, MINUTE
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.secrets import Scrubber
+from jobbot.core.snapshot import State
+from jobbot.demo.backends import BackendStandIns, Plan, Scripted
+from jobbot.demo.backends.pictures import landscape
+from jobbot.polling.client import BackendClient
+
+every_backend = pytest.mark.parametrize("name", [backend.name for backend in BUILT_IN])
+
+
+@pytest.fixture
+async def stand_ins(clock):
+    async with BackendStandIns(clock) as running:
+        yield running
+
+
+@pytest.fixture
+async def ask(stand_ins):
+    backends = Backends.from_env(stand_ins.env)
+    async with BackendClient(Scrubber(backends.secrets)) as client:
+
+        async def ask(method, job, argument=None):
+            exchange = getattr(backends.get(job.key.backend), method)
+            return await client.run(exchange(argument or job.key))
+
+        yield ask
+
+
+@every_backend
+async def test_a_job_follows_its_plan(stand_ins, ask, name):
+    job = stand_ins.submit(name, plan=Plan(queued=2, running=5))
+    assert job.state is State.QUEUED
+    assert not (await ask("poll", job)).state.ended
+    await asyncio.sleep(3)
+    assert (await ask("poll", job)).state is State.RUNNING
+    await asyncio.sleep(5)
+    (output,) = (await ask("poll", job)).outputs
+    assert output.url in job.image_urls or output.data in job.images
+    assert len(job.polls) == 3
+
+
+@every_backend
+async def test_a_job_fails_and_is_forgotten(stand_ins, ask, name):
+    job = stand_ins.submit(name, plan=Plan(running=math.inf, ends=State.FAILED, error="No GPU"))
+    job.finish()
+    assert (await ask("poll", job)).error == "No GPU"
+    job.forget()
+    assert await ask("poll", job) is None
+
+
+@every_backend
+async def test_inline_images_arrive_whole(stand_ins, ask, name):
+    job = stand_ins.submit(name, plan=Plan(inline=True))
+    assert [output.data for output in (await ask("poll", job)).outputs] == job.images
+
+
+@every_backend
+async def test_keys_are_checked(stand_ins, ask, name):
+    job = stand_ins.submit(name)
+    wrong = Backends.from_env(stand_ins.env | {each.key_variable: "wrong" for each in BUILT_IN})
+    async with BackendClient(Scrubber([])) as client:
+        with pytest.raises(NeedsAdmin):
+            await client.run(wrong.probe(name))
+    stand_ins.refuse_key(name, True)
+    with pytest.raises(NeedsAdmin):
+        await ask("poll", job)
+    stand_ins.refuse_key(name, False)
+    assert await ask("poll", job)
+
+
+@every_backend
+async def test_a_script_comes_before_the_plan(stand_ins, ask, clock, name):
+    job = stand_ins.submit(name)
+    job.script(Scripted(503, headers={"Retry-After": "4"}), Scripted(cut=True), Scripted(delay=9))
+    with pytest.raises(TryLater) as raised:
+        await ask("poll", job)
+    assert raised.value.after == 4
+    with pytest.raises(TryLater):
+        await ask("poll", job)
+    assert (await ask("poll", job)).state is State.SUCCEEDED
+    assert clock() - job.polls[-1] == pytest.approx(9, abs=0.1)
+
+
+async def test_a_pin_or_a_fault_holds_until_lifted(stand_ins, ask):
+    job = stand_ins.submit("runpod", "ep", id="j1")
+    job.pin(Scripted(json={"status": "IN_QUEUE"}))
+    assert [(await ask("poll", job)).state for _ in range(2)] == [State.QUEUED] * 2
+    job.pin(None)
+    stand_ins.fault = lambda request: Scripted(502, b"<html>")
+    with pytest.raises(TryLater, match="502"):
+        await ask("poll", job)
+    assert stand_ins.requests == [("GET", "/v2/ep/status/j1")] * 3
+
+
+@pytest.mark.parametrize("name", ["runpod", "finedata"])
+async def test_cancel(stand_ins, ask, name):
+    job = stand_ins.submit(name, plan=Plan(queued=math.inf))
+    await ask("cancel", job)
+    assert ((await ask("poll", job)).state, job.actions) == (State.CANCELLED, ["cancel"])
+    with pytest.raises(GiveUp):
+        await ask("cancel", stand_ins.submit(name))
+
+
+async def test_a_retry_runs_a_failed_job_again(stand_ins, ask):
+    job = stand_ins.submit("runpod", plan=Plan(running=5, ends=State.FAILED, traceback="in run"))
+    await asyncio.sleep(6)
+    assert (await ask("poll", job)).traceback == "in run"
+    await ask("retry", job)
+    assert job.state is State.RUNNING
+    await asyncio.sleep(6)
+    assert job.state is State.SUCCEEDED
+    with pytest.raises(GiveUp):
+        await ask("retry", job)
+
+
+async def test_a_stream_is_held_and_drained(stand_ins, ask):
+    job = stand_ins.submit("runpod", "llm", Plan(queued=3, running=4, chunks=("a", "b", "c")))
+    reads = [await ask("read_stream", job)]
+    while not reads[-1].snapshot.state.ended:
+        reads.append(await ask("read_stream", job))
+    assert [read.text for read in reads if read.text] == ["a", "b", "c"]
+    assert len(reads) <= 6
+
+
+async def test_runpod_forgets_a_job_half_an_hour_after_it_ends(stand_ins, ask, clock):
+    job = stand_ins.submit("runpod", plan=Plan(running=math.inf))
+    clock.jump(DAY)
+    job.plan = Plan()
+    clock.jump(29 * MINUTE)
+    assert (await ask("poll", job)).state is State.SUCCEEDED
+    clock.jump(2 * MINUTE)
+    assert await ask("poll", job) is None
+
+
+async def test_health_reports_the_workers_and_the_queue(stand_ins, ask):
+    jobs = [stand_ins.submit("runpod", "ep", Plan(queued=math.inf)) for _ in range(2)]
+    stand_ins.workers = {"initializing": 1}
+    assert await ask("explain_wait", jobs[0], "ep") == "1 worker is starting; 2 jobs are queued."
+
+
+async def test_acedata_answers_a_batch(stand_ins, ask):
+    jobs = done, scripted, lost = [stand_ins.submit("acedata") for _ in range(3)]
+    scripted.script(Scripted(json={"id": scripted.id}))
+    lost.forget()
+    snapshots = await ask("poll_many", done, [job.key for job in jobs])
+    states = [snapshot and snapshot.state for snapshot in snapshots.values()]
+    assert states == [State.SUCCEEDED, State.RUNNING, None]
+    assert len(stand_ins.requests) == 1
+
+
+async def test_files_are_served(stand_ins):
+    (picture_url,) = stand_ins.submit("runpod").image_urls
+    async with aiohttp.ClientSession() as session:
+        picture = await session.get(picture_url)
+        assert Image.open(io.BytesIO(await picture.read())).size == (768, 512)
+        note = await session.get(stand_ins.host("a note.txt", b"hello", "text/plain"))
+        assert (note.content_type, await note.read()) == ("text/plain", b"hello")
+
+
+def test_every_seed_paints_its_own_picture():
+    assert len({landscape(seed) for seed in range(30)}) == 30
