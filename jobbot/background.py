@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Hashable
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, Self, TypeVar
 
 log = logging.getLogger(__name__)
 
@@ -57,20 +57,18 @@ class Bucket:
         self._level -= 1
         return True
 
-    async def ready(self) -> None:
-        while delay := self.delay():
-            await asyncio.sleep(delay)
-
     async def take(self) -> None:
-        await self.ready()
-        self._level -= 1
+        delay = self.delay()
+        self._level -= 1  # taken on credit, so that those who wait are served in turn
+        if delay:
+            await asyncio.sleep(delay)
 
 
 class Crew(Generic[K]):
     """At most one task for each key. A task's fault is logged and harms no other."""
 
     def __init__(self, on_done: Callable[[], None] = lambda: None) -> None:
-        self._tasks: dict[K, asyncio.Task[None]] = {}
+        self._tasks: dict[K, asyncio.Task[bool]] = {}
         self._on_done = on_done
 
     def __contains__(self, key: K) -> bool:
@@ -79,10 +77,15 @@ class Crew(Generic[K]):
     def __len__(self) -> int:
         return len(self._tasks)
 
-    def start(self, key: K, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
+    def start(self, key: K, work: Callable[[], Awaitable[None]]) -> asyncio.Task[bool]:
         if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(self._run(key, work))
+            self._tasks[key] = asyncio.create_task(_survive(work))
+            self._tasks[key].add_done_callback(lambda _: self._dismiss(key))
         return self._tasks[key]
+
+    def stop(self, key: K) -> None:
+        if key in self._tasks:
+            self._tasks[key].cancel()
 
     async def finish(self, seconds: float) -> None:
         """Give the tasks at hand this long to end by themselves."""
@@ -98,12 +101,9 @@ class Crew(Generic[K]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _run(self, key: K, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        try:
-            await _survive(work)
-        finally:
-            del self._tasks[key]
-            self._on_done()
+    def _dismiss(self, key: K) -> None:
+        del self._tasks[key]
+        self._on_done()
 
 
 async def forever(step: Callable[[], Awaitable[None]]) -> None:
@@ -111,10 +111,17 @@ async def forever(step: Callable[[], Awaitable[None]]) -> None:
         await _survive(step)
 
 
-async def _survive(step: Callable[[], Awaitable[None]]) -> None:
+async def until_done(work: Callable[[], Awaitable[None]]) -> None:
+    while not await _survive(work):
+        pass
+
+
+async def _survive(step: Callable[[], Awaitable[None]]) -> bool:
     """All that matters is in the store, so work that broke can simply be taken up again."""
     try:
         await step()
     except Exception:
         log.exception("Background work failed and will be tried again")
         await asyncio.sleep(PAUSE_AFTER_FAULT)
+        return False
+    return True

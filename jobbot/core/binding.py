@@ -17,7 +17,5 @@ def narrow(candidates: Sequence[Job], *, wait_for_all: bool) -> Sequence[Job]:
 
 def stand_in(candidates: Sequence[Job]) -> Job:
     """The candidate that speaks for the id. It has ended only if they all have."""
-    if len(candidates) == 1:
-        return candidates[0]
     unseen = [job for job in candidates if job.state is State.UNSEEN]
     return next((job for job in unseen if job.trouble), (unseen or candidates)[0])

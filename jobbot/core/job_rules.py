@@ -62,6 +62,12 @@ def obeyed(job: Job, now: float) -> Job:
     return replace(job, order=None, obeyed=order)
 
 
+def is_news(before: Job, after: Job) -> bool:
+    """Whether a person could tell the two apart."""
+    stream = replace(after.stream, reading=before.stream.reading)
+    return replace(after, seen_at=before.seen_at, stream=stream) != before
+
+
 def gist(snapshot: Snapshot) -> tuple[State, float | None, str]:
     """The part of a running job's snapshot that counts as change. Its timers merely tick."""
     return snapshot.state, snapshot.progress, snapshot.note
@@ -73,7 +79,7 @@ def _was_retried(job: Job, seen: Snapshot) -> bool:
 
 def _confirmed(job: Job, seen: Sighting) -> Job:
     """An ending stands even if the backend has since forgotten it, or cannot be reached."""
-    if job.rechecking and isinstance(seen, Snapshot) and seen.outputs and not job.stream.length:
+    if job.rechecking and isinstance(seen, Snapshot) and (seen.outputs or seen.text):
         job = replace(job, snapshot=seen)  # its links may be freshly signed
     return replace(job, rechecking=False)
 
@@ -98,7 +104,7 @@ def _advanced(job: Job, seen: Snapshot, outlook: Outlook, now: float) -> Job:
     changed = gist(seen) != gist(job.snapshot)
     changed_at = now if changed or job.changed_at is None else job.changed_at
     starts = job.state is State.QUEUED and seen.state is State.RUNNING
-    return replace(
+    job = replace(
         job,
         state=seen.state,
         snapshot=seen,
@@ -113,3 +119,5 @@ def _advanced(job: Job, seen: Snapshot, outlook: Outlook, now: float) -> Job:
         usual_run=outlook.usual_run,
         stuck=now - changed_at >= outlook.stuck_after,
     )
+    overdue = job.expected_end is not None and now >= job.expected_end
+    return replace(job, usual_run=None) if overdue else job

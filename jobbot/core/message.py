@@ -6,7 +6,10 @@ from enum import IntEnum
 from typing import Literal
 
 from jobbot.core.job import Job, Order
-from jobbot.core.snapshot import JobKey, Output
+from jobbot.core.snapshot import JobKey, Media, Output
+
+MOST_LOOSE = 10
+MOST_SHEETS = 20
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,12 @@ class Results:
             for place, output in enumerate(self.jobs[number].outputs, 1)
         ]
 
+    @property
+    def bundled(self) -> bool:
+        """Its outputs go as contact sheets and ZIPs, not one by one."""
+        images = sum(output.media is Media.IMAGE for *_, output in self.outputs)
+        return len(self.jobs) > 1 or max(images, len(self.outputs) - images) > MOST_LOOSE
+
 
 @dataclass(frozen=True)
 class Doubt:
@@ -70,8 +79,16 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class SlackFile:
+    id: str
+    permalink: str
+    name: str
+    picture: bool  # Slack can show it inline
+
+
+@dataclass(frozen=True)
 class Files:
-    results_key: str
+    files: tuple[SlackFile, ...]
     kind: Literal["files"] = "files"
 
 
@@ -97,14 +114,6 @@ class Want:
     not_before: float = 0
     edits: bool = False  # if it exists, bring it up to date; otherwise leave it be
     copies: bool = False  # the copier has files to prepare for it
-
-
-@dataclass(frozen=True)
-class SlackFile:
-    id: str
-    permalink: str
-    name: str
-    picture: bool  # Slack can show it inline
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Watch:
     channel: str = ""  # where its thread is: `asked_in`, unless we could not post there
     thread: str = ""  # someone else's thread that it lives in
     card_ts: str = ""
-    public: bool = False
+    public: bool | None = None  # None until Slack has told us
     response_url: str = field(default="", repr=False)  # kept only until the card is posted
 
     # Where an id's backend is in doubt.

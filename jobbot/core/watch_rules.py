@@ -36,7 +36,8 @@ def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdic
         return Verdict(watch)
 
     tally = Counter(job.state for job in jobs.values())
-    watch = replace(watch, first=next(iter(jobs.values())).key, tally=dict(tally))
+    first = next(iter(jobs.values()))
+    watch = replace(watch, first=first.key, tally=dict(tally))
     wants = _stream_text(watch, jobs)
     gathering = watch.gathers_until is not None and now < watch.gathers_until
 
@@ -51,7 +52,7 @@ def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdic
     if len(jobs) == 1 and State.QUEUED in tally:
         watch = replace(watch, saw_queue=True)
     if len(jobs) == 1 and State.RUNNING in tally and watch.saw_queue:
-        wants.append(reply(watch, "started", Started(*jobs.values())))
+        wants.append(reply(watch, "started", Started(first)))
 
     review_at = watch.gathers_until if gathering else _straggling_from(watch, jobs)
     if review_at is not None and now >= review_at:

@@ -30,9 +30,9 @@ class Tables:
 
 
 class Store:
-    def __init__(self, driver: Driver, bells: Mapping[Topic, Bell]) -> None:
+    def __init__(self, driver: Driver, bells: Mapping[Topic, list[Bell]]) -> None:
         self._driver = driver
-        self.bells = bells
+        self._bells = bells
         self.read = Tables(driver.reader)
         self.fault = ""  # why the last write failed, if it did
 
@@ -46,14 +46,23 @@ class Store:
             raise
         self.fault = ""
 
+    def listen(self, topic: Topic) -> Bell:
+        self._bells[topic].append(Bell())
+        return self._bells[topic][-1]
+
     async def reclaim(self) -> None:
         await self._driver.reclaim()
 
 
 @contextlib.asynccontextmanager
 async def open_store(database: str) -> AsyncIterator[Store]:
-    bells = {topic: Bell() for topic in Topic}
-    async with open_sqlite(Path(database).expanduser(), lambda topic: bells[topic].ring()) as driver:
+    bells: dict[Topic, list[Bell]] = {topic: [] for topic in Topic}
+
+    def ring(topic: Topic) -> None:
+        for bell in bells[topic]:
+            bell.ring()
+
+    async with open_sqlite(Path(database).expanduser(), ring) as driver:
         yield Store(driver, bells)
 
 

@@ -18,6 +18,7 @@ class Topic(StrEnum):
     POLL = "poll"
     COPY = "copy"
     SEND = "send"
+    SURVEY = "survey"
     TIMER = "timer"
 
 

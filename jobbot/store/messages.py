@@ -62,7 +62,8 @@ class Messages(Table):
         """Nothing waits long, so a time beyond `latest` means that the clock has jumped back."""
         for waiting in "ts = ''", "ts <> ''":
             await self._run(
-                f"UPDATE messages SET due_at = 0 WHERE wanted > shown AND {waiting} AND due_at > ?1",
+                f"""UPDATE messages SET due_at = 0
+                    WHERE wanted > shown AND {waiting} AND due_at > ?1""",
                 latest,
             )
         await self._run("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
@@ -72,7 +73,7 @@ class Messages(Table):
     async def channels_to_post_in(self) -> dict[str, float]:
         """When each channel's next post is due."""
         rows = await self._run(f"SELECT m.channel, MIN(m.due_at) {TO_POST} GROUP BY m.channel")
-        return {channel: due_at for channel, due_at in rows}
+        return {row[0]: row[1] for row in rows}
 
     async def next_post(self, channel: str, now: float) -> Message | None:
         """Doubts first; then, within an urgency, threads are finished before more are begun."""
@@ -101,7 +102,7 @@ class Messages(Table):
 
     async def due_tidying(self, now: float) -> list[Message]:
         rows = await self._run(
-            f"SELECT {COLUMNS} FROM messages m WHERE m.tidy_at <= ?1 LIMIT 20", now
+            f"SELECT {COLUMNS} FROM messages m WHERE m.tidy_at <= ?1 AND m.ts <> '' LIMIT 20", now
         )
         return [_message(row) for row in rows]
 
@@ -125,15 +126,11 @@ class Messages(Table):
             message.channel,
         )
 
-    async def mark_posted(self, key: str, ts: str, now: float, tidy_at: float | None) -> None:
-        await self._run(
-            """UPDATE messages SET ts = ?2, shown = sending, failures = 0, due_at = ?3, tidy_at = ?4
-               WHERE key = ?1""",
-            key,
-            ts,
-            now,
-            tidy_at,
+    async def mark_posted(self, key: str, ts: str, now: float) -> None:
+        sql = (
+            "UPDATE messages SET ts = ?2, shown = sending, failures = 0, due_at = ?3 WHERE key = ?1"
         )
+        await self._run(sql, key, ts, now)
         self._ring(Topic.SEND)
 
     async def mark_shown(self, message: Message, digest: str, now: float) -> None:
@@ -150,10 +147,14 @@ class Messages(Table):
         self._ring(Topic.SEND)
 
     async def postpone(self, message: Message, until: float) -> None:
-        """Store the message's counts, and when to take it up again."""
+        """Store the message's counts, and when to take it up again.
+
+        After a failed edit, we no longer know what Slack shows.
+        """
         await self._run(
             """UPDATE messages SET due_at = ?2, sending_after = ?3, looks = ?4, failures = ?5,
-                   plainness = ?6 WHERE key = ?1 AND channel = ?7""",
+                   plainness = ?6, shown_digest = CASE WHEN ts = '' THEN shown_digest ELSE '' END
+               WHERE key = ?1 AND channel = ?7""",
             message.key,
             until,
             message.sending_after,

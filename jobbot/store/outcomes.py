@@ -38,7 +38,8 @@ class Outcomes(Table):
     async def recent_endpoints(self, most: int) -> list[tuple[str, str]]:
         rows = await self._run(
             """SELECT backend, endpoint FROM (
-                   SELECT backend, endpoint, ended_at FROM outcomes ORDER BY ended_at DESC LIMIT 1000
+                   SELECT backend, endpoint, ended_at FROM outcomes
+                   ORDER BY ended_at DESC LIMIT 1000
                ) AS recent WHERE endpoint <> ''
                GROUP BY backend, endpoint ORDER BY MAX(ended_at) DESC LIMIT ?1""",
             most,

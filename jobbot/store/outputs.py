@@ -30,22 +30,21 @@ class StoredOutput:
 
 
 class Outputs(Table):
-    async def found(self, key: OutputKey, output: Output, *, fetch: bool) -> None:
+    async def found(self, key: OutputKey, output: Output) -> None:
         """Finding it again, for a later watch, gives it a fresh chance."""
         await self._run(
             """INSERT INTO outputs (job_key, attempt, place, url, to_fetch, held, data)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
                ON CONFLICT (job_key, attempt, place) DO UPDATE SET url = ?4, problem = '',
-                   to_fetch = CASE WHEN outputs.held = 1 THEN 0 ELSE ?5 END,
+                   to_fetch = CASE WHEN outputs.held + outputs.delivered > 0 THEN 0 ELSE ?5 END,
                    held = outputs.held | ?6, data = COALESCE(outputs.data, ?7)""",
             *key,
             output.url,
-            int(fetch and output.data is None and bool(output.url)),
+            int(output.data is None),
             int(output.data is not None),
             output.data,
         )
-        if fetch:
-            self._ring(Topic.COPY)
+        self._ring(Topic.COPY)
 
     async def get(self, key: OutputKey) -> StoredOutput:
         rows = await self._run(
@@ -89,6 +88,9 @@ class Outputs(Table):
 
     async def delivered(self, key: OutputKey) -> None:
         await self._run(f"UPDATE outputs SET delivered = 1 WHERE {THIS_ONE}", *key)
+
+    async def any_held(self) -> bool:
+        return bool(await self._run("SELECT 1 FROM outputs WHERE held = 1 LIMIT 1"))
 
     async def release(self) -> int:
         """Drop the bytes that no thread still needs, unless they exist nowhere else."""

@@ -16,7 +16,7 @@ VISIBLE = """(w.public = 1 OR w.owner = ?1 OR w.channel = ?2 OR EXISTS (
 
 class Search(Table):
     async def latest(self, asker: Asker, *, is_open: bool, most: int) -> list[Watch]:
-        """The person's own watches, those they follow, and those of the channel, if one is given."""
+        """The person's own watches, those they follow, and their channel's if it is given."""
         newest = "AND w.open = ?2 ORDER BY w.created_at DESC LIMIT ?3"
         followed = "followers f CROSS JOIN watches w WHERE w.id = f.watch_id AND f.user_id = ?1"
         sources = [("watches w WHERE w.owner = ?1", asker.user), (followed, asker.user)]
@@ -46,7 +46,9 @@ class Search(Table):
         self, asker: Asker, words: Collection[str], states: Collection[State], most: int
     ) -> list[tuple[Watch, Job]]:
         """Jobs in one of the states, with every word in their id, label or prompt."""
-        haystack = "j.id || ' ' || j.backend || ' ' || j.endpoint || ' ' || w.label || ' ' || j.prompt"
+        haystack = (
+            "j.id || ' ' || j.backend || ' ' || j.endpoint || ' ' || w.label || ' ' || j.prompt"
+        )
         tests = [f"{haystack} LIKE ?{4 + index} ESCAPE '!'" for index in range(len(words))]
         if states:
             tests.append(f"j.state IN ({marks(4 + len(words), len(states))})")

@@ -23,13 +23,15 @@ class Watches(Table):
             watch.owner,
             watch.channel,
             watch.label.lower(),
-            int(watch.public),
+            None if watch.public is None and watch.card_ts else int(bool(watch.public)),
             int(watch.open),
             int(watch.open and watch.gathers_until is not None),
             watch.created_at,
             watch.ended_at,
             WATCH.dump(watch),
         )
+        if watch.public is None and watch.card_ts:
+            self._ring(Topic.SURVEY)
 
     async def of_job(self, key: JobKey) -> list[Watch]:
         rows = await self._run(
@@ -38,6 +40,17 @@ class Watches(Table):
             str(key),
         )
         return [WATCH.load(body) for (body,) in rows]
+
+    async def exist(self) -> bool:
+        return bool(await self._run("SELECT 1 FROM watches LIMIT 1"))
+
+    async def channels_to_survey(self) -> list[str]:
+        rows = await self._run("SELECT DISTINCT channel FROM watches WHERE public IS NULL")
+        return [channel for (channel,) in rows]
+
+    async def unsurveyed(self, channel: str) -> list[Watch]:
+        sql = "SELECT body FROM watches WHERE public IS NULL AND channel = ?1 LIMIT 50"
+        return [WATCH.load(body) for (body,) in await self._run(sql, channel)]
 
     async def count_open(self, owner: str) -> int:
         sql = "SELECT COUNT(*) FROM watches WHERE owner = ?1 AND open = 1"

@@ -63,7 +63,7 @@ CREATE TABLE watches (
     owner      TEXT NOT NULL,
     channel    TEXT NOT NULL,
     label      TEXT NOT NULL,  -- in lower case
-    public     INTEGER NOT NULL,
+    public     INTEGER,        -- NULL while Slack is to be asked
     open       INTEGER NOT NULL,
     gathering  INTEGER NOT NULL,
     created_at DOUBLE PRECISION NOT NULL,
@@ -74,6 +74,7 @@ CREATE TABLE watches (
 CREATE INDEX watches_by_owner ON watches (owner, open, created_at);
 CREATE INDEX watches_by_channel ON watches (channel, open, created_at);
 CREATE INDEX watches_gathering ON watches (channel, label) WHERE gathering = 1;
+CREATE INDEX watches_to_survey ON watches (channel) WHERE public IS NULL;
 CREATE INDEX watches_closed ON watches (closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX watches_to_review ON watches (review_at) WHERE review_at IS NOT NULL;
 

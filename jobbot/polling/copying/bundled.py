@@ -1,0 +1,132 @@
+"""Many outputs, as contact sheets, ZIPs numbered to match, and a list."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+
+from jobbot.core.errors import GiveUp
+from jobbot.core.message import MOST_SHEETS, part_name
+from jobbot.core.snapshot import Media
+from jobbot.core.text import short_id
+from jobbot.media import bundles, pictures, sheets
+from jobbot.media.naming import identify
+from jobbot.polling.copying.fetcher import Fetcher
+from jobbot.polling.copying.parcel import Item, Parcel, Upload
+
+ZIP_BYTES = 100 * 2**20  # a ZIP is built in memory
+COLUMNS = (
+    *("number", "id", "backend", "endpoint", "state", "links", "error"),
+    *("text", "prompt", "seed", "seconds", "cost", "not copied"),
+)
+
+
+@dataclass(frozen=True)
+class Original:
+    item: Item
+    caption: str
+    name: str
+    size: int
+    digest: str
+    thumbnail: bytes | None
+
+
+class Bundler:
+    def __init__(self, parcel: Parcel, fetcher: Fetcher, upload: Upload) -> None:
+        self._parcel, self._fetcher, self._upload = parcel, fetcher, upload
+        self._jobs = parcel.results.jobs
+
+    async def copy_outputs(self) -> None:
+        originals = await self._originals()
+        tiles = [(each.caption, each.thumbnail) for each in originals if each.thumbnail]
+        starts = range(0, len(tiles), sheets.SHEET_SIZE)[:MOST_SHEETS]
+        for number, start in enumerate(starts, 1):
+            draw = partial(sheets.contact_sheet, tiles[start : start + sheets.SHEET_SIZE])
+            await self._put(
+                f"sheet-{number:02}.jpg", partial(asyncio.to_thread, draw), picture=True
+            )
+        groups = list(_by_size(originals))
+        for number, group in enumerate(groups, 1):
+            name = "originals.zip" if len(groups) == 1 else f"originals-{number:02}.zip"
+            await self._put(name, partial(self._zip, group))
+            if name in self._parcel.delivery.files:
+                await self._parcel.mark_delivered(each.item for each in group)
+
+    async def copy_list(self) -> None:
+        await self._put(
+            "jobs.csv", lambda: asyncio.to_thread(bundles.csv_of, COLUMNS, self._rows())
+        )
+
+    async def _put(
+        self, name: str, build: Callable[[], Awaitable[bytes]], *, picture: bool = False
+    ) -> None:
+        if name not in self._parcel.delivery.files:
+            async with self._parcel.trying(name):
+                await self._parcel.add(
+                    name, await self._upload(name, await build(), picture=picture)
+                )
+
+    async def _originals(self) -> list[Original]:
+        found: list[Original] = []
+
+        async def examine(item: Item) -> None:
+            data = await self._fetcher.data(item.key, item.output.url)
+            found.append(await asyncio.to_thread(self._original, item, data))
+
+        await self._parcel.for_each_item(examine)
+        distinct: dict[tuple[int, str], Original] = {}
+        for each in sorted(found, key=lambda each: (each.item.number, each.item.key.place)):
+            if distinct.setdefault((each.item.number, each.digest), each) is not each:
+                await self._parcel.skip_repeat(each.item)
+        return list(distinct.values())
+
+    def _original(self, item: Item, data: bytes) -> Original:
+        job, place = self._jobs[item.number], item.key.place
+        numbers = [item.number, place] if len(job.outputs) > 1 else [item.number]
+        numbers = numbers if len(self._jobs) > 1 else [place]
+        caption = ".".join(map(str, numbers))
+        media, name = identify(item.output, data)
+        name = (
+            f"{numbers[0]:03}{caption.removeprefix(str(numbers[0]))}-{short_id(job.key.id)}-{name}"
+        )
+        thumbnail = None
+        if media is Media.IMAGE:
+            with contextlib.suppress(GiveUp):  # it is still in the ZIP
+                thumbnail = pictures.thumbnail(data)
+        return Original(item, caption, name, len(data), sha256(data).hexdigest(), thumbnail)
+
+    async def _zip(self, group: Sequence[Original]) -> bytes:
+        files = [
+            (each.name, await self._fetcher.data(each.item.key, each.item.output.url))
+            for each in group
+        ]
+        return await asyncio.to_thread(bundles.zip_of, files)
+
+    def _rows(self) -> Iterator[Sequence[str]]:
+        problems = self._parcel.delivery.problems
+        for number, job in self._jobs.items():
+            seen = job.snapshot
+            parts = (part_name(number, place + 1) for place in range(len(job.outputs)))
+            yield (
+                *(str(number), job.key.id, job.key.backend, job.key.endpoint, job.state.value),
+                " ".join(output.url for output in job.outputs if output.url),
+                *(seen.error, seen.text, seen.prompt, seen.seed),
+                "" if job.took is None else f"{job.took:.1f}",
+                "" if seen.cost is None else f"{seen.cost:g}",
+                "; ".join(dict.fromkeys(problems[part] for part in parts if part in problems)),
+            )
+
+
+def _by_size(originals: Sequence[Original]) -> Iterator[list[Original]]:
+    group: list[Original] = []
+    size = 0
+    for each in originals:
+        if group and size + each.size > ZIP_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(each)
+        size += each.size
+    if group:
+        yield group

@@ -1,0 +1,77 @@
+"""Getting an output's bytes into the store, once, however many threads want them."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from jobbot.backends.base import HostsOutputs
+from jobbot.backends.registry import Backends
+from jobbot.background import Crew
+from jobbot.core.errors import GiveUp, TryLater
+from jobbot.core.pacing import after_failures
+from jobbot.core.secrets import Scrubber
+from jobbot.polling.downloads import Downloader
+from jobbot.store import Store
+from jobbot.store.outputs import OutputKey
+
+AT_ONCE = 12
+TRIES = 3
+LONGEST_WAIT = 30.0
+
+
+class Fetcher:
+    def __init__(
+        self,
+        store: Store,
+        downloader: Downloader,
+        backends: Backends,
+        scrubber: Scrubber,
+        on_done: Callable[[], None],
+    ) -> None:
+        self._store, self._downloader = store, downloader
+        self._backends, self._scrubber = backends, scrubber
+        self.crew = Crew[OutputKey](on_done)
+        self._slots = asyncio.Semaphore(AT_ONCE)
+
+    async def fetch_ahead(self) -> None:
+        """Links die, and a batch may end hours after its first job. Half the slots stay free."""
+        for key, url in await self._store.read.outputs.to_fetch(AT_ONCE):
+            if len(self.crew) < AT_ONCE // 2:
+                self.crew.start(key, partial(self._fetch, key, url))
+
+    async def data(self, key: OutputKey, url: str) -> bytes:
+        """Raises GiveUp, with the reason, if they cannot be had."""
+        outputs = self._store.read.outputs
+        while (data := await outputs.data(key)) is None:
+            if not url:
+                raise GiveUp("the backend no longer has it")
+            if problem := (await outputs.get(key)).problem:
+                raise GiveUp(problem)
+            await asyncio.shield(self.crew.start(key, partial(self._fetch, key, url)))
+        return data
+
+    async def _fetch(self, key: OutputKey, url: str) -> None:
+        data, problem = None, ""
+        try:
+            if (await self._store.read.outputs.get(key)).held:
+                return
+            data = await asyncio.to_thread(self._scrubber.bytes, await self._download(key, url))
+        except (GiveUp, TryLater) as fault:
+            problem = str(fault)
+        async with self._store.transaction() as db:
+            await db.outputs.fetched(key, url, data, problem)
+
+    async def _download(self, key: OutputKey, url: str) -> bytes:
+        backend = self._backends.get(key.backend)
+        headers = backend.download_headers(url) if isinstance(backend, HostsOutputs) else None
+        failures = 0
+        while True:
+            try:
+                async with self._slots:
+                    return await self._downloader.fetch(url, headers)
+            except TryLater as fault:
+                failures += 1
+                wait = fault.after or after_failures(failures)
+                if failures == TRIES or wait > LONGEST_WAIT:
+                    raise
+                await asyncio.sleep(wait)

@@ -1,0 +1,86 @@
+"""One message's files, while they are being put into Slack."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.message import Delivery, Results, SlackFile, part_name
+from jobbot.core.snapshot import Output
+from jobbot.store import Store
+from jobbot.store.outputs import OutputKey
+
+AT_ONCE = 4
+
+
+class Upload(Protocol):
+    async def __call__(self, name: str, data: bytes, *, picture: bool) -> SlackFile: ...
+
+
+@dataclass(frozen=True)
+class Item:
+    number: int
+    key: OutputKey
+    output: Output
+
+    @property
+    def part(self) -> str:
+        return part_name(self.number, self.key.place)
+
+
+class Parcel:
+    def __init__(self, store: Store, key: str, results: Results, delivery: Delivery) -> None:
+        self.store, self.key, self.results, self.delivery = store, key, results, delivery
+        self.unfinished = False  # an upload is worth another try
+        self.items = [
+            Item(number, OutputKey(str(job.key), job.attempt, place), output)
+            for number, place, output in results.outputs
+            if (job := results.jobs[number])
+        ]
+
+    @contextlib.asynccontextmanager
+    async def trying(self, part: str) -> AsyncIterator[None]:
+        """Notes why a part could not be copied, and lets the other parts go on."""
+        try:
+            yield
+        except (GiveUp, TryLater, NeedsAdmin) as fault:
+            reason = str(fault)
+            if not isinstance(fault, GiveUp):
+                self.unfinished, reason = (
+                    True,
+                    "the upload to Slack failed, and will be tried again",
+                )
+            self.delivery = replace(
+                self.delivery, problems={**self.delivery.problems, part: reason}
+            )
+
+    async def add(self, part: str, file: SlackFile) -> None:
+        problems = {name: why for name, why in self.delivery.problems.items() if name != part}
+        files = {**self.delivery.files, part: file}
+        self.delivery = replace(self.delivery, files=files, problems=problems)
+        async with self.store.transaction() as db:
+            await db.messages.save_delivery(self.key, self.delivery)
+
+    async def skip_repeat(self, item: Item) -> None:
+        repeats = tuple(dict.fromkeys((*self.delivery.repeats, item.part)))
+        self.delivery = replace(self.delivery, repeats=repeats)
+        await self.mark_delivered([item])
+
+    async def mark_delivered(self, items: Iterable[Item]) -> None:
+        async with self.store.transaction() as db:
+            for item in items:
+                await db.outputs.delivered(item.key)
+
+    async def for_each_item(self, work: Callable[[Item], Awaitable[None]]) -> None:
+        waiting = iter(self.items)
+
+        async def worker() -> None:
+            for item in waiting:
+                async with self.trying(item.part):
+                    await work(item)
+
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(AT_ONCE, len(self.items))):
+                workers.create_task(worker())

@@ -1,0 +1,112 @@
+"""Asking one endpoint of one backend, within its limits."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from typing import TypeVar
+
+from jobbot.backends.base import (
+    Backend,
+    Cancels,
+    ExplainsWaits,
+    Limits,
+    PollsMany,
+    Retries,
+    Streams,
+)
+from jobbot.backends.registry import Backends
+from jobbot.backends.wire import Exchange
+from jobbot.background import Bucket, steady_time
+from jobbot.core.clock import HOUR
+from jobbot.core.commands import Action
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.snapshot import JobKey, StreamRead
+from jobbot.polling.client import BackendClient
+from jobbot.polling.followed import Answer
+
+T = TypeVar("T")
+
+LONGEST_PAUSE = HOUR  # however long a Retry-After asks for
+FAILURES_OF_AN_OUTAGE = 20
+REQUESTS_IN_AN_OUTAGE = 2  # a second
+WAIT_REASON_LASTS = 15.0
+
+
+class Endpoint:
+    def __init__(self, backend: str, name: str, backends: Backends, client: BackendClient) -> None:
+        self.backend_name, self.name = backend, name
+        self._backends, self._client = backends, client
+        self._backend = backends.get(backend)
+        self.limits = self._backend.limits if self._backend else Limits()
+        self.batch_size = self._backend.batch_size if isinstance(self._backend, PollsMany) else 1
+        self._rate = Bucket(self.limits.per_second, max(1, self.limits.per_second / 2))
+        self._outage_rate = Bucket(REQUESTS_IN_AN_OUTAGE, 1)
+        self._paused_until = 0.0
+        self._failures = 0
+        self.wait_reason = ""
+        self._wait_reason_until = 0.0
+
+    def key(self, job_id: str) -> JobKey:
+        return JobKey(self.backend_name, self.name, job_id)
+
+    async def poll(self, job_ids: Sequence[str]) -> list[Answer]:
+        keys = [self.key(job_id) for job_id in job_ids]
+        try:
+            backend = self._configured()
+            if len(keys) > 1 and isinstance(backend, PollsMany):
+                answers = await self._run(backend.poll_many(keys))
+                return [answers.get(key, TryLater("an unreadable reply")) for key in keys]
+            return [await self._run(backend.poll(key)) for key in keys]
+        except (TryLater, NeedsAdmin) as fault:
+            return [fault] * len(keys)
+
+    async def read_stream(self, job_id: str) -> StreamRead:
+        backend = self._configured()
+        if not isinstance(backend, Streams):
+            raise NeedsAdmin(f"{backend.title} is no longer set up to stream.")
+        return await self._run(backend.read_stream(self.key(job_id)))
+
+    async def act(self, action: Action, job_id: str) -> None:
+        backend = self._configured()
+        if action is Action.CANCEL and isinstance(backend, Cancels):
+            await self._run(backend.cancel(self.key(job_id)))
+        elif action is Action.RETRY and isinstance(backend, Retries):
+            await self._run(backend.retry(self.key(job_id)))
+        else:
+            raise GiveUp(f"{backend.title} has no way to {action} a job.")
+
+    async def refresh_wait_reason(self) -> None:
+        """One request serves every queued job. Its failure says nothing about the endpoint."""
+        if isinstance(self._backend, ExplainsWaits) and steady_time() >= self._wait_reason_until:
+            self._wait_reason_until = steady_time() + WAIT_REASON_LASTS
+            reason = ""
+            with contextlib.suppress(TryLater, NeedsAdmin):
+                exchange = self._backend.explain_wait(self.name)
+                reason = await self._client.run(exchange, self._wait_turn)
+            self.wait_reason = reason
+
+    def _configured(self) -> Backend:
+        if self._backend is None:
+            title = self._backends.title(self.backend_name)
+            variable = self._backends.missing_variable(self.backend_name)
+            raise NeedsAdmin(f"{title} is turned off. Set its key in {variable}.")
+        return self._backend
+
+    async def _run(self, exchange: Exchange[T]) -> T:
+        try:
+            result = await self._client.run(exchange, self._wait_turn)
+        except (TryLater, NeedsAdmin) as fault:
+            self._failures += 1
+            if isinstance(fault, TryLater) and fault.after:
+                until = steady_time() + min(fault.after, LONGEST_PAUSE)
+                self._paused_until = max(self._paused_until, until)
+            raise
+        self._failures = 0
+        return result
+
+    async def _wait_turn(self) -> None:
+        if self._failures >= FAILURES_OF_AN_OUTAGE:
+            await self._outage_rate.take()
+        await self._rate.take()
+        while (pause := self._paused_until - steady_time()) > 0.001:
+            await asyncio.sleep(pause)

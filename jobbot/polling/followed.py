@@ -1,0 +1,83 @@
+"""The little that the poller remembers of a job between polls. Losing it costs one poll."""
+
+from dataclasses import dataclass
+
+from jobbot.core import job_rules
+from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.history import Outlook
+from jobbot.core.job import Job, Missing, Order, Sighting, Trouble
+from jobbot.core.pacing import GRACE
+from jobbot.core.snapshot import Snapshot, State
+
+Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not know the job
+
+FAILURES_WORTH_TELLING = 3
+MISSES_TO_BE_SURE = 3
+LONG_ABSENCE = 120.0
+
+
+@dataclass(slots=True, eq=False)
+class Followed:
+    id: str
+    ticket: int = 0
+    busy: bool = False
+    nudge: Job | None = None  # came while busy
+    released: bool = False  # it needs no more polls
+
+    # From the stored job.
+    state: State = State.UNSEEN
+    attended: bool = False
+    draining: bool = False
+    order: Order | None = None
+    since: float = 0  # the time of day from which its age counts
+    recorded: int = 0  # a hash of the last sighting
+    look_at: float = 0
+
+    # From the latest polls.
+    seen_at: float | None = None
+    failures: int = 0
+    misses: int = 0
+    missing_since: float = 0  # steady time, so that a jump of the clock cannot cut the grace short
+    away: bool = False  # the bot was stopped for a long while, and has not seen the job since
+
+    def update(self, job: Job, outlook: Outlook, now: float) -> None:
+        self.released, self.state, self.order = False, job.state, job.order
+        self.attended, self.draining, self.since = job.attended, job.draining, job.created_at
+        self.recorded = _digest(job.trouble or job.missing or job.snapshot, job.wait_reason)
+        self.look_at = 0 if job.state.ended else job_rules.next_look(job, outlook, now)
+
+    def release(self) -> None:
+        self.released, self.draining, self.order = True, False, None
+
+    def resume(self, job: Job, now: float) -> None:
+        self.away = job.found or now - job.asked_at > LONG_ABSENCE
+
+    def sighting(self, answer: Answer, now: float, steady: float) -> Sighting | None:
+        """What the answer amounts to, given those before it. A passing fault amounts to nothing."""
+        if isinstance(answer, TryLater | NeedsAdmin):
+            self.failures += 1
+            if isinstance(answer, NeedsAdmin):
+                return Trouble(str(answer), needs_admin=True)
+            return Trouble(str(answer)) if self.failures >= FAILURES_WORTH_TELLING else None
+        self.failures = 0
+        if answer is not None:
+            self.seen_at, self.misses, self.away = now, 0, False
+            return answer
+        if not self.misses:
+            self.missing_since = steady
+        self.misses += 1
+        sure = self.misses >= MISSES_TO_BE_SURE and steady - self.missing_since >= GRACE
+        return Missing(final=sure, while_away=self.away)
+
+    def is_worth_recording(self, seen: Sighting, wait_reason: str, now: float) -> bool:
+        return now >= self.look_at or _digest(seen, wait_reason) != self.recorded
+
+
+def _digest(seen: Sighting, wait_reason: str) -> int:
+    match seen:
+        case Snapshot():
+            return hash((job_rules.gist(seen), wait_reason))
+        case Trouble():
+            return hash(seen.needs_admin)  # an outage's changing symptoms are not news
+        case Missing():
+            return hash(seen)

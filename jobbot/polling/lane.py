@@ -1,0 +1,136 @@
+"""One endpoint's jobs, polled in turn by a bounded number of workers."""
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+from jobbot.background import Bell, Crew, steady_time
+from jobbot.core import pacing
+from jobbot.core.clock import Clock
+from jobbot.core.history import History
+from jobbot.core.job import Job
+from jobbot.polling.endpoint import Endpoint
+from jobbot.polling.followed import Followed
+from jobbot.polling.schedule import Schedule
+from jobbot.polling.visits import Visits
+from jobbot.tracker.recorder import Recorder
+
+STREAMS_AT_ONCE = 200
+STREAM_GAP = 0.25  # the backend itself holds an empty read
+MISSING_GAP = 4.0
+BATCH_REACH = 2.0  # a job due this soon rides along in a batch request
+LAST_READ = 6.0
+
+
+class Lane:
+    def __init__(
+        self, endpoint: Endpoint, recorder: Recorder, history: History, clock: Clock
+    ) -> None:
+        self._endpoint, self._history, self._clock = endpoint, history, clock
+        self._visits = Visits(endpoint, recorder, history, clock)
+        self._jobs: dict[str, Followed] = {}
+        self._schedule = Schedule()
+        self._bell = Bell()
+        self._serial = itertools.count()
+        self._emptied_at = steady_time()
+        self._polls = Crew[int](self._bell.ring)
+        # Held reads have workers of their own, or a few streams would stall every other job.
+        self._reads = Crew[int](self._bell.ring)
+        self._read_slots = asyncio.Semaphore(STREAMS_AT_ONCE)
+
+    @property
+    def idle_for(self) -> float:
+        return 0 if self._jobs else steady_time() - self._emptied_at
+
+    def resume(self, stored: Job) -> None:
+        if stored.key.id not in self._jobs:
+            job = self._follow(stored)
+            job.resume(stored, self._clock())
+            self._schedule.put(job, steady_time())
+
+    def nudge(self, stored: Job) -> None:
+        job = self._jobs.get(stored.key.id)
+        if job and job.busy:
+            job.nudge = stored
+        elif stored.polled:
+            job = self._follow(stored)
+            job.look_at = 0  # `stored` may be stale by now, and recording reads it afresh
+            self._schedule.put_first(job)
+        elif job:
+            self._forget(job)
+
+    async def run(self) -> None:
+        async with self._polls, self._reads:
+            try:
+                while True:
+                    await self._bell.wait(self._dispatch())
+            finally:
+                await self._reads.finish(LAST_READ)  # a read that is cut off loses its chunks
+
+    def _dispatch(self) -> float | None:
+        """Start every visit that is due and has a worker. Returns the wait until the next."""
+        now = steady_time()
+        while len(self._polls) < self._endpoint.limits.at_once:
+            job = self._schedule.take(now)
+            if job is None:
+                return self._schedule.next_due() - now
+            if job.draining:
+                job.busy = True
+                self._reads.start(next(self._serial), partial(self._drain, job))
+            else:
+                batch = self._batch_around(job, now)
+                self._polls.start(next(self._serial), partial(self._poll, batch))
+        return None
+
+    def _batch_around(self, first: Followed, now: float) -> list[Followed]:
+        batch = [first]
+        while len(batch) < self._endpoint.batch_size:
+            if not (job := self._schedule.take(now + BATCH_REACH)):
+                break
+            batch.append(job)
+        for job in batch:
+            job.busy = True
+        return batch
+
+    async def _poll(self, batch: Sequence[Followed]) -> None:
+        try:
+            await self._visits.poll(batch)
+        finally:
+            for job in batch:
+                self._reschedule(job)
+
+    async def _drain(self, job: Followed) -> None:
+        try:
+            async with self._read_slots:
+                await self._visits.drain(job)
+        finally:
+            self._reschedule(job)
+
+    def _reschedule(self, job: Followed) -> None:
+        job.busy = False
+        if nudge := job.nudge:
+            job.nudge = None
+            self.nudge(nudge)
+        elif job.released:
+            self._forget(job)
+        else:
+            self._schedule.put(job, steady_time() + self._gap(job))
+
+    def _gap(self, job: Followed) -> float:
+        if job.failures:
+            return pacing.after_failures(job.failures)
+        if job.misses:
+            return min(pacing.after_failures(job.misses), MISSING_GAP)
+        return STREAM_GAP if job.draining else pacing.back_off(self._clock() - job.since)
+
+    def _follow(self, stored: Job) -> Followed:
+        job = self._jobs.setdefault(stored.key.id, Followed(stored.key.id))
+        job.update(stored, self._history.outlook, self._clock())
+        self._bell.ring()
+        return job
+
+    def _forget(self, job: Followed) -> None:
+        job.ticket = 0
+        del self._jobs[job.id]
+        self._emptied_at = steady_time()

@@ -1,0 +1,101 @@
+"""One visit to the backend about some jobs: ask, record what is new, and carry out any order."""
+
+import asyncio
+from collections.abc import Sequence
+
+from jobbot.background import PAUSE_AFTER_FAULT, steady_time
+from jobbot.core.clock import MINUTE, Clock
+from jobbot.core.commands import Action
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.history import History, Timing
+from jobbot.core.job import Job
+from jobbot.core.snapshot import Snapshot, State
+from jobbot.polling.endpoint import Endpoint
+from jobbot.polling.followed import Answer, Followed
+from jobbot.store import StoreUnavailable
+from jobbot.tracker.recorder import Recorder, Report
+
+WAIT_WORTH_EXPLAINING = 4.0
+ORDER_LASTS = 10 * MINUTE
+
+
+class Visits:
+    def __init__(
+        self, endpoint: Endpoint, recorder: Recorder, history: History, clock: Clock
+    ) -> None:
+        self._endpoint, self._recorder, self._clock = endpoint, recorder, clock
+        self._history = history
+
+    async def poll(self, jobs: Sequence[Followed]) -> None:
+        answers = await self._endpoint.poll([job.id for job in jobs])
+        for job, answer in zip(jobs, answers, strict=True):
+            await self._note(job, answer)
+
+    async def drain(self, job: Followed) -> None:
+        self._adopt(job, await self._recorder.begin_stream_read(self._endpoint.key(job.id)))
+        if not job.draining:
+            return
+        try:
+            read = await self._endpoint.read_stream(job.id)
+        except (TryLater, NeedsAdmin) as fault:
+            took_nothing = isinstance(fault, NeedsAdmin) or fault.unsent
+            await self._note(job, fault, streamed="" if took_nothing else None)
+        else:
+            await self._note(job, read.snapshot, streamed=read.text)
+
+    async def _note(self, job: Followed, answer: Answer, streamed: str | None = None) -> None:
+        seen = job.sighting(answer, self._clock(), steady_time())
+        reason = self._endpoint.wait_reason if self._deserves_a_reason(job, answer) else ""
+        if streamed is not None or (seen and job.is_worth_recording(seen, reason, self._clock())):
+            await self._record(
+                job, Report(seen, self._history.outlook, job.seen_at, reason, streamed)
+            )
+        if job.order:
+            await self._obey(job, answer)
+        elif self._deserves_a_reason(job, answer):
+            await self._endpoint.refresh_wait_reason()
+
+    async def _record(self, job: Followed, report: Report) -> None:
+        while True:
+            try:
+                stored = await self._recorder.record(self._endpoint.key(job.id), report)
+                break
+            except StoreUnavailable:
+                if not report.streamed:
+                    raise
+                await asyncio.sleep(PAUSE_AFTER_FAULT)  # these chunks exist nowhere else
+        if stored and stored.state is State.SUCCEEDED and not job.state.ended and stored.took:
+            self._history.add(Timing(stored.took, stored.snapshot.ran_for or stored.took))
+        self._adopt(job, stored)
+
+    async def _obey(self, job: Followed, answer: Answer) -> None:
+        """Only ever after a poll, which shows whether an earlier try took effect unannounced."""
+        assert job.order
+        key, action = self._endpoint.key(job.id), job.order.action
+        try:
+            if isinstance(answer, TryLater | NeedsAdmin):
+                raise answer
+            if answer is None:
+                raise GiveUp("It no longer knows the job.")
+            if action is Action.RETRY or not answer.state.ended:
+                await self._endpoint.act(action, job.id)
+            elif answer.state is not State.CANCELLED:
+                raise GiveUp("The job had already ended.")
+        except TryLater as fault:
+            job.failures = job.failures or 1
+            if self._clock() > job.order.at + ORDER_LASTS:
+                self._adopt(job, await self._recorder.declined(key, f"No answer: {fault}."))
+        except (GiveUp, NeedsAdmin) as refusal:
+            self._adopt(job, await self._recorder.declined(key, str(refusal)))
+        else:
+            job.nudge = await self._recorder.obeyed(key)
+
+    def _adopt(self, job: Followed, stored: Job | None) -> None:
+        if stored and stored.polled:
+            job.update(stored, self._history.outlook, self._clock())
+        else:
+            job.release()
+
+    def _deserves_a_reason(self, job: Followed, answer: Answer) -> bool:
+        is_queued = isinstance(answer, Snapshot) and answer.state is State.QUEUED
+        return is_queued and job.attended and self._clock() - job.since >= WAIT_WORTH_EXPLAINING

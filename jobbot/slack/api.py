@@ -1,0 +1,133 @@
+"""Slack's Web API, with its faults sorted by what the caller should do next."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from jobbot.backends.wire import retry_after
+from jobbot.background import steady_time
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.secrets import Scrubber
+
+Json = dict[str, Any]
+
+CALL_SECONDS = 15
+UPLOAD_SECONDS = 300
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+TAKES_JSON = ("chat.postMessage", "chat.update", "chat.postEphemeral", "views.publish")
+RATE_LIMITED = ("ratelimited", "rate_limited")
+# These may follow a write that took effect.
+SLACKS_OWN_FAULTS = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+BAD_TOKEN = (
+    *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
+    *("not_allowed_token_type", "accesslimited", "team_access_not_granted"),
+)
+
+
+class Refused(GiveUp):
+    def __init__(self, code: str, details: str = "") -> None:
+        super().__init__(f"Slack refused it ({code})")
+        self.code, self.details = code, details
+
+
+class SlackApi:
+    """Calls raise TryLater, NeedsAdmin (the token) or Refused. Nothing is resent unasked."""
+
+    def __init__(self, client: AsyncWebClient, scrubber: Scrubber) -> None:
+        assert client.session
+        self.client, self._session, self._scrubber = client, client.session, scrubber
+        self._paused_until: dict[tuple[str, str], float] = {}
+        self.token_fault = ""
+        self.unreachable = ""
+
+    async def call(self, method: str, **args: Any) -> Json:
+        # Posts are limited by channel, and every other method by workspace.
+        limit = (method, args.get("channel", "") if method == "chat.postMessage" else "")
+        while (pause := self._paused_until.get(limit, 0) - steady_time()) > 0.001:
+            await asyncio.sleep(pause)
+        self._paused_until.pop(limit, None)
+        try:
+            reply = await self._call(method, args)
+        except TryLater as fault:
+            if fault.after:
+                self._paused_until[limit] = steady_time() + fault.after
+            else:
+                self.unreachable = str(fault)
+            raise
+        except NeedsAdmin as fault:
+            self.token_fault = str(fault)
+            raise
+        self.token_fault = self.unreachable = ""
+        return reply
+
+    async def socket_url(self, app_token: str) -> str:
+        reply = await self._call("apps.connections.open", {"token": app_token}, "SLACK_APP_TOKEN")
+        return str(reply["url"])
+
+    async def respond(self, response_url: str, body: Mapping[str, Any]) -> None:
+        await self._post(response_url, json=self._scrubbed(body))
+
+    async def send_file(self, upload_url: str, data: bytes) -> None:
+        patience = aiohttp.ClientTimeout(UPLOAD_SECONDS, sock_connect=10, sock_read=30)
+        await self._post(upload_url, data=data, timeout=patience)
+
+    async def _call(self, method: str, args: Json, variable: str = "SLACK_BOT_TOKEN") -> Json:
+        body: Json = {"json": self._scrubbed(args)} if method in TAKES_JSON else {"data": args}
+        try:
+            reply = await self.client.api_call(method, **body)
+        except SlackApiError as error:
+            raise _sorted(error.response, variable) from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise _network_fault(error) from None
+        if not isinstance(reply.data, dict):
+            raise TryLater("an unreadable reply")
+        return reply.data
+
+    async def _post(self, url: str, **request: Any) -> None:
+        try:
+            async with self._session.post(url, proxy=self.client.proxy, **request) as reply:
+                if reply.status != 200:
+                    raise TryLater(f"HTTP {reply.status}")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise _network_fault(error) from None
+
+    def _scrubbed(self, body: Mapping[str, Any]) -> Any:
+        return json.loads(self._scrubber.text(json.dumps(body)))
+
+
+@contextlib.asynccontextmanager
+async def open_api(base_url: str, token: str, scrubber: Scrubber) -> AsyncIterator[SlackApi]:
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(CALL_SECONDS)) as session:
+        # The SDK's own retry would post a second time after a lost reply.
+        client = AsyncWebClient(token, base_url, session=session, retry_handlers=[])
+        if urlsplit(base_url).hostname in LOOPBACK:
+            client.proxy = None  # the SDK obeys HTTPS_PROXY and ignores NO_PROXY
+        yield SlackApi(client, scrubber)
+
+
+def _sorted(reply: Any, variable: str) -> Exception:
+    status = getattr(reply, "status_code", None) or getattr(reply, "status", 0)
+    data = getattr(reply, "data", None)
+    code = str(data.get("error", "")) if isinstance(data, dict) else ""
+    if status == 429 or code in RATE_LIMITED:
+        headers = {name.lower(): value for name, value in reply.headers.items()}
+        return TryLater("rate limited", after=retry_after(headers) or 1, unsent=True)
+    if status != 200 or not code or code in SLACKS_OWN_FAULTS:
+        return TryLater(code or f"HTTP {status}")
+    if code in BAD_TOKEN:
+        return NeedsAdmin(f"Slack refused {variable} ({code}). Run `jobbot doctor` for the fix.")
+    assert isinstance(data, dict)
+    return Refused(code, json.dumps([data.get("errors"), data.get("response_metadata")]))
+
+
+def _network_fault(error: Exception) -> TryLater:
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return TryLater("no connection could be made", unsent=True)
+    return TryLater("timed out" if isinstance(error, TimeoutError) else "the connection broke")

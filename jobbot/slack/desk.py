@@ -1,0 +1,60 @@
+"""Doing what a person asked, and wording the private answer."""
+
+from jobbot.backends.registry import Backends
+from jobbot.core import commands
+from jobbot.core.commands import Action, Command
+from jobbot.core.parsing import find_jobs, parse
+from jobbot.core.watch import Asker
+from jobbot.slack.render import answers, lists
+from jobbot.slack.render.blocks import Block, Draft
+from jobbot.slack.render.buttons import Button
+from jobbot.slack.workspace import Workspace
+from jobbot.tracker import Tracker
+
+
+class Desk:
+    """Raises Mistake. An answer of None means that the card will speak for itself."""
+
+    def __init__(self, tracker: Tracker, backends: Backends, workspace: Workspace) -> None:
+        self._tracker, self._backends, self._workspace = tracker, backends, workspace
+
+    async def typed(self, asker: Asker, text: str) -> Draft | None:
+        return await self._do(asker, parse(text, self._backends))
+
+    async def pointed_at(self, asker: Asker, text: str) -> Draft | None:
+        return await self._do(asker, find_jobs(text, self._backends))
+
+    async def pressed(self, user: str, button: Button, watch_id: str) -> Draft:
+        tracker, scene = self._tracker, self._workspace.scene()
+        match button:
+            case Button.FOLLOW:
+                return answers.following(scene, await tracker.watching.follow(user, watch_id))
+            case Button.STOP:
+                return answers.unwatched(scene, [await tracker.unwatching.stop(user, watch_id)])
+            case Button.CANCEL | Button.RETRY:
+                action = Action(button.value)
+                jobs = await tracker.orders.for_watch(user, action, watch_id)
+                return answers.ordered(scene, action, jobs)
+
+    async def home(self, user: str) -> list[Block]:
+        return lists.home(self._workspace.scene(), *await self._tracker.listing.latest(Asker(user)))
+
+    async def _do(self, asker: Asker, command: Command) -> Draft | None:
+        tracker, scene = self._tracker, self._workspace.scene()
+        match command:
+            case commands.Help():
+                return answers.help_(scene)
+            case commands.WatchJobs():
+                watched = await tracker.watching.watch(asker, command)
+                return None if watched.is_new else answers.already_watched(scene, watched.watch)
+            case commands.Unwatch(job_id):
+                return answers.unwatched(scene, await tracker.unwatching.unwatch(asker, job_id))
+            case commands.Act(action, job_id):
+                jobs = await tracker.orders.for_job(asker, action, job_id)
+                return answers.ordered(scene, action, jobs)
+            case commands.ListJobs(states, search) if states or search:
+                return lists.matches(scene, await tracker.listing.search(asker, command))
+            case commands.ListJobs():
+                return lists.latest(scene, *await tracker.listing.latest(asker))
+            case _:
+                return answers.help_(scene)

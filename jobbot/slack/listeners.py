@@ -1,0 +1,185 @@
+"""Slack's commands, mentions, shortcuts and buttons. Each is stored before it is acknowledged."""
+
+import asyncio
+import itertools
+import logging
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import Any
+
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from jobbot.background import Crew
+from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
+from jobbot.core.pacing import after_failures
+from jobbot.core.secrets import Scrubber
+from jobbot.core.watch import Asker
+from jobbot.slack.api import Json, Refused, SlackApi
+from jobbot.slack.desk import Desk
+from jobbot.slack.render import answers
+from jobbot.slack.render.blocks import Draft
+from jobbot.slack.render.buttons import Button
+from jobbot.slack.render.scene import COMMAND
+from jobbot.slack.workspace import Workspace
+from jobbot.store import StoreUnavailable
+from jobbot.tracker.receipts import Receipts
+
+log = logging.getLogger(__name__)
+
+Work = Callable[[], Awaitable[Draft | None]]
+
+ANSWER_WITHIN = 2.5  # Slack gives up after 3 s
+TRIES = 3
+NOT_STORED = "I couldn't store that, because my database is busy or full. Please try again."
+BROKEN = "Something went wrong on my side, and is in my log. Please try again."
+OUTSIDER = "I only work for members of the workspace where I am installed."
+
+
+class Listeners:
+    def __init__(
+        self,
+        desk: Desk,
+        receipts: Receipts,
+        api: SlackApi,
+        workspace: Workspace,
+        scrubber: Scrubber,
+    ) -> None:
+        self._desk, self._receipts, self._api = desk, receipts, api
+        self._workspace, self._scrubber = workspace, scrubber
+        self.afterwards = Crew[int]()
+        self._serial = itertools.count()
+
+    def bolt_app(self, signing_secret: str) -> AsyncApp:
+        identity = self._workspace.identity
+
+        async def authorize() -> AuthorizeResult:  # or Bolt would spend an ack's time on auth.test
+            return AuthorizeResult(
+                enterprise_id=None,
+                team_id=identity.team,
+                bot_id=identity.bot,
+                bot_user_id=identity.bot_user,
+                bot_token=self._api.client.token,
+            )
+
+        quiet = logging.getLogger("slack_bolt.jobbot")
+        quiet.setLevel(logging.ERROR)  # its warnings quote whole payloads
+        app = AsyncApp(
+            name="jobbot",
+            logger=quiet,
+            client=self._api.client,
+            authorize=authorize,
+            signing_secret=signing_secret,
+            process_before_response=True,
+        )
+        app.command(COMMAND)(self._command)
+        app.event("app_mention")(self._mention)
+        app.event("app_home_opened")(self._home)
+        app.message_shortcut("watch_job")(self._shortcut)
+        app.action(re.compile(f"^({'|'.join(Button)})$"))(self._button)
+        return app
+
+    async def _command(self, ack: AsyncAck, body: Json) -> None:
+        asker = Asker(body["user_id"], body["channel_id"], response_url=body["response_url"])
+        self._workspace.note_name(asker.user, body.get("user_name", ""))
+        work = partial(self._desk.typed, asker, self._scrubber.text(body.get("text", "")))
+        draft = await self._answer(body.get("team_id"), asker, work)
+        await (ack(text=draft.text, blocks=draft.blocks) if draft else ack())
+
+    async def _mention(self, body: Json, event: Json) -> None:
+        if not event.get("user"):
+            return
+        asker = Asker(event["user"], event["channel"], event.get("thread_ts") or event["ts"])
+        text = re.split(
+            rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?", event["text"], maxsplit=1
+        )
+        words = self._scrubber.text(text[-1].strip() or text[0])
+        # Editing a message sends its mention again, so the words are part of the key.
+        receipt = f"{asker.channel}:{event['ts']}:{words}"
+        if await self._receipts.has(receipt):
+            return
+        team = event.get("user_team") or event.get("team") or body.get("team_id")
+        draft = await self._answer(team, asker, partial(self._desk.typed, asker, words))
+        await self._receipts.add(receipt)  # raises if the store is down, so Slack delivers again
+        if draft:
+            place = {"thread_ts": event["thread_ts"]} if event.get("thread_ts") else {}
+            self._later(
+                "chat.postEphemeral",
+                channel=asker.channel,
+                user=asker.user,
+                text=draft.text,
+                blocks=draft.blocks,
+                **place,
+            )
+
+    async def _shortcut(self, ack: AsyncAck, body: Json) -> None:
+        message = body["message"]
+        thread = message.get("thread_ts") or message["ts"]
+        asker = Asker(body["user"]["id"], body["channel"]["id"], thread, body["response_url"])
+        text = self._scrubber.text("\n".join(dict.fromkeys(_texts_in(message))))
+        await self._respond(ack, body, asker, partial(self._desk.pointed_at, asker, text))
+
+    async def _button(self, ack: AsyncAck, body: Json, action: Json) -> None:
+        asker = Asker(body["user"]["id"], body.get("channel", {}).get("id", ""))
+        work = partial(self._desk.pressed, asker.user, Button(action["action_id"]), action["value"])
+        await self._respond(ack, body, asker, work)
+
+    async def _home(self, event: Json) -> None:
+        if event.get("tab") == "home":
+            view = {"type": "home", "blocks": await self._desk.home(event["user"])}
+            self._later("views.publish", user_id=event["user"], view=view)
+
+    async def _respond(self, ack: AsyncAck, body: Json, asker: Asker, work: Work) -> None:
+        team = body["user"].get("team_id") or (body.get("team") or {}).get("id")
+        draft = await self._answer(team, asker, work)
+        await ack()
+        if draft and (url := body.get("response_url")):
+            self._try(partial(self._api.respond, url, answers.private(draft)))
+
+    async def _answer(self, team: str | None, asker: Asker, work: Work) -> Draft | None:
+        if team != self._workspace.identity.team:
+            return answers.said(OUTSIDER)
+        try:
+            async with asyncio.timeout(ANSWER_WITHIN):
+                return await work()
+        except Mistake as mistake:
+            return answers.mistake(mistake)
+        except (StoreUnavailable, TimeoutError) as error:
+            log.error("A request could not be stored: %s", str(error) or "timed out")
+            return answers.said(NOT_STORED)
+        except Exception:
+            log.exception("A request failed")
+            return answers.said(BROKEN)
+
+    def _later(self, method: str, **args: Any) -> None:
+        self._try(partial(self._api.call, method, **args))
+
+    def _try(self, send: Callable[[], Awaitable[object]]) -> None:
+        """Private answers are sent after the ack. They are not stored, so one may be lost."""
+
+        async def attempts() -> None:
+            for attempt in range(1, TRIES + 1):
+                try:
+                    await send()
+                    return
+                except (TryLater, NeedsAdmin, Refused) as fault:
+                    if attempt == TRIES or not isinstance(fault, TryLater):
+                        log.warning("A private answer was not delivered: %s", fault)
+                        return
+                await asyncio.sleep(after_failures(attempt))
+
+        self.afterwards.start(next(self._serial), attempts)
+
+
+def _texts_in(node: object) -> Iterator[str]:
+    """Another app's message may keep its words in blocks or attachments."""
+    if isinstance(node, list):
+        for child in node:
+            yield from _texts_in(child)
+    elif isinstance(node, dict):
+        for name in "pretext", "title", "text", "value", "url":
+            if isinstance(node.get(name), str) and node.get("type") != "button":
+                yield node[name]
+        for name in "text", "blocks", "attachments", "elements", "fields":
+            yield from _texts_in(node.get(name))

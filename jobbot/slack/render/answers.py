@@ -1,0 +1,101 @@
+"""Private answers to commands and buttons."""
+
+from collections.abc import Sequence
+
+from jobbot.core.answers import Parting, Unwatched
+from jobbot.core.commands import MOST_JOBS, Action
+from jobbot.core.errors import Mistake
+from jobbot.core.job import Job
+from jobbot.core.text import clip, count
+from jobbot.core.watch import Watch
+from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
+from jobbot.slack.render.scene import COMMAND, Scene, labelled, look_of, words
+
+OTHER_COMMANDS = {
+    "list [state] [words]": "your jobs and this channel's, or a search",
+    "unwatch <id>": "stop watching; the job goes on",
+    "cancel <id>": "cancel the job on its backend",
+    "retry <id>": "run a failed job again",
+}
+
+
+def said(*lines: str) -> Draft:
+    return Draft(lines[0], sections(lines))
+
+
+def private(draft: Draft) -> dict[str, object]:
+    """The body for a response URL, which would otherwise overwrite a button's message."""
+    return {"text": draft.text, "blocks": draft.blocks, "replace_original": False}
+
+
+def mistake(error: Mistake) -> Draft:
+    cause = inline(error.cause, 600)
+    example = code(clip(f"{COMMAND} {error.example}", 1000)) if error.example else []
+    return Draft(cause, sections([cause]) + example + context(inline(error.hint, 1500)))
+
+
+def help_(scene: Scene) -> Draft:
+    lines = ["*Give me a job, and I'll follow it to its result or its error.*"]
+    off: dict[str, list[str]] = {}
+    for each in scene.backends.spellings:
+        if variable := scene.backends.missing_variable(each.backend):
+            off.setdefault(variable, []).append(each.word)
+        else:
+            lines.append(_usage(words(each.word, each.placeholder, "<id>"), each.summary))
+    more = [_usage(form, meaning) for form, meaning in OTHER_COMMANDS.items()]
+    tips = (
+        f'Give up to {MOST_JOBS} ids for one batch, and add `label="…"` to name it. '
+        "A status URL, a curl line, a submit reply or a bare id works too. "
+        "In a thread, mention me with the same words."
+    )
+    turned_off = [f"{inline(', '.join(names))} (set {inline(name)})" for name, names in off.items()]
+    blocks = sections(lines) + sections(more) + context(tips)
+    if turned_off:
+        blocks += context("Turned off: " + turned_off[0], *turned_off[1:])
+    return Draft(f"How to use {COMMAND}", blocks)
+
+
+def already_watched(scene: Scene, watch: Watch) -> Draft:
+    what = "That job is" if watch.size == 1 else "Those jobs are"
+    where = scene.thread(watch, "this thread" if watch.card_ts else "a thread that is on its way")
+    if watch.open:
+        return said(f"{what} already being watched in {where}. I'll mention you at the end.")
+    return said(f"{what} in {where}, which has ended ({look_of(watch)[1].lower()}).")
+
+
+def following(scene: Scene, watch: Watch) -> Draft:
+    return said(f"I'll mention you in {scene.thread(watch, 'the thread')} when it ends.")
+
+
+def unwatched(scene: Scene, partings: Sequence[Unwatched]) -> Draft:
+    return said(*(_parted(scene, each) for each in partings[:10]))
+
+
+def ordered(scene: Scene, action: Action, jobs: Sequence[Job]) -> Draft:
+    what = scene.job(jobs[0].key) if len(jobs) == 1 else count(len(jobs), "job")
+    return said(f"Asking to {action} {what}. The thread will say how it goes.")
+
+
+def moved(scene: Scene, watch: Watch) -> Draft:
+    where = scene.thread(watch, "your direct messages with me")
+    return said(
+        f"I can't post in this conversation, so the thread is in {where}.",
+        "To have threads in a private channel, invite me: `/invite @jobbot`",
+    )
+
+
+def _parted(scene: Scene, parting: Unwatched) -> str:
+    watch = parting.watch
+    name = scene.job(watch.first) if watch.size == 1 else scene.batch(watch, watch.size)
+    name, thread = words(name, labelled(watch)), scene.thread(watch, "thread")
+    match parting.how:
+        case Parting.STOPPED:
+            return f"Stopped watching {name}. Nothing was cancelled."
+        case Parting.LEFT:
+            return f"I won't mention you about {name}. Its {thread or 'watch'} goes on for others."
+        case Parting.DROPPED_JOB:
+            return f"Stopped watching that job. The rest of its {thread or 'watch'} goes on."
+
+
+def _usage(form: str, meaning: str) -> str:
+    return f"{literal(f'{COMMAND} {form}')}  {inline(meaning)}"

@@ -1,0 +1,162 @@
+"""Block Kit's pieces and limits. Others' text passes through `inline`, `quote` or `code`."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+from urllib.parse import quote as percent_encode
+from urllib.parse import urlsplit
+
+from jobbot.core.text import clip, clip_start, one_line
+
+Block = dict[str, Any]
+
+LONGEST_TEXT = 3000  # in one text object
+LONGEST_URL = 2800
+MOST_BLOCKS = 50
+# Slack's limit on a whole message is undocumented, and has been met near 13,000 characters.
+MESSAGE_BUDGET = 11_000
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str  # for notifications and screen readers; the whole message if there are no blocks
+    blocks: list[Block] = field(default_factory=list)
+    shares_files: bool = False
+
+    @property
+    def digest(self) -> str:
+        return sha256(json.dumps([self.text, self.blocks]).encode()).hexdigest()[:16]
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def inline(text: str, most: int = 300) -> str:
+    """Text to put within a line of mrkdwn, at most `most` long once escaped."""
+    # Slack has no escape for a backtick.
+    escaped = escape(one_line(text[: 4 * most]).replace("`", "'"))
+    return escaped if len(escaped) <= most else re.sub(r"&\w*$", "", escaped[: most - 1]) + "…"
+
+
+def literal(text: str, most: int = 300) -> str:
+    return f"`{inline(text, most)}`"
+
+
+def link(url: str, label: str = "") -> str:
+    """Without a label of ours, a link is labelled by where it leads, which cannot be forged."""
+    target = escape(re.sub(r"[\s<>|`]", lambda found: percent_encode(found[0]), url))
+    if len(target) > LONGEST_URL:
+        return f"{_place(url)} (the link is too long for Slack)"
+    return f"<{target}|{label or _place(url)}>"
+
+
+def mention(user: str) -> str:
+    return f"<@{user}>"
+
+
+def moment(at: float, now: float) -> str:
+    """A time in each reader's own zone, with its day unless it is close."""
+    utc = datetime.fromtimestamp(at, UTC)
+    if abs(now - at) < 6 * 3600:
+        return f"<!date^{at:.0f}^{{time}}|{utc:%H:%M} UTC>"
+    return f"<!date^{at:.0f}^{{date_short_pretty}} {{time}}|{utc:%d %b %H:%M} UTC>"
+
+
+def section(text: str) -> Block:
+    return {"type": "section", "text": _mrkdwn(text)}
+
+
+def sections(lines: Iterable[str]) -> list[Block]:
+    """As few sections as hold these lines, each of which must fit in one."""
+    texts: list[str] = []
+    for line in filter(None, lines):
+        if texts and len(texts[-1]) + len(line) < LONGEST_TEXT:
+            texts[-1] += "\n" + line
+        else:
+            texts.append(line)
+    return [section(text) for text in texts]
+
+
+def context(*parts: str) -> list[Block]:
+    kept = within(LONGEST_TEXT, filter(None, parts), gap=3)
+    return [{"type": "context", "elements": [_mrkdwn(" · ".join(kept))]}] if kept else []
+
+
+def header(text: str) -> Block:
+    return {"type": "header", "text": _plain(text)}
+
+
+def quote(text: str) -> list[Block]:
+    return _rich("rich_text_quote", text)
+
+
+def code(text: str) -> list[Block]:
+    return _rich("rich_text_preformatted", text)
+
+
+def linked_image(url: str, description: str) -> Block:
+    return {"type": "image", "image_url": url, "alt_text": description}
+
+
+def file_image(file_id: str, description: str) -> Block:
+    return {"type": "image", "slack_file": {"id": file_id}, "alt_text": description}
+
+
+def button(label: str, action_id: str, value: str, **more: object) -> Block:
+    return {"type": "button", "text": _plain(label), "action_id": action_id, "value": value, **more}
+
+
+def confirmation(title: str, text: str, yes: str, no: str) -> Block:
+    parts = {"title": title, "text": text, "confirm": yes, "deny": no}
+    return {name: _plain(part) for name, part in parts.items()} | {"style": "danger"}
+
+
+def actions(buttons: Sequence[Block]) -> list[Block]:
+    return [{"type": "actions", "elements": list(buttons)}] if buttons else []
+
+
+def within(room: int, lines: Iterable[str], gap: int = 1) -> list[str]:
+    """The first lines that fit together in `room` characters."""
+    kept = []
+    for line in lines:
+        room -= len(line) + gap
+        if room < 0:
+            break
+        kept.append(line)
+    return kept
+
+
+def size(blocks: Sequence[Block]) -> int:
+    return len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":")))
+
+
+def _mrkdwn(text: str) -> Block:
+    return {"type": "mrkdwn", "text": text, "verbatim": True}  # or a bare @here would ping
+
+
+def _plain(text: str) -> Block:
+    return {"type": "plain_text", "text": text}
+
+
+def _rich(kind: str, text: str) -> list[Block]:
+    """Rich text is never parsed, so nothing in it can ping, link or end the block."""
+    text = text.strip("\n")
+    texts = [text[start : start + LONGEST_TEXT] for start in range(0, len(text), LONGEST_TEXT)]
+    element = {"type": kind, "elements": [{"type": "text", "text": each} for each in texts]}
+    return [{"type": "rich_text", "elements": [element]}] if text.strip() else []
+
+
+def _place(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return "link"
+    folder, _, name = parts.path.rstrip("/").rpartition("/")
+    host = clip_start(parts.hostname or "", 60)
+    path = f"/{'…/' if folder else ''}{clip(name, 48)}" if name else ""
+    return inline(f"{host}{path}".replace("|", "¦"))

@@ -1,0 +1,142 @@
+"""The card: one message a watch, edited in place. It never mentions anyone."""
+
+from collections.abc import Collection, Iterator
+
+from jobbot.core.commands import Action
+from jobbot.core.job import Job
+from jobbot.core.snapshot import State
+from jobbot.core.text import duration, progress_bar, short_id
+from jobbot.core.watch import Numbered, Watch
+from jobbot.slack.render import buttons
+from jobbot.slack.render.blocks import Draft, actions, context, inline, literal, moment, sections
+from jobbot.slack.render.scene import Scene, labelled, look_of, tallied, words
+
+MOST_NOTICES = 3
+
+
+def card(scene: Scene, watch: Watch, numbered: Numbered) -> Draft:
+    jobs = list(numbered.values())
+    emoji, state = look_of(watch)
+    if len(jobs) == 1:
+        subject, lines, facts = _subject(scene, watch, jobs[0]), *_of_one(scene, watch, jobs[0])
+    elif jobs:
+        subject, lines, facts = scene.batch(watch, len(jobs)), *_of_many(scene, watch, jobs)
+    else:
+        emoji, state = "❓", "More than one match"
+        subject, lines, facts = f"job {literal(short_id(watch.first.id))}", [], []
+
+    headline = words(emoji, f"*{state}:*", subject, labelled(watch))
+    notices = list(dict.fromkeys(_notices(scene, watch, jobs)))[:MOST_NOTICES] if watch.open else []
+    offered = (buttons.while_open if watch.open else buttons.once_ended)(scene, watch, jobs)
+    blocks = [
+        *sections([headline, *lines, *notices]),
+        *context(*facts, *_people(scene, watch, jobs)),
+        *context(*_asides(watch)),
+        *actions(offered),
+    ]
+    return Draft(words(emoji, f"{state}:", subject, labelled(watch)), blocks)
+
+
+def people_named(watch: Watch, jobs: Collection[Job]) -> set[str]:
+    orders = (order for job in jobs for order in (job.order, job.obeyed) if order)
+    return {watch.owner, watch.stopped_by, *(order.user for order in orders)} - {""}
+
+
+def _subject(scene: Scene, watch: Watch, job: Job) -> str:
+    unbound = watch.bare and not job.found
+    return f"job {literal(short_id(job.key.id))}" if unbound else scene.job(job.key)
+
+
+def _of_one(scene: Scene, watch: Watch, job: Job) -> tuple[list[str], list[str]]:
+    lines = []
+    if watch.open and not job.state.ended:
+        if (progress := job.snapshot.progress) is not None:
+            lines.append(f"`{progress_bar(progress)}` {int(progress * 100 + 1e-9)}%")
+        lines += [inline(job.snapshot.note), inline(job.wait_reason)]
+    endpoint = job.key.endpoint if job.found or not watch.bare else ""
+    facts = [inline(endpoint), *_times(scene, watch, job)]
+    if job.attempt > 1:
+        facts.append(f"Attempt {job.attempt}")
+    return lines, [*facts, literal(job.key.id)]
+
+
+def _times(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
+    queued_for, ran_for = job.snapshot.queued_for, job.snapshot.ran_for
+    queue = f"after {duration(queued_for)} in the queue" if queued_for else ""
+    if job.state.ended and ran_for is not None:
+        yield words(f"Ran {duration(ran_for)}", queue)
+    elif job.started_at:
+        yield words(f"Started {moment(job.started_at, scene.now)}", queue)
+    elif job.state is State.RUNNING and queue:
+        yield f"Started {queue}"
+    elif not job.state.ended:
+        yield f"Watched since {moment(watch.created_at, scene.now)}"
+
+    if job.state.ended and job.ran_watched and job.ended_at and not job.state.lost:
+        yield f"Ended {moment(job.ended_at, scene.now)}"
+    elif watch.open and job.expected_end and job.expected_end > scene.now:
+        # A job that was already running when we met it has had a head start.
+        about = "About" if job.started_at else "Up to about"
+        left = duration(max(round(job.expected_end - scene.now), 1))
+        yield f"{about} {left} left, until {moment(job.expected_end, scene.now)}"
+    elif watch.open and job.state is State.QUEUED and job.usual_run:
+        yield f"Usually runs {duration(job.usual_run)} once started"
+
+
+def _of_many(scene: Scene, watch: Watch, jobs: Collection[Job]) -> tuple[list[str], list[str]]:
+    ended = sum(number for state, number in watch.tally.items() if state.ended)
+    lines = [
+        f"`{progress_bar(ended / len(jobs))}` {ended:,} of {len(jobs):,}",
+        tallied(watch.tally),
+    ]
+    if watch.open:
+        lines.append(inline(next((job.wait_reason for job in jobs if job.wait_reason), "")))
+    endpoints = {job.key.endpoint for job in jobs}
+    facts = [
+        inline(endpoints.pop()) if len(endpoints) == 1 else "",
+        f"Watched since {moment(watch.created_at, scene.now)}",
+        f"Ended {moment(watch.ended_at, scene.now)}"
+        if watch.ended_at and not watch.stopped
+        else "",
+    ]
+    return lines, facts
+
+
+def _notices(scene: Scene, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
+    for job in (job for job in jobs if not job.state.ended):
+        title = scene.title(job.key)
+        if job.trouble and job.trouble.needs_admin:
+            yield f"*{inline(job.trouble.reason, 400)}* Still watching."
+        elif job.trouble:
+            yield f"*Can't reach {title}* ({inline(job.trouble.reason, 150)}). Still trying."
+        elif job.missing and job.found:
+            yield f"{title} no longer knows {literal(short_id(job.key.id))}. Checking again."
+        elif job.missing and len(jobs) == 1:
+            yield "The id is not recognised yet, which is usual for a moment after submitting."
+
+
+def _people(scene: Scene, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
+    if watch.owner:
+        yield f"Asked by {scene.person(watch.owner)}"
+    deeds = []
+    for job in jobs:
+        if job.order:
+            deeds.append((f"{job.order.action.title()} requested", job.order.user))
+        elif job.obeyed and job.obeyed.action is Action.RETRY:
+            deeds.append(("Retried", job.obeyed.user))
+        elif job.obeyed:
+            done = job.state is State.CANCELLED
+            deeds.append(("Cancelled" if done else "Cancel requested", job.obeyed.user))
+    for deed, user in list(dict.fromkeys(deeds))[:MOST_NOTICES]:
+        yield f"{deed} by {scene.person(user)}"
+    if watch.stopped_by:
+        yield f"Stopped by {scene.person(watch.stopped_by)}"
+
+
+def _asides(watch: Watch) -> Iterator[str]:
+    if watch.streaming and watch.open:
+        yield "Reading the stream drains it: other readers will not get these chunks."
+    if watch.gathers_until and watch.open:
+        yield "More jobs with this label may still join."
+    if watch.channel != watch.asked_in:
+        yield "This is here because I can't post where it was asked for."

@@ -1,0 +1,210 @@
+"""The one message that ends a watch's round, and a batch's results in the meantime."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from jobbot.core.causes import by_cause
+from jobbot.core.job import Job
+from jobbot.core.job_rules import WATCH_LIMIT
+from jobbot.core.message import Delivery, Doubt, Results
+from jobbot.core.snapshot import Media, State
+from jobbot.core.text import clip, clip_start, count, dollars, duration, one_line, short_id
+from jobbot.core.watch import Watch
+from jobbot.slack.render import buttons
+from jobbot.slack.render.blocks import (
+    MESSAGE_BUDGET,
+    Block,
+    Draft,
+    actions,
+    code,
+    context,
+    inline,
+    link,
+    literal,
+    moment,
+    quote,
+    section,
+    sections,
+    size,
+)
+from jobbot.slack.render.outputs import Outputs, Plainness
+from jobbot.slack.render.scene import (
+    COMMAND,
+    LOOKS,
+    Scene,
+    batch_emoji,
+    labelled,
+    mentions,
+    tallied,
+    words,
+)
+
+MOST_CAUSES = 5
+MOST_NUMBERS = 12
+LONGEST_PLAIN = 3900
+
+
+@dataclass(frozen=True)
+class Wording:
+    headline: str
+    gist: str = ""  # the backend's words, for the notification
+    above: list[Block] = field(default_factory=list)  # the outputs
+    below: list[Block] = field(default_factory=list)
+
+
+def ending(
+    scene: Scene, watch: Watch, results: Results, delivery: Delivery | None, plainness: int = 0
+) -> Draft:
+    outputs, jobs = Outputs(results, delivery, plainness), list(results.jobs.values())
+    if len(jobs) == 1:
+        wording = _of_one(scene, watch, jobs[0], outputs.summary)
+    else:
+        wording = _of_many(scene, watch, results)
+    text = words(wording.headline, inline(wording.gist))
+    if plainness >= Plainness.TEXT_ONLY:
+        return Draft("\n".join([text, *outputs.links(LONGEST_PLAIN - len(text))]))
+
+    above = [section(wording.headline), *wording.above]
+    offered = buttons.once_ended(scene, watch, jobs) if results.final else []
+    below = [*wording.below, *actions(offered)]
+    room = MESSAGE_BUDGET - size(above + below)
+    return Draft(text, above + outputs.blocks(room) + below)
+
+
+def doubt(scene: Scene, watch: Watch, content: Doubt) -> Draft:
+    job_id = literal(short_id(watch.first.id))
+    headline = words("❓", mentions(watch), f"More than one backend has a job {job_id}.")
+    choices = map(scene.command_for, content.rivals)
+    return Draft(headline, sections([headline, "Which did you mean?", *choices]))
+
+
+def what_happened(scene: Scene, job: Job) -> str:
+    """The words that follow a job's name."""
+    took = "" if job.took is None else duration(job.took)
+    match job.state:
+        case State.SUCCEEDED:
+            return words("finished", took and f"in {took}")
+        case State.FAILED:
+            return words("failed", took and f"after {took}")
+        case State.TIMED_OUT:
+            return words("timed out", took and f"after {took}")
+        case State.CANCELLED:
+            return "was cancelled"
+        case State.NOT_FOUND:
+            return "was not found"
+        case State.EXPIRED if job.missing and job.missing.while_away:
+            return "expired while jobbot was down"
+        case State.EXPIRED:
+            return f"expired: {scene.title(job.key)} no longer knows it"
+        case _:
+            return f"is no longer watched: {WATCH_LIMIT / 86_400:.0f} days is the limit"
+
+
+def _of_one(scene: Scene, watch: Watch, job: Job, summary: str) -> Wording:
+    seen = job.snapshot
+    name = f"Job {literal(short_id(job.key.id))}" if watch.bare and not job.found else ""
+    name = words(name or scene.job(job.key), labelled(watch))
+    headline = words(LOOKS[job.state][0], mentions(watch), name, f"{what_happened(scene, job)}.")
+    if job.state is State.SUCCEEDED:
+        headline = words(headline, summary)
+    above = [
+        *quote(clip(seen.error, 600)),
+        *code(clip_start(seen.traceback, 1500)),
+        *code(clip(seen.text, 1500)),
+        *sections(_advice(scene, watch, job)),
+    ]
+    below = context(*_caveats(job)) + context(*_details(job))
+    return Wording(headline, seen.error, above, below)
+
+
+def _advice(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
+    seen, title = job.snapshot, scene.title(job.key)
+    retention = inline(scene.backends.retention(job.key.backend))
+    logs = link(seen.dashboard, f"Open {title}") + " for the logs." if seen.dashboard else ""
+    match job.state:
+        case State.SUCCEEDED if not (seen.outputs or seen.text):
+            yield words(inline(seen.note) or "No output came with it.", logs)
+        case State.FAILED if not seen.error:
+            yield words(f"{title} gave no reason.", logs)
+        case State.FAILED if "out of memory" in seen.error.lower():
+            yield "Try a smaller image or batch, or a GPU with more memory."
+        case State.TIMED_OUT:
+            yield "It waited or ran past its time limit. Check that workers are up, then try again."
+        case State.CANCELLED:
+            yield "Submit it again if you still need the result."
+        case State.NOT_FOUND if watch.bare:
+            yield "No backend here knows this id. Check it, or say where it ran:"
+            yield literal(f"{COMMAND} <backend> {job.key.id}", 400)
+            yield literal(f"{COMMAND} runpod <endpoint> {job.key.id}", 400)
+        case State.NOT_FOUND:
+            check = "the id and the endpoint" if job.key.endpoint else "the id"
+            yield words(f"{title} does not know this id. Check {check}.", retention)
+            if job.missing and job.missing.while_away:
+                yield "jobbot was down after you asked, so it may have expired meanwhile."
+        case State.EXPIRED:
+            yield words(_last_seen(scene, job), "How it ended is unknown.", retention)
+            yield words("Submit it again if you still need the result.", logs)
+        case State.ABANDONED:
+            yield words(_last_seen(scene, job), inline(seen.note))
+            yield f"To go on watching: {scene.command_for(job.key)}"
+
+
+def _last_seen(scene: Scene, job: Job) -> str:
+    if job.seen_at is None:
+        return f"{scene.title(job.key)} never answered for it."
+    return f"It was last seen {job.snapshot.state.value} at {moment(job.seen_at, scene.now)}."
+
+
+def _caveats(job: Job) -> Iterator[str]:
+    seen = job.snapshot
+    if job.stream.gap:
+        yield "A read of the stream was lost, so the text is possibly incomplete."
+    if job.stream.full:
+        yield "The stream passed the size limit, and the rest was left unread."
+    if any(output.media is Media.TEXT for output in seen.outputs):
+        yield "The text above is an excerpt."
+    has_been_said = job.state is State.SUCCEEDED and not (seen.outputs or seen.text)
+    if not (has_been_said or job.state.lost):
+        yield inline(seen.note)
+
+
+def _details(job: Job) -> Iterator[str]:
+    seen = job.snapshot
+    yield seen.prompt and f"Prompt: {inline(seen.prompt, 400)}"
+    yield seen.seed and f"Seed {inline(seen.seed, 40)}"
+    yield inline(seen.size, 40)
+    if seen.queued_for and seen.ran_for is not None:
+        yield f"Queued {duration(seen.queued_for)}, ran {duration(seen.ran_for)}"
+    if seen.cost is not None:
+        yield dollars(seen.cost)
+
+
+def _of_many(scene: Scene, watch: Watch, results: Results) -> Wording:
+    jobs = results.jobs
+    tally = Counter(job.state for job in jobs.values())
+    name = words(scene.batch(watch, len(jobs)), labelled(watch))
+    if not results.final:
+        return Wording(f"⏳ Results so far of {name}: {tallied(tally)}.")
+
+    headline = words(batch_emoji(tally), mentions(watch), f"{name} ended: {tallied(tally)}.")
+    groups = by_cause(jobs.items())
+    above = [block for group in groups[:MOST_CAUSES] for block in _cause(scene, group)]
+    if others := groups[MOST_CAUSES:]:
+        above.append(section(f"{count(sum(map(len, others)), 'more job')}: see jobs.csv."))
+    costs = [job.snapshot.cost for job in jobs.values() if job.snapshot.cost is not None]
+    times = [job.took for job in jobs.values() if job.took is not None]
+    below = context(
+        "The files here are those of the retried jobs." if len(results.fresh) < len(jobs) else "",
+        f"Slowest {duration(max(times))}" if times else "",
+        f"{dollars(sum(costs))} for {count(len(costs), 'job')}" if costs else "",
+    )
+    return Wording(headline, above=above, below=below)
+
+
+def _cause(scene: Scene, group: Sequence[tuple[int, Job]]) -> list[Block]:
+    first = group[0][1]
+    which = [f"#{number} {literal(short_id(job.key.id))}" for number, job in group[:MOST_NUMBERS]]
+    more = f" and {len(group) - MOST_NUMBERS:,} more" if len(group) > MOST_NUMBERS else ""
+    line = f"*{tallied({first.state: len(group)})}:* {', '.join(which)}{more}"
+    return [section(line), *quote(clip(one_line(first.snapshot.error), 300))]

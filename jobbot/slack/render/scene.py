@@ -1,0 +1,103 @@
+"""What wording needs to know beyond the message itself, and the phrases that messages share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from jobbot.backends.registry import Backends
+from jobbot.core.snapshot import JobKey, State
+from jobbot.core.text import count, short_id
+from jobbot.core.watch import Watch
+from jobbot.slack.render.blocks import inline, link, literal, mention
+
+COMMAND = "/jobstatus"
+MOST_MENTIONS = 50
+
+LOOKS = {
+    State.UNSEEN: ("🔎", "Checking"),
+    State.QUEUED: ("🕒", "Queued"),
+    State.RUNNING: ("⏳", "Running"),
+    State.SUCCEEDED: ("✅", "Finished"),
+    State.FAILED: ("❌", "Failed"),
+    State.CANCELLED: ("🚫", "Cancelled"),
+    State.TIMED_OUT: ("⌛", "Timed out"),
+    State.NOT_FOUND: ("❓", "Not found"),
+    State.EXPIRED: ("❓", "Expired"),
+    State.ABANDONED: ("⚠️", "No longer watched"),
+}
+STOPPED = ("⏹️", "Stopped watching")
+
+
+@dataclass(frozen=True)
+class Scene:
+    backends: Backends
+    workspace_url: str
+    now: float
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    def title(self, key: JobKey) -> str:
+        return inline(self.backends.title(key.backend), 60)
+
+    def job(self, key: JobKey) -> str:
+        return f"{self.title(key)} job {literal(short_id(key.id))}"
+
+    def batch(self, watch: Watch, size: int) -> str:
+        return count(size, "job" if watch.bare else f"{self.title(watch.first)} job")
+
+    def person(self, user: str) -> str:
+        """Names someone without pinging them."""
+        name = inline(self.names.get(user, user).replace("|", " "), 80)
+        return link(f"{self.workspace_url}team/{user}", name)
+
+    def thread(self, watch: Watch, label: str = "thread") -> str:
+        """A link to the watch's card, or to its channel until the card is posted."""
+        url = f"{self.workspace_url}archives/{watch.channel}"
+        if watch.card_ts:
+            url += f"/p{watch.card_ts.replace('.', '')}"
+        if watch.card_ts and watch.thread:
+            url += f"?thread_ts={watch.thread}&cid={watch.channel}"
+        return link(url, label) if watch.channel else ""
+
+    def command_for(self, key: JobKey) -> str:
+        return literal(f"{COMMAND} {self.backends.words_for(key)}", 500)
+
+
+def mentions(watch: Watch) -> str:
+    return " ".join(map(mention, watch.mentions[:MOST_MENTIONS]))
+
+
+def labelled(watch: Watch) -> str:
+    return f"“{inline(watch.label)}”" if watch.label else ""
+
+
+def words(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def tallied(tally: Mapping[State, int]) -> str:
+    """37 succeeded, 2 failed, 1 running"""
+    order = sorted(State, key=lambda state: (not state.ended, state is not State.RUNNING))
+    names = {State.SUCCEEDED: "succeeded", State.UNSEEN: "not yet seen"}
+    return ", ".join(
+        f"{tally[state]:,} {names.get(state, LOOKS[state][1].lower())}"
+        for state in order
+        if tally.get(state)
+    )
+
+
+def look_of(watch: Watch) -> tuple[str, str]:
+    """The emoji and word for a whole watch."""
+    if watch.stopped:
+        return STOPPED
+    if len(watch.tally) == 1 and (watch.size == 1 or not watch.open):
+        return LOOKS[next(iter(watch.tally))]
+    if not watch.open:
+        return batch_emoji(watch.tally), "Ended"
+    begun = any(state is State.RUNNING or state.ended for state in watch.tally)
+    queued = State.QUEUED in watch.tally
+    return LOOKS[State.RUNNING if begun else State.QUEUED if queued else State.UNSEEN]
+
+
+def batch_emoji(tally: Mapping[State, int]) -> str:
+    if len(tally) == 1:
+        return LOOKS[next(iter(tally))][0]
+    return "⚠️" if State.SUCCEEDED in tally else "❌"

@@ -1,0 +1,57 @@
+"""Replies on the way to an ending."""
+
+from jobbot.core.job import Stream
+from jobbot.core.message import Declined, Files, Started, Stuck
+from jobbot.core.text import clip_start, count, duration, short_id
+from jobbot.core.watch import Watch
+from jobbot.slack.render.blocks import Draft, code, context, inline, link, literal, sections
+from jobbot.slack.render.scene import Scene, mentions, words
+
+STREAM_SHOWN = 5000
+
+
+def started(scene: Scene, content: Started) -> Draft:
+    queued_for = content.job.snapshot.queued_for
+    queue = f" after {duration(queued_for)} in the queue" if queued_for else ""
+    return _said(f"⏳ {scene.job(content.job.key)} started{queue}.")
+
+
+def stream(text: str, state: Stream, *, ended: bool) -> Draft:
+    title = "Streamed text" if ended else "Streamed so far"
+    notes = context(
+        title,
+        f"the last {STREAM_SHOWN:,} of {len(text):,} characters"
+        if len(text) > STREAM_SHOWN
+        else "",
+        "a read was lost, so it is possibly incomplete" if state.gap else "",
+    )
+    return Draft(title, code(clip_start(text, STREAM_SHOWN)) + notes)
+
+
+def stuck(scene: Scene, watch: Watch, content: Stuck) -> Draft:
+    job, others = content.jobs[0], len(content.jobs) - 1
+    unchanged = duration(scene.now - (job.changed_at or job.created_at))
+    headline = words(
+        "⚠️",
+        mentions(watch),
+        f"{scene.job(job.key)} looks stuck: {job.state.value} with no change for {unchanged}.",
+        f"The same goes for {count(others, 'other job')}." if others else "",
+    )
+    return _said(headline, inline(job.wait_reason), "Still watching.")
+
+
+def declined(scene: Scene, content: Declined) -> Draft:
+    job_id, action = literal(short_id(content.job.id)), content.order.action
+    return _said(
+        f"⚠️ {scene.title(content.job)} did not {action} {job_id}. {inline(content.reason)}"
+    )
+
+
+def files(content: Files) -> Draft:
+    """Posting a file's permalink is what shares it, and lets the post carry our key."""
+    text = "\n".join(link(file.permalink, inline(file.name, 80)) for file in content.files)
+    return Draft(text, sections(text.splitlines()), shares_files=True)
+
+
+def _said(headline: str, *more: str) -> Draft:
+    return Draft(headline, sections([headline, *more]))

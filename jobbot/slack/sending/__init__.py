@@ -1,0 +1,1 @@
+"""Making Slack match the messages in the store."""

@@ -1,0 +1,99 @@
+"""Wording a message from what is true at the moment of sending."""
+
+from dataclasses import dataclass
+
+from jobbot.core import binding
+from jobbot.core.message import (
+    Card,
+    Declined,
+    Doubt,
+    Files,
+    Message,
+    Results,
+    Started,
+    StreamText,
+    Stuck,
+)
+from jobbot.core.watch import Numbered, Watch
+from jobbot.slack.api import Json
+from jobbot.slack.render import card, ending, updates
+from jobbot.slack.render.blocks import Draft
+from jobbot.slack.render.outputs import Plainness
+from jobbot.slack.workspace import Workspace
+from jobbot.store import Tables
+
+EVENT_TYPE = "jobbot_message"
+
+
+@dataclass(frozen=True)
+class Letter:
+    draft: Draft
+    thread_ts: str = ""
+    watch: Watch | None = None
+
+    def body(self, key: str) -> Json:
+        """The key goes in the metadata, and in a block's id in case Slack drops the metadata."""
+        blocks = self.draft.blocks
+        return {
+            "text": self.draft.text,
+            "blocks": [{**blocks[0], "block_id": key}, *blocks[1:]] if blocks else [],
+            "metadata": {"event_type": EVENT_TYPE, "event_payload": {"key": key}},
+        }
+
+
+class Composer:
+    def __init__(self, db: Tables, workspace: Workspace) -> None:
+        self._db, self._workspace = db, workspace
+
+    async def compose(self, message: Message) -> Letter | None:
+        """None if events have overtaken the message."""
+        watch = await self._db.watches.get(message.watch_id)
+        draft = watch and await self._draft(message, watch)
+        if not (watch and draft):
+            return None
+        if message.plainness >= Plainness.TEXT_ONLY:
+            draft = Draft(draft.text, shares_files=draft.shares_files)
+        is_card = isinstance(message.content, Card)
+        return Letter(draft, watch.thread or ("" if is_card else watch.card_ts), watch)
+
+    async def _draft(self, message: Message, watch: Watch) -> Draft | None:
+        scene = self._workspace.scene()
+        is_current = watch.open and message.key.startswith(watch.key_for(""))
+        match content := message.content:
+            case Card():
+                jobs = await self._jobs(watch)
+                scene = await self._workspace.scene_naming(card.people_named(watch, jobs.values()))
+                return card.card(scene, watch, jobs)
+            case Results() if content.final or is_current or message.ts:
+                return ending.ending(scene, watch, content, message.delivery, message.plainness)
+            case Doubt():
+                return ending.doubt(scene, watch, content)
+            case Files() if await self._is_posted(message.parent):
+                return updates.files(content)
+            case Declined():
+                return updates.declined(scene, content)
+            case StreamText():
+                return await self._stream(content)
+            case Started() if is_current:
+                return updates.started(scene, content)
+            case Stuck() if is_current:
+                return updates.stuck(scene, watch, content)
+        return None
+
+    async def _jobs(self, watch: Watch) -> Numbered:
+        """Once a watch has ended, its card agrees with its ending, whatever the jobs do later."""
+        if not watch.open and (last := await self._db.messages.get(watch.ending_key)):
+            return last.content.jobs if isinstance(last.content, Results) else {}
+        candidates = await self._db.watches.candidates(watch.id)
+        return {number: binding.stand_in(jobs) for number, jobs in candidates.items()}
+
+    async def _is_posted(self, key: str) -> bool:
+        message = await self._db.messages.get(key)
+        return bool(message and message.ts)
+
+    async def _stream(self, content: StreamText) -> Draft | None:
+        job = await self._db.jobs.get(content.job)
+        if job is None or job.attempt != content.attempt:
+            return None
+        text = await self._db.jobs.stream_text(content.job, content.attempt)
+        return updates.stream(text, job.stream, ended=job.state.ended)

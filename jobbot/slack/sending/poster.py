@@ -1,0 +1,170 @@
+"""Posting once, though Slack has no way to ask for that.
+
+We commit that a post is under way, post it with its key, then store its ts. If anything breaks in
+between, the post is in doubt, and we look for its key in Slack before we think of posting again.
+"""
+
+import contextlib
+import logging
+from dataclasses import replace
+
+from jobbot.background import Bucket
+from jobbot.core.clock import MINUTE, Clock
+from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.message import Card, Message
+from jobbot.core.pacing import after_failures
+from jobbot.core.watch import Watch
+from jobbot.slack.api import Refused, SlackApi
+from jobbot.slack.render import answers
+from jobbot.slack.sending import refusals
+from jobbot.slack.sending.composer import Composer, Letter
+from jobbot.slack.sending.history import History
+from jobbot.slack.workspace import Workspace
+from jobbot.store import Store
+from jobbot.tracker.threads import Threads
+
+log = logging.getLogger(__name__)
+
+LOOKS = 2  # a post takes a moment to appear in history, so one empty read proves nothing
+FIRST_LOOK = 1.5
+NEXT_LOOK = 4.0
+TIDY_AFTER = 30.0
+LONGEST_BACK_OFF = 30.0
+NOWHERE_TO_POST = 5 * MINUTE
+
+
+class Poster:
+    def __init__(
+        self,
+        store: Store,
+        threads: Threads,
+        api: SlackApi,
+        workspace: Workspace,
+        composer: Composer,
+        clock: Clock,
+    ) -> None:
+        self._store, self._threads, self._api, self._clock = store, threads, api, clock
+        self._workspace, self._composer = workspace, composer
+        self._history = History(api, workspace.identity.bot)
+
+    async def advance(self, message: Message, rate: Bucket) -> bool:
+        """Take the message's next step. False if Slack itself seems to be in trouble."""
+        try:
+            if message.sending_after and message.looks < LOOKS:
+                await self._look(message)
+            else:
+                await self._post(message, rate)
+        except (TryLater, NeedsAdmin) as fault:
+            log.warning("Message %s is waiting: %s", message.key, fault)
+            await self._try_later(message, fault)
+            return isinstance(fault, TryLater) and fault.after is not None
+        return True
+
+    async def tidy(self, message: Message) -> None:
+        """Delete any copy of a reposted message that has turned up since."""
+        again_at = None
+        try:
+            for ts in await self._history.copies_of(message):
+                if ts != message.ts:
+                    await self._api.call("chat.delete", channel=message.channel, ts=ts)
+        except (TryLater, NeedsAdmin):
+            again_at = self._clock() + TIDY_AFTER
+        except Refused as refusal:
+            log.warning("Message %s may stand twice: %s", message.key, refusal)
+        async with self._store.transaction() as db:
+            await db.messages.tidy_at(message.key, again_at)
+
+    async def _look(self, message: Message) -> None:
+        try:
+            copies = await self._history.copies_of(message)
+        except Refused:
+            # History cannot be read here, and a duplicate beats a loss.
+            await self._postpone(replace(message, looks=LOOKS), 0)
+            return
+        if copies:
+            await self._posted(message, copies[0])
+        else:
+            looks = message.looks + 1
+            await self._postpone(replace(message, looks=looks), NEXT_LOOK if looks < LOOKS else 0)
+
+    async def _post(self, message: Message, rate: Bucket) -> None:
+        letter = await self._composer.compose(message)
+        async with self._store.transaction() as db:
+            if letter is None:
+                await db.messages.mark_shown(message, "", self._clock())
+                return
+            look_at = self._clock() + FIRST_LOOK
+            await db.messages.mark_sending(message, letter.thread_ts, letter.draft.digest, look_at)
+            if message.sending_after:
+                await db.messages.tidy_at(message.key, self._clock() + TIDY_AFTER)
+        await rate.take()
+        try:
+            reply = await self._api.call(
+                "chat.postMessage",
+                channel=message.channel,
+                unfurl_links=letter.draft.shares_files,
+                unfurl_media=letter.draft.shares_files,
+                **({"thread_ts": letter.thread_ts} if letter.thread_ts else {}),
+                **letter.body(message.key),
+            )
+        except Refused as refusal:
+            await self._refused(message, letter, refusal)
+        except TryLater as fault:
+            if fault.unsent:
+                raise
+            raise _InDoubt(str(fault)) from None
+        else:
+            await self._posted(message, reply["ts"])
+
+    async def _posted(self, message: Message, ts: str) -> None:
+        before = await self._threads.posted(message, ts)
+        if before and before.response_url and before.channel != before.asked_in:
+            draft = answers.moved(self._workspace.scene(), replace(before, card_ts=ts))
+            with contextlib.suppress(TryLater):  # the card says it too
+                await self._api.respond(before.response_url, answers.private(draft))
+
+    async def _refused(self, message: Message, letter: Letter, refusal: Refused) -> None:
+        if refusal.code == "missing_scope":
+            raise NeedsAdmin("The Slack app lacks the chat:write scope. Run `jobbot doctor`.")
+        # Only a new thread joins: a bot that was removed from under one stays out.
+        may_join = refusal.code == "not_in_channel" and isinstance(message.content, Card)
+        if may_join and message.failures < 3 and await self._workspace.join(message.channel):
+            await self._postpone(replace(message, failures=message.failures + 1), 0)
+        elif plainer := refusals.next_form(message, refusal):
+            await self._postpone(plainer, plainer.failures)
+        elif letter.watch and letter.watch.owner:
+            await self._move(message, letter.watch)
+        else:
+            log.warning(
+                "Message %s cannot be posted in %s: %s", message.key, message.channel, refusal
+            )
+            async with self._store.transaction() as db:
+                await db.messages.mark_shown(message, "", self._clock())
+
+    async def _move(self, message: Message, watch: Watch) -> None:
+        with contextlib.suppress(Refused):
+            direct = await self._workspace.direct_channel(watch.owner)
+            if direct != watch.channel or watch.thread:
+                await self._threads.move(watch.id, direct)
+                return
+        log.warning("Message %s can reach neither its channel nor its owner", message.key)
+        await self._postpone(replace(message, failures=1, plainness=0), NOWHERE_TO_POST)
+
+    async def _try_later(self, message: Message, fault: TryLater | NeedsAdmin) -> None:
+        if isinstance(fault, TryLater) and fault.after is not None:
+            await self._postpone(message, 0)  # the API itself sits out the Retry-After
+            return
+        if isinstance(fault, _InDoubt):
+            message = await self._store.read.messages.get(message.key) or message
+        failures = message.failures + 1
+        wait = max(after_failures(failures, LONGEST_BACK_OFF), FIRST_LOOK)
+        await self._postpone(replace(message, failures=failures), wait)
+
+    async def _postpone(self, message: Message, seconds: float) -> None:
+        """Stores the message as given, so one read before a failed post is no longer in doubt."""
+        async with self._store.transaction() as db:
+            await db.messages.postpone(message, self._clock() + seconds)
+
+
+class _InDoubt(TryLater):
+    """Slack may have taken the post."""

@@ -1,0 +1,88 @@
+"""One queue of posts for each channel, so that no channel's trouble holds up another's."""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import partial
+
+from jobbot.background import PAUSE_AFTER_FAULT, Bucket, Crew, forever
+from jobbot.core.clock import Clock
+from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.pacing import after_failures
+from jobbot.slack.api import SlackApi
+from jobbot.slack.sending.composer import Composer
+from jobbot.slack.sending.editor import Editor
+from jobbot.slack.sending.poster import Poster
+from jobbot.slack.workspace import Workspace
+from jobbot.store import Store, Topic
+from jobbot.tracker.threads import Threads
+
+CHANNELS_AT_ONCE = 50
+TIDY_GAP = 10.0
+
+
+@dataclass
+class Queue:
+    rate: Bucket = field(default_factory=lambda: Bucket(per_second=1, burst=3))
+    failures: int = 0
+
+
+class Sender:
+    def __init__(
+        self, store: Store, threads: Threads, api: SlackApi, workspace: Workspace, clock: Clock
+    ) -> None:
+        self._store, self._threads, self._workspace, self._clock = store, threads, workspace, clock
+        composer = Composer(store.read, workspace)
+        self._poster = Poster(store, threads, api, workspace, composer, clock)
+        self._editor = Editor(store, api, composer, clock)
+        self._bell, self._survey_bell = store.listen(Topic.SEND), store.listen(Topic.SURVEY)
+        self._queues: dict[str, Queue] = {}
+        self._posting = Crew[str](self._bell.ring)
+
+    async def run(self) -> None:
+        async with self._posting, asyncio.TaskGroup() as loops:
+            for step in self._dispatch, self._tidy, self._survey:
+                loops.create_task(forever(step))
+            loops.create_task(self._editor.run())
+
+    async def _dispatch(self) -> None:
+        due = await self._store.read.messages.channels_to_post_in()
+        now, waits = self._clock(), []
+        for channel in sorted(due, key=due.__getitem__):
+            if channel in self._posting or len(self._posting) >= CHANNELS_AT_ONCE:
+                continue
+            if channel not in self._queues:
+                self._queues[channel] = Queue()
+            wait = max(due[channel] - now, self._queues[channel].rate.delay())
+            if wait > 0:
+                waits.append(wait + 0.001)
+            else:
+                self._posting.start(channel, partial(self._post_next, channel))
+        await self._bell.wait(min(waits, default=None))
+
+    async def _post_next(self, channel: str) -> None:
+        queue = self._queues[channel]
+        message = await self._store.read.messages.next_post(channel, self._clock())
+        if message is None:
+            return
+        went_well = await self._poster.advance(message, queue.rate)
+        queue.failures = 0 if went_well else queue.failures + 1
+        if queue.failures > 1:
+            # In an outage, each post that we try is one more that we must later look for.
+            await asyncio.sleep(after_failures(queue.failures - 1))
+
+    async def _tidy(self) -> None:
+        for message in await self._store.read.messages.due_tidying(self._clock()):
+            await self._poster.tidy(message)
+        await asyncio.sleep(TIDY_GAP)
+
+    async def _survey(self) -> None:
+        """Learn which threads are public. No post waits for this: until then they are private."""
+        for channel in await self._store.read.watches.channels_to_survey():
+            try:
+                public = await self._workspace.is_public(channel)
+            except (TryLater, NeedsAdmin):
+                await asyncio.sleep(PAUSE_AFTER_FAULT)
+            else:
+                await self._threads.surveyed(channel, public=public)
+            self._survey_bell.ring()
+        await self._survey_bell.wait()

@@ -1,0 +1,44 @@
+"""Putting a file into Slack, unshared. Our own posts share it, since only they can carry a key."""
+
+import asyncio
+import json
+
+from jobbot.background import Bucket
+from jobbot.core.errors import TryLater
+from jobbot.core.message import SlackFile
+from jobbot.slack.api import Refused, SlackApi
+
+PROCESSING_WAITS = (0.4, 0.6, 0.7, 1, 2, 3)
+
+
+class Uploads:
+    def __init__(self, api: SlackApi) -> None:
+        self._api = api
+        self._rate = Bucket(per_second=80 / 60, burst=20)  # Slack allows 100 a minute
+
+    async def upload(self, name: str, data: bytes, *, picture: bool) -> SlackFile:
+        await self._rate.take()
+        slot = await self._api.call("files.getUploadURLExternal", filename=name, length=len(data))
+        await self._api.send_file(slot["upload_url"], data)
+        files = json.dumps([{"id": slot["file_id"], "title": name}])
+        file = (await self._api.call("files.completeUploadExternal", files=files))["files"][0]
+        if picture or not file.get("permalink"):
+            file |= await self._processed(slot["file_id"])
+        if not file.get("permalink"):
+            raise TryLater("Slack gave the file no link")
+        return SlackFile(slot["file_id"], file["permalink"], name, picture)
+
+    async def _processed(self, file_id: str) -> dict[str, str]:
+        """Until Slack has processed a picture, it refuses any message that shows it."""
+        file: dict[str, str] = {}
+        for wait in PROCESSING_WAITS:
+            await asyncio.sleep(wait)
+            try:
+                file = (await self._api.call("files.info", file=file_id))["file"]
+            except TryLater:
+                continue
+            except Refused:
+                break  # the sender copes with a picture that is not ready
+            if file.get("mimetype"):
+                break
+        return file

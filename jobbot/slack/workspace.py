@@ -1,0 +1,89 @@
+"""What we ask Slack about the workspace, its people and its channels."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from jobbot.backends.registry import Backends
+from jobbot.background import steady_time
+from jobbot.core.clock import DAY, MINUTE, Clock
+from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.slack.api import Refused, SlackApi
+from jobbot.slack.render.scene import Scene
+
+NAME_PATIENCE = 1.0  # a name is a nicety, and no message waits long for one
+PUBLICITY_LASTS = 10.0
+
+
+@dataclass(frozen=True)
+class Identity:
+    team: str
+    bot: str
+    bot_user: str
+    url: str
+
+
+async def identify(api: SlackApi) -> Identity:
+    reply = await api.call("auth.test")
+    if not reply.get("bot_id"):
+        raise NeedsAdmin(
+            "SLACK_BOT_TOKEN is not a bot's token. Use the one that starts with xoxb-."
+        )
+    url = str(reply.get("url") or "https://slack.com").rstrip("/") + "/"
+    return Identity(reply["team_id"], reply["bot_id"], reply["user_id"], url)
+
+
+class Workspace:
+    def __init__(self, api: SlackApi, identity: Identity, backends: Backends, clock: Clock) -> None:
+        self._api, self.identity, self._backends, self._clock = api, identity, backends, clock
+        self._names: dict[str, str] = {}
+        self._names_last_until: dict[str, float] = {}
+        self._publicity: dict[str, tuple[bool, float]] = {}
+
+    def scene(self) -> Scene:
+        return Scene(self._backends, self.identity.url, self._clock(), self._names)
+
+    async def scene_naming(self, users: Iterable[str]) -> Scene:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(NAME_PATIENCE):
+                for user in users:
+                    await self._learn_name(user)
+        return self.scene()
+
+    def note_name(self, user: str, name: str) -> None:
+        """A command carries its author's handle, which serves until we have looked them up."""
+        if name:
+            self._names.setdefault(user, name)
+
+    async def direct_channel(self, user: str) -> str:
+        return str((await self._api.call("conversations.open", users=user))["channel"]["id"])
+
+    async def join(self, channel: str) -> bool:
+        try:
+            await self._api.call("conversations.join", channel=channel)
+        except Refused:
+            return False
+        return True
+
+    async def is_public(self, channel: str) -> bool:
+        public, until = self._publicity.get(channel, (False, 0))
+        if steady_time() >= until:
+            public = False
+            with contextlib.suppress(Refused):
+                facts = (await self._api.call("conversations.info", channel=channel))["channel"]
+                closed = facts.get("is_im") or facts.get("is_mpim")
+                public = facts.get("is_private") is False and not closed
+            self._publicity[channel] = public, steady_time() + PUBLICITY_LASTS
+        return public
+
+    async def _learn_name(self, user: str) -> None:
+        if steady_time() < self._names_last_until.get(user, 0):
+            return
+        self._names_last_until[user] = steady_time() + MINUTE
+        with contextlib.suppress(TryLater, NeedsAdmin, Refused):
+            facts = (await self._api.call("users.info", user=user))["user"]
+            shown = facts.get("profile", {}).get("display_name") or facts.get("real_name")
+            if name := shown or facts.get("name"):
+                self._names[user] = name
+            self._names_last_until[user] = steady_time() + DAY

@@ -1,0 +1,32 @@
+"""What people, scripts, the poller and the sender can change, each change in one transaction."""
+
+from jobbot.backends.registry import Backends
+from jobbot.core.clock import Clock
+from jobbot.core.secrets import Scrubber
+from jobbot.store import Store
+from jobbot.tracker.context import Context, Policy
+from jobbot.tracker.listing import Listing
+from jobbot.tracker.orders import Orders
+from jobbot.tracker.receipts import Receipts
+from jobbot.tracker.recorder import Recorder
+from jobbot.tracker.threads import Threads
+from jobbot.tracker.timers import Timers
+from jobbot.tracker.unwatching import Unwatching
+from jobbot.tracker.watching import Watching
+
+__all__ = ["Policy", "Tracker"]
+
+
+class Tracker:
+    def __init__(
+        self, store: Store, backends: Backends, policy: Policy, scrubber: Scrubber, clock: Clock
+    ) -> None:
+        context = Context(store, backends, policy, clock)
+        self.watching = Watching(context)
+        self.unwatching = Unwatching(context)
+        self.orders = Orders(context)
+        self.listing = Listing(context)
+        self.recorder = Recorder(context, scrubber)
+        self.threads = Threads(context)
+        self.receipts = Receipts(context)
+        self.timers = Timers(context)

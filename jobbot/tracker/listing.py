@@ -1,0 +1,64 @@
+"""Looking up watches and jobs for a person."""
+
+from jobbot.core.answers import Entry, Page
+from jobbot.core.commands import ListJobs
+from jobbot.core.errors import Mistake
+from jobbot.core.job import Job
+from jobbot.core.text import SHORT_ID_LENGTH, clip
+from jobbot.core.watch import Asker, Watch
+from jobbot.store import Tables
+from jobbot.tracker.context import Context
+
+LISTED = 20
+
+
+class Listing:
+    def __init__(self, context: Context) -> None:
+        self._db = context.store.read
+
+    async def latest(self, asker: Asker) -> tuple[Page, Page]:
+        """The open watches, and those that have ended."""
+        return await self._latest(asker, is_open=True), await self._latest(asker, is_open=False)
+
+    async def _latest(self, asker: Asker, *, is_open: bool) -> Page:
+        watches = await self._db.search.latest(asker, is_open=is_open, most=LISTED + 1)
+        entries = [
+            Entry(watch, await self._db.jobs.get(watch.first) if watch.size == 1 else None)
+            for watch in watches[:LISTED]
+        ]
+        return Page(entries, more=len(watches) > LISTED)
+
+    async def search(self, asker: Asker, command: ListJobs) -> Page:
+        words = command.search.split()[:10]
+        found = await self._db.search.by_words(asker, words, command.states, 2 * LISTED)
+        if len(words) == 1 and len(words[0]) >= SHORT_ID_LENGTH:
+            found += await self._db.search.by_id(asker, words[0], 2 * LISTED)
+        entries = {
+            (watch.id, job.key): Entry(watch, job)
+            for watch, job in found
+            if (job.found or job.key == watch.first or watch.size > 1)
+            and (job.state in command.states or not command.states)
+            and (job.state.ended or not watch.stopped)
+        }
+        return Page(list(entries.values())[:LISTED], more=len(entries) > LISTED)
+
+
+async def find_job(db: Tables, asker: Asker, typed_id: str) -> tuple[Job, list[Watch]]:
+    """The one job that a whole or shortened id means, and those of its watches in view."""
+    found = await db.search.by_id(asker, typed_id, 200)
+    exact = [(watch, job) for watch, job in found if job.key.id == typed_id]
+    found = exact or (found if len(typed_id) >= SHORT_ID_LENGTH // 2 else [])
+    ids = sorted({job.key.id for _, job in found})
+    if not ids:
+        raise Mistake(
+            f'No job that you can see has the id "{clip(typed_id, 60)}".',
+            example="list",
+            hint=f"The first {SHORT_ID_LENGTH} characters of an id are enough.",
+        )
+    if len(ids) > 1:
+        raise Mistake(
+            f'More than one id starts with "{clip(typed_id, 60)}". Give more of it.',
+            hint="It could be " + ", ".join(ids[:5]),
+        )
+    job = max((job for _, job in found), key=lambda job: job.found)
+    return job, [watch for watch, other in found if other.key == job.key]

@@ -1,0 +1,43 @@
+"""Putting jobs into watches and taking them out, and what that asks of the poller."""
+
+from dataclasses import replace
+
+from jobbot.core import job_rules
+from jobbot.core.job import Job
+from jobbot.core.snapshot import JobKey
+from jobbot.core.watch import Watch
+from jobbot.tracker.context import Change
+
+
+async def enlist(change: Change, watch: Watch, key: JobKey, number: int, preference: int) -> Job:
+    job = await ask_for(change, watch, key)
+    await change.db.watches.add_member(watch.id, key, number, preference, change.now)
+    return job
+
+
+async def ask_for(change: Change, watch: Watch, key: JobKey) -> Job:
+    job = job_rules.asked_for(key, await change.db.jobs.get(key), watch.owner, change.now)
+    job = replace(
+        job,
+        attended=job.attended or bool(watch.channel),
+        streaming=job.streaming or watch.streaming,
+    )
+    await change.db.jobs.save(job, nudge=True)
+    return job
+
+
+async def dismiss(change: Change, watch: Watch, job: Job) -> None:
+    await change.db.watches.remove_member(watch.id, job.key)
+    await recount_needs(change, job)
+
+
+async def recount_needs(change: Change, job: Job) -> None:
+    watches = [watch for watch in await change.db.watches.of_job(job.key) if watch.open]
+    needed = replace(
+        job,
+        watched=bool(watches),
+        attended=any(watch.channel for watch in watches),
+        streaming=any(watch.streaming for watch in watches),
+    )
+    if needed != job:
+        await change.db.jobs.save(needed, nudge=True)

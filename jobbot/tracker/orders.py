@@ -1,0 +1,68 @@
+"""Cancelling and retrying. The order is stored here and carried out by the poller."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from jobbot.core.commands import Action
+from jobbot.core.errors import Mistake
+from jobbot.core.job import Job, Order
+from jobbot.core.text import short_id
+from jobbot.core.watch import Asker
+from jobbot.tracker import reviews
+from jobbot.tracker.context import Change, Context
+from jobbot.tracker.listing import find_job
+
+
+class Orders:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def for_job(self, asker: Asker, action: Action, typed_id: str) -> list[Job]:
+        async with self._context.change() as change:
+            job, watches = await find_job(change.db, asker, typed_id)
+            if all(watch.stopped for watch in watches):
+                raise Mistake(
+                    f"Job {short_id(job.key.id)} is not being watched. Watch it again first.",
+                    example=self._context.backends.words_for(job.key),
+                )
+            return await self._give(change, asker.user, action, [job])
+
+    async def for_watch(self, user: str, action: Action, watch_id: str) -> list[Job]:
+        async with self._context.change() as change:
+            watch = await change.watch(watch_id)
+            candidates = await change.db.watches.candidates(watch.id)
+            if watch.stopped or not candidates:
+                raise Mistake("That watch was stopped. Ask for the job again first.")
+            return await self._give(change, user, action, [c[0] for c in candidates.values()])
+
+    async def _give(
+        self, change: Change, user: str, action: Action, jobs: Sequence[Job]
+    ) -> list[Job]:
+        backends = self._context.backends
+        able = [job for job in jobs if backends.can(job.key.backend, action)]
+        if not able:
+            raise Mistake(f"{backends.title(jobs[0].key.backend)} has no way to {action} a job.")
+        ready = [job for job in able if job.allows(action)]
+        is_admin = user in change.policy.admins
+        theirs = [job for job in ready or able if is_admin or job.owner == user]
+        if not theirs:
+            raise Mistake(
+                f"Only the job's owner (the first person to watch it) or an admin can {action} it."
+            )
+        if not ready:
+            raise Mistake(_why_not(action, able))
+        for job in theirs:
+            ordered = replace(job, order=Order(action, user, change.now))
+            await change.db.jobs.save(ordered, nudge=True)
+            await reviews.job_changed(change, ordered)
+        return theirs
+
+
+def _why_not(action: Action, jobs: Sequence[Job]) -> str:
+    if pending := next((job.order for job in jobs if job.order), None):
+        return f"A request to {pending.action} is already on its way."
+    if action is Action.RETRY:
+        return "Only a job that has failed or timed out can be retried."
+    if all(job.state.ended for job in jobs):
+        return "There is nothing to cancel: it has already ended."
+    return "The backend has not confirmed that job yet. Try again in a moment."

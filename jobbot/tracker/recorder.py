@@ -1,0 +1,98 @@
+"""Writing down what the poller learns, with the messages that it makes wanted."""
+
+from dataclasses import dataclass, replace
+
+from jobbot.core import job_rules, streams, watch_rules
+from jobbot.core.history import Outlook
+from jobbot.core.job import Job, Sighting
+from jobbot.core.message import Declined
+from jobbot.core.secrets import Scrubber
+from jobbot.core.snapshot import JobKey, Snapshot, State
+from jobbot.store.outputs import OutputKey
+from jobbot.tracker import reviews
+from jobbot.tracker.context import Change, Context
+
+
+@dataclass(frozen=True)
+class Report:
+    seen: Sighting | None
+    outlook: Outlook
+    last_seen_at: float | None = None  # the poller knows this better than the store does
+    wait_reason: str = ""
+    streamed: str | None = None  # the text of a stream read whose fate is known
+
+
+class Recorder:
+    """Each method returns the job as it now stands, or None if it is no longer stored."""
+
+    def __init__(self, context: Context, scrubber: Scrubber) -> None:
+        self._context, self._scrubber = context, scrubber
+
+    async def record(self, key: JobKey, report: Report) -> Job | None:
+        async with self._context.change() as change:
+            if not (before := await change.db.jobs.get(key)):
+                return None
+            job = replace(before, seen_at=report.last_seen_at or before.seen_at)
+            if report.streamed:
+                await change.db.jobs.add_chunk(job, report.streamed)
+            if report.streamed is not None:
+                job = streams.read_ended(job, report.streamed)
+            if seen := await self._to_believe(change, job, report):
+                job = job_rules.observe(job, seen, report.outlook, change.now)
+            if job.state is State.QUEUED:
+                job = replace(job, wait_reason=report.wait_reason)
+            if isinstance(seen, Snapshot) and seen.state.ended:
+                await _keep_outputs(change, job, seen)
+            return await _save(change, before, job)
+
+    async def begin_stream_read(self, key: JobKey) -> Job | None:
+        async with self._context.change() as change:
+            job = await change.db.jobs.get(key)
+            return job and await _save(change, job, streams.read_begun(job))
+
+    async def obeyed(self, key: JobKey) -> Job | None:
+        async with self._context.change() as change:
+            job = await change.db.jobs.get(key)
+            return job and await _save(change, job, job_rules.obeyed(job, change.now))
+
+    async def declined(self, key: JobKey, reason: str) -> Job | None:
+        async with self._context.change() as change:
+            job = await change.db.jobs.get(key)
+            if job is None or job.order is None:
+                return job
+            for watch in await change.db.watches.of_job(key):
+                if job.order.user in watch.mentions or watch.owner == job.owner:
+                    # Keyed by the order, so that a batch says it once.
+                    what, content = f"declined:{job.order.at}", Declined(key, job.order, reason)
+                    want = watch_rules.reply(watch, what, content)
+                    await change.db.messages.want(want, change.now)
+            return await _save(change, job, replace(job, order=None))
+
+    async def _to_believe(self, change: Change, job: Job, report: Report) -> Sighting | None:
+        seen = report.seen
+        if not isinstance(seen, Snapshot) or not job.streaming:
+            return seen
+        if not seen.state.ended:
+            # Leftover chunks of a job that has ended are no sign of a retry.
+            return None if job.state.ended and report.streamed else seen
+        if job.draining and report.streamed is None:
+            return None  # a plain poll was under way when the stream was asked for
+        text = await change.db.jobs.stream_text(job.key, job.attempt)
+        return streams.with_text(seen, self._scrubber.text(text))  # a key may span two chunks
+
+
+async def _keep_outputs(change: Change, job: Job, seen: Snapshot) -> None:
+    if change.policy.copying and job.attended and job.snapshot is seen:
+        for place, output in enumerate(seen.outputs, 1):
+            await change.db.outputs.found(OutputKey(str(job.key), job.attempt, place), output)
+
+
+async def _save(change: Change, before: Job, job: Job) -> Job:
+    if job != before:
+        await change.db.jobs.save(job)
+    has_just_ended = job.state.ended and (not before.state.ended or job.attempt > before.attempt)
+    if has_just_ended and job.found:
+        await change.db.outcomes.add(job)
+    if job_rules.is_news(before, job):
+        await reviews.job_changed(change, job)
+    return job

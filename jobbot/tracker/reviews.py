@@ -1,0 +1,81 @@
+"""Applying the watch rules to what is stored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from jobbot.core import binding, watch_rules
+from jobbot.core.job import Job
+from jobbot.core.watch import Watch
+from jobbot.core.watch_rules import Verdict
+from jobbot.tracker import members
+from jobbot.tracker.context import Change
+
+BATCH_DELAY = 1.0  # a batch is read whole, so its jobs' changes are taken together
+
+
+async def job_changed(change: Change, job: Job) -> None:
+    for watch in await change.db.watches.of_job(job.key):
+        if watch.stopped:
+            continue
+        if watch.open and watch.size > 1:
+            await change.db.watches.review_by(watch.id, change.now + BATCH_DELAY)
+        elif watch.open or job.attempt > 1:
+            await review(change, watch)
+
+
+async def review(change: Change, stored: Watch) -> Watch:
+    watch, jobs = stored, {}
+    for number, candidates in (await change.db.watches.candidates(watch.id)).items():
+        if watch.open:
+            watch, candidates = await _narrow(change, watch, number, candidates)
+        if len(candidates) > 1 and all(job.found for job in candidates):
+            if watch.bare and watch.size == 1:
+                return await _end_in_doubt(change, watch, candidates)
+            for rival in candidates[1:]:
+                await members.dismiss(change, watch, rival)
+        jobs[number] = binding.stand_in(candidates)
+    verdict = watch_rules.review(watch, jobs, change.now, copying=change.policy.copying)
+    await _apply(change, stored, verdict)
+    if verdict.watch.round > stored.round:
+        for job in jobs.values():
+            await members.recount_needs(change, job)
+    return verdict.watch
+
+
+async def _narrow(
+    change: Change, watch: Watch, number: int, candidates: list[Job]
+) -> tuple[Watch, list[Job]]:
+    reserve = watch.reserves.get(number)
+    if reserve and (candidates[0].found or candidates[0].missing):
+        watch = replace(watch, reserves={n: k for n, k in watch.reserves.items() if n != number})
+        if not candidates[0].found:
+            candidates = [*candidates, await members.enlist(change, watch, reserve, number, 1)]
+    if len(candidates) == 1:
+        return watch, candidates
+
+    deadline = watch.created_at + binding.PATIENCE
+    patient = watch.bare and change.now < deadline
+    if patient:
+        await change.db.watches.review_by(watch.id, deadline)
+    remaining = binding.narrow(candidates, wait_for_all=patient)
+    for job in candidates:
+        if job not in remaining:
+            await members.dismiss(change, watch, job)
+    return watch, list(remaining)
+
+
+async def _end_in_doubt(change: Change, watch: Watch, rivals: Sequence[Job]) -> Watch:
+    verdict = watch_rules.in_doubt(watch, tuple(job.key for job in rivals), change.now)
+    await _apply(change, watch, verdict)
+    for job in rivals:
+        await members.dismiss(change, watch, job)
+    return verdict.watch
+
+
+async def _apply(change: Change, before: Watch, verdict: Verdict) -> None:
+    if verdict.watch != before:
+        await change.db.watches.save(verdict.watch)
+    for want in verdict.wants:
+        await change.db.messages.want(want, change.now)
+    if verdict.review_at is not None:
+        await change.db.watches.review_by(before.id, verdict.review_at)

@@ -1,0 +1,35 @@
+"""What the sender learns about where a watch's thread is."""
+
+from dataclasses import replace
+
+from jobbot.core.message import Card, Message
+from jobbot.core.watch import Watch
+from jobbot.tracker.context import Context
+
+
+class Threads:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def posted(self, message: Message, ts: str) -> Watch | None:
+        """For a card, returns its watch as it was before."""
+        async with self._context.change() as change:
+            await change.db.messages.mark_posted(message.key, ts, change.now)
+            if not isinstance(message.content, Card):
+                return None
+            watch = await change.watch(message.watch_id)
+            await change.db.watches.save(replace(watch, card_ts=ts, response_url=""))
+            return watch
+
+    async def move(self, watch_id: str, channel: str) -> None:
+        """Begin the thread again in a conversation where the bot can post."""
+        async with self._context.change() as change:
+            watch = await change.watch(watch_id)
+            watch = replace(watch, channel=channel, thread="", card_ts="", public=False)
+            await change.db.watches.save(watch)
+            await change.db.messages.move(watch.id, watch.card_key, channel)
+
+    async def surveyed(self, channel: str, *, public: bool) -> None:
+        async with self._context.change() as change:
+            for watch in await change.db.watches.unsurveyed(channel):
+                await change.db.watches.save(replace(watch, public=public))

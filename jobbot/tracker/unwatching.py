@@ -1,0 +1,81 @@
+"""Stopping a watch, or one person's part in it. The job itself is left alone."""
+
+from dataclasses import replace
+
+from jobbot.core import watch_rules
+from jobbot.core.answers import Parting, Unwatched
+from jobbot.core.errors import Mistake
+from jobbot.core.job import Job
+from jobbot.core.text import short_id
+from jobbot.core.watch import Asker, Watch
+from jobbot.tracker import members, reviews
+from jobbot.tracker.context import Change, Context
+from jobbot.tracker.listing import find_job
+
+
+class Unwatching:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def stop(self, user: str, watch_id: str) -> Unwatched:
+        async with self._context.change() as change:
+            watch = await change.watch(watch_id)
+            if not watch.open:
+                raise Mistake("That watch has already ended.")
+            return await _leave(change, watch, user)
+
+    async def delete(self, watch_id: str) -> Watch | None:
+        """Stop a watch for everyone, at a script's request."""
+        async with self._context.change() as change:
+            watch = await change.db.watches.get(watch_id)
+            return await _stop(change, watch, "") if watch and watch.open else watch
+
+    async def unwatch(self, asker: Asker, typed_id: str) -> list[Unwatched]:
+        """The watch in this channel if there is one; else all of the person's own."""
+        async with self._context.change() as change:
+            job, watches = await find_job(change.db, asker, typed_id)
+            watches = [watch for watch in watches if watch.open]
+            if not watches:
+                raise Mistake(f"Job {short_id(job.key.id)} is no longer being watched.")
+            here = [watch for watch in watches if watch.channel == asker.channel]
+            theirs = [watch for watch in watches if asker.user in watch.mentions]
+            chosen = [watch for watch in theirs if watch in here] or theirs or here or watches
+            return [await _unwatch(change, watch, job, asker.user) for watch in chosen]
+
+
+async def _unwatch(change: Change, watch: Watch, job: Job, user: str) -> Unwatched:
+    if watch.size == 1 or not _in_charge(change, watch, user):
+        return await _leave(change, watch, user)
+    number = (await change.db.watches.keys(watch.id))[job.key]
+    for candidate in (await change.db.watches.candidates(watch.id))[number]:
+        await members.dismiss(change, watch, candidate)
+    return Unwatched(await reviews.review(change, watch), Parting.DROPPED_JOB)
+
+
+async def _leave(change: Change, watch: Watch, user: str) -> Unwatched:
+    if user not in watch.mentions and not _in_charge(change, watch, user):
+        raise Mistake("Only the person who asked for this watch, or an admin, can stop it.")
+    others = tuple(other for other in watch.mentions if other != user)
+    last_to_leave = not others and bool(watch.owner)
+    if user not in watch.mentions or last_to_leave:
+        return Unwatched(await _stop(change, watch, user), Parting.STOPPED)
+    watch = replace(watch, mentions=others)
+    await change.db.watches.remove_follower(watch.id, user)
+    await change.db.watches.save(watch)
+    return Unwatched(watch, Parting.LEFT)
+
+
+async def _stop(change: Change, watch: Watch, user: str) -> Watch:
+    watch = replace(watch, stopped=True, stopped_by=user, ended_at=change.now)
+    await change.db.watches.save(watch)
+    await change.db.messages.want(watch_rules.card(watch), change.now)
+    for candidates in (await change.db.watches.candidates(watch.id)).values():
+        for job in candidates:
+            await members.recount_needs(change, job)
+    return watch
+
+
+def _in_charge(change: Change, watch: Watch, user: str) -> bool:
+    """A script's watch has no owner, and is in the charge of whoever can see it."""
+    is_owner = user == watch.owner and user in watch.mentions
+    return is_owner or user in change.policy.admins or (not watch.owner and bool(watch.channel))

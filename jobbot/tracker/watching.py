@@ -1,0 +1,144 @@
+"""Starting a watch, or joining the one that is already there."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from jobbot.core.commands import Candidates, WatchJobs
+from jobbot.core.errors import Mistake
+from jobbot.core.snapshot import JobKey, State
+from jobbot.core.watch import Asker, Watch
+from jobbot.tracker import members, reviews
+from jobbot.tracker.context import Change, Context
+
+ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
+FEW_IDS = 20
+
+
+@dataclass(frozen=True)
+class Watched:
+    watch: Watch
+    is_new: bool
+
+
+class Watching:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def watch(self, asker: Asker, command: WatchJobs) -> Watched:
+        async with self._context.change() as change:
+            command = replace(command, jobs=await self._with_memory(change, command.jobs))
+            existing = await covering(change, asker, command)
+            if existing and not existing.lost:
+                return Watched(await join(change, existing, asker, command), is_new=False)
+            return Watched(await begin(change, asker, command), is_new=True)
+
+    async def follow(self, user: str, watch_id: str) -> Watch:
+        async with self._context.change() as change:
+            watch = await change.watch(watch_id)
+            if not watch.open:
+                raise Mistake("That watch has ended, so there is nothing left to follow.")
+            watch = await _mention(change, watch, user)
+            await change.db.watches.save(watch)
+            return watch
+
+    async def _with_memory(
+        self, change: Change, jobs: Sequence[Candidates]
+    ) -> tuple[Candidates, ...]:
+        """A bare id may be one that we know, or belong to an endpoint that the team has used."""
+        if all(job.named for job in jobs):
+            return tuple(jobs)
+        used = await change.db.outcomes.recent_endpoints(ENDPOINTS_TRIED * (len(jobs) <= FEW_IDS))
+        widened = []
+        for job in jobs:
+            if not job.named:
+                known = await change.db.jobs.keys_with_id(job.id)
+                keys = known or [*job.keys, *self._keys_on(used, job.id)]
+                job = replace(job, keys=tuple(dict.fromkeys(keys)))
+            widened.append(job)
+        return tuple(widened)
+
+    def _keys_on(self, endpoints: Sequence[tuple[str, str]], job_id: str) -> list[JobKey]:
+        backends, keys = self._context.backends, []
+        for backend, endpoint in endpoints:
+            try:
+                keys += [backends.key(backend, endpoint, job_id)] if backends.get(backend) else []
+            except Mistake:
+                continue  # not an id that this backend could have given out
+        return keys
+
+
+async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | None:
+    """The newest watch that already shows this person all these jobs, from where they ask."""
+    watches = [w for key in command.jobs[0].keys for w in await change.db.watches.of_job(key)]
+    for watch in sorted(watches, key=lambda watch: -watch.created_at):
+        moved_for_them = watch.asked_in == asker.channel and watch.owner == asker.user
+        if watch.stopped or not (watch.channel == asker.channel or moved_for_them):
+            continue
+        if command.streaming and not watch.streaming and (watch.size > 1 or not watch.open):
+            continue
+        if not asker.channel and watch.label != command.label:
+            continue
+        keys = await change.db.watches.keys(watch.id)
+        if all(any(key in keys for key in job.keys) for job in command.jobs):
+            return watch
+    return None
+
+
+async def begin(change: Change, asker: Asker, command: WatchJobs) -> Watch:
+    watch = Watch(
+        id=f"w{secrets.token_hex(8)}",
+        created_at=change.now,
+        first=command.jobs[0].keys[0],
+        owner=asker.user,
+        mentions=(asker.user,) if asker.user else (),
+        label=command.label,
+        streaming=command.streaming,
+        asked_in=asker.channel,
+        channel=asker.channel,
+        thread=asker.thread,
+        response_url=asker.response_url,
+    )
+    await change.db.watches.save(watch)
+    return await reviews.review(change, await add_jobs(change, watch, command.jobs, 1))
+
+
+async def add_jobs(change: Change, watch: Watch, jobs: Sequence[Candidates], first: int) -> Watch:
+    reserves = dict(watch.reserves)
+    for number, job in enumerate(jobs, first):
+        # A named backend gets the first say; its fallback is asked only if it does not know.
+        for preference, key in enumerate(job.keys[:1] if job.named else job.keys):
+            await members.enlist(change, watch, key, number, preference)
+        if job.named and job.keys[1:]:
+            reserves[number] = job.keys[1]
+    unseen = watch.tally.get(State.UNSEEN, 0) + len(jobs)
+    watch = replace(
+        watch,
+        reserves=reserves,
+        bare=watch.bare or not all(job.named for job in jobs),
+        tally={**watch.tally, State.UNSEEN: unseen},
+    )
+    await change.db.watches.save(watch)
+    return watch
+
+
+async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -> Watch:
+    watch = replace(
+        await _mention(change, watch, asker.user),
+        streaming=watch.streaming or command.streaming,
+        label=watch.label or command.label,
+    )
+    await change.db.watches.save(watch)
+    keys = await change.db.watches.keys(watch.id)
+    for key in (key for job in command.jobs for key in job.keys if key in keys):
+        job = await change.db.jobs.get(key)
+        if job and not job.state.lost:
+            await members.ask_for(change, watch, key)
+    return await reviews.review(change, watch)
+
+
+async def _mention(change: Change, watch: Watch, user: str) -> Watch:
+    if not user or user in watch.mentions:
+        return watch
+    await change.db.watches.add_follower(watch.id, user)
+    return replace(watch, mentions=(*watch.mentions, user))
