@@ -68,7 +68,7 @@ class SlackApi:
         return reply
 
     async def socket_url(self, app_token: str) -> str:
-        reply = await self._call("apps.connections.open", {"token": app_token}, "SLACK_APP_TOKEN")
+        reply = await self._call("apps.connections.open", {}, app_token)
         return str(reply["url"])
 
     async def respond(self, response_url: str, body: Mapping[str, Any]) -> None:
@@ -78,11 +78,14 @@ class SlackApi:
         patience = aiohttp.ClientTimeout(UPLOAD_SECONDS, sock_connect=10, sock_read=30)
         await self._post(upload_url, data=data, timeout=patience)
 
-    async def _call(self, method: str, args: Json, variable: str = "SLACK_BOT_TOKEN") -> Json:
+    async def _call(self, method: str, args: Json, app_token: str = "") -> Json:
         body: Json = {"json": self._scrubbed(args)} if method in TAKES_JSON else {"data": args}
+        if app_token:
+            body["headers"] = {"Authorization": f"Bearer {app_token}"}
         try:
             reply = await self.client.api_call(method, **body)
         except SlackApiError as error:
+            variable = "SLACK_APP_TOKEN" if app_token else "SLACK_BOT_TOKEN"
             raise _sorted(error.response, variable) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _network_fault(error) from None
