@@ -1,0 +1,123 @@
+"""What the page can ask for. Each request becomes something that a person does in Slack."""
+
+from urllib.parse import quote
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, ValidationError
+
+from jobbot.demo.page.feed import Feed
+from jobbot.demo.page.markup import as_delivered
+from jobbot.demo.samples import SAMPLES
+from jobbot.demo.slack import NotAcknowledged
+from jobbot.demo.slack.wire import Refusal
+from jobbot.demo.world import World
+
+COMMAND = "/jobstatus"
+SHORTCUT = "watch_job"
+
+_SHOWN_AS_IS = ("image/png", "image/jpeg", "image/gif", "video/", "audio/")
+_SHOWN_AS_TEXT = ("text/", "application/json")
+
+
+class Visit(BaseModel):
+    user: str
+
+
+class Typed(Visit):
+    channel: str
+    text: str
+    thread: str | None = None
+
+
+class Chosen(Visit):
+    message: str
+
+
+class Pressed(Chosen):
+    label: str
+    nth: int = 0
+
+
+class Actions:
+    def __init__(self, world: World, feed: Feed) -> None:
+        self._slack, self._backends, self._feed = world.slack, world.backends, feed
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/api/samples/{name}", self._launch),
+            web.post("/api/send", self._send),
+            web.post("/api/press", self._press),
+            web.post("/api/shortcut", self._shortcut),
+            web.post("/api/home", self._open_home),
+            web.get("/files/{id}", self._download),
+        ]
+
+    async def _launch(self, request: web.Request) -> web.Response:
+        words = SAMPLES[request.match_info["name"]].launch(self._backends)
+        return web.json_response({"words": words})
+
+    async def _send(self, request: web.Request) -> web.Response:
+        typed = Typed.model_validate_json(await request.read())
+        slack = self._slack
+        user, channel = slack.users[typed.user].id, slack.channels[typed.channel].id
+        text = as_delivered(typed.text.strip(), slack.names)
+        if text.startswith("/"):
+            await slack.command(user, channel, _command_words(text, typed.thread))
+            return web.json_response({})
+        said = slack.say(user, channel, text, typed.thread)
+        if f"<@{slack.bot_user}>" in text:
+            await slack.report_mention(said)
+        return web.json_response({"ts": said.ts})
+
+    async def _press(self, request: web.Request) -> web.Response:
+        pressed = Pressed.model_validate_json(await request.read())
+        message = self._feed.messages[pressed.message]
+        await self._slack.press(pressed.user, message, pressed.label, pressed.nth)
+        return web.json_response({})
+
+    async def _shortcut(self, request: web.Request) -> web.Response:
+        chosen = Chosen.model_validate_json(await request.read())
+        await self._slack.shortcut(chosen.user, self._feed.messages[chosen.message], SHORTCUT)
+        return web.json_response({})
+
+    async def _open_home(self, request: web.Request) -> web.Response:
+        visit = Visit.model_validate_json(await request.read())
+        await self._slack.open_home(self._slack.users[visit.user].id)
+        return web.json_response({})
+
+    async def _download(self, request: web.Request) -> web.Response:
+        file = self._slack.files[request.match_info["id"]]
+        # A result is a stranger's bytes, so only kinds that cannot run are opened in the browser.
+        if file.mimetype.startswith(_SHOWN_AS_IS):
+            return web.Response(body=file.data, content_type=file.mimetype)
+        if file.mimetype.startswith(_SHOWN_AS_TEXT):
+            return web.Response(body=file.data, content_type="text/plain", charset="utf-8")
+        disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
+        return web.Response(body=file.data, headers={"Content-Disposition": disposition})
+
+
+def _command_words(text: str, thread: str | None) -> str:
+    command, *words = text.split(maxsplit=1)
+    if command.lower() != COMMAND:
+        raise web.HTTPBadRequest(text=f"That is not a command here. Try {COMMAND} help.")
+    if thread:
+        raise web.HTTPBadRequest(
+            text=f"Slack does not run {COMMAND} in threads. Write @jobbot and the same words."
+        )
+    return "".join(words)
+
+
+@web.middleware
+async def explain_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """The page shows the text of any error reply to the person."""
+    try:
+        return await handler(request)
+    except ValidationError:
+        raise web.HTTPBadRequest(text="The demo could not read that request.") from None
+    except LookupError:
+        raise web.HTTPNotFound(text="That is no longer here.") from None
+    except NotAcknowledged as silence:
+        raise web.HTTPBadGateway(text=f"That failed because {silence}.") from None
+    except Refusal as refusal:
+        raise web.HTTPBadGateway(text=f"Slack would refuse jobbot's answer: {refusal}.") from None

@@ -1,0 +1,66 @@
+// The boxes that one types in, and opening the thread that a request brings about.
+
+import { byId, el } from "./dom.js";
+import { channelScroller, threadScroller } from "./panes.js";
+import { ask } from "./server.js";
+import { change, state } from "./state.js";
+
+const TYPING_STEPS = 14;
+const TYPING_STEP_MS = 25;
+const CARD_PATIENCE_MS = 15_000;
+
+let cardAwaitedUntil = 0;
+
+/** A slash command leaves no message behind, so the bot's next post is taken for its card. */
+export function openAwaitedCard({ channel, user, threadTs, onlyFor, ts }) {
+  if (channel !== state.place || user !== state.workspace.bot || threadTs || onlyFor) return;
+  if (Date.now() < cardAwaitedUntil) state.thread = ts;
+}
+
+class Composer {
+  #lastSent = "";
+
+  constructor(id, scroller, currentThread) {
+    const form = byId(id);
+    Object.assign(this, { scroller, currentThread });
+    this.box = form.querySelector("textarea");
+    this.receipt = form.querySelector("output");
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      this.#send();
+    };
+    this.box.onkeydown = (event) => {
+      if (event.key === "Enter" && !event.shiftKey && !event.isComposing) form.onsubmit(event);
+      if (event.key === "ArrowUp" && !this.box.value) this.box.value = this.#lastSent;
+    };
+  }
+
+  /** Types where the visitor can see it, sends, and gives back what they were writing. */
+  async typeAndSend(text) {
+    const draft = this.box.value;
+    const steps = matchMedia("(prefers-reduced-motion)").matches ? 1 : TYPING_STEPS;
+    for (let step = 1; step <= steps; step++) {
+      this.box.value = text.slice(0, Math.ceil((text.length * step) / steps));
+      await new Promise((resolve) => setTimeout(resolve, TYPING_STEP_MS));
+    }
+    await this.#send();
+    this.box.value ||= draft;
+  }
+
+  async #send() {
+    const [text, thread] = [this.box.value.trim(), this.currentThread()];
+    if (!text) return;
+    const isCommand = text.startsWith("/");
+    cardAwaitedUntil = isCommand ? Date.now() + CARD_PATIENCE_MS : 0;
+    this.#lastSent = text;
+    this.box.value = "";
+    this.scroller.toEnd();
+    const sent = await ask("send", { channel: state.place, thread, text });
+    if (!sent) this.box.value ||= text;
+    this.receipt.replaceChildren(...(sent && isCommand ? ["Sent ", el("code", {}, text)] : []));
+    if (sent?.ts && !thread && /@jobbot\b/i.test(text)) change({ thread: sent.ts });
+  }
+}
+
+export const channelComposer = new Composer("channel-composer", channelScroller, () => null);
+new Composer("thread-composer", threadScroller, () => state.thread);

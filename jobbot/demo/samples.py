@@ -1,0 +1,140 @@
+"""The sample jobs. A new row in SAMPLES is a new button on the page."""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from jobbot.core.snapshot import State
+from jobbot.demo.backends import BackendStandIns, Plan
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    shows: str
+    backend: str
+    endpoint: str
+    plans: Sequence[Plan]  # more than one makes a batch
+    workers: Mapping[str, int] | None = None  # what RunPod's health says while the job is queued
+
+    def launch(self, backends: BackendStandIns) -> str:
+        """Submits the jobs, and returns the words that would watch them."""
+        first, *others = (backends.submit(self.backend, self.endpoint, plan) for plan in self.plans)
+        if self.workers:
+            _report_workers(backends, self.workers, seconds=first.plan.queued)
+        return " ".join([first.words, *(job.id for job in others)])
+
+
+def _report_workers(backends: BackendStandIns, workers: Mapping[str, int], seconds: float) -> None:
+    backends.workers = ours = dict(workers)
+
+    def recover() -> None:
+        if backends.workers is ours:  # otherwise a later launch is still waiting
+            backends.workers = None
+
+    asyncio.get_running_loop().call_later(seconds, recover)
+
+
+_DUSK = "Mountain ridges at dusk, layered haze, poster style"
+_STORY = (
+    "The render farm hummed through the night. One by one the frames came in: a ridge, a lake, "
+    "a sky that could not settle on a colour. Nobody was there to refresh the dashboard, and "
+    "nobody needed to be. By morning the thread held the whole story."
+)
+_PAGE = "Dusk Gallery\n\nTwelve new prints this week, from $40.\nFree shipping on two or more."
+_OUT_OF_MEMORY = "CUDA out of memory. Tried to allocate 2.50 GiB (GPU 0; 23.65 GiB total capacity)"
+_TRACEBACK = f"""\
+Traceback (most recent call last):
+  File "/app/handler.py", line 41, in handler
+    image = upscale(job["input"]["image"], scale=8)
+  File "/app/pipeline.py", line 112, in upscale
+    return vae.decode(latents).sample
+RuntimeError: {_OUT_OF_MEMORY}
+"""
+_FILTERED = "The prompt was rejected by the content filter."
+_SWEEP_ERRORS = {6: _FILTERED, 13: _OUT_OF_MEMORY, 22: _FILTERED}
+_SWEEP = [
+    Plan(
+        queued=1 + index * 0.3,
+        running=3,
+        ends=State.FAILED if index in _SWEEP_ERRORS else State.SUCCEEDED,
+        error=_SWEEP_ERRORS.get(index, ""),
+        prompt=_DUSK,
+    )
+    for index in range(30)
+]
+
+SAMPLES = {
+    "seedream": Sample(
+        "Seedream",
+        "Queued, running, then a picture",
+        "runpod",
+        "seedream-v4-t2i",
+        [Plan(queued=2, running=4, prompt=_DUSK)],
+    ),
+    "nano_banana": Sample(
+        "Nano Banana",
+        "An image edit, with its cost",
+        "runpod",
+        "nano-banana-pro-edit",
+        [Plan(queued=2, running=4, prompt="Make it golden hour")],
+    ),
+    "runpod": Sample(
+        "Your own RunPod worker",
+        "Base64 becomes pictures",
+        "runpod",
+        "comfyui",
+        [Plan(queued=2, running=8, images=2, inline=True, prompt=_DUSK)],
+    ),
+    "stream": Sample(
+        "A streaming model",
+        "Text grows in the thread",
+        "runpod",
+        "storyteller",
+        [Plan(queued=1, running=14, images=0, chunks=re.findall(r"\S+\s*", _STORY))],
+    ),
+    "sidearm": Sample(
+        "Sidearm",
+        "A progress bar, then a download",
+        "sidearm",
+        "",
+        [Plan(queued=1, running=14)],
+    ),
+    "acedata": Sample(
+        "AceData",
+        "Two pictures and their prompt",
+        "acedata",
+        "",
+        [Plan(running=6, images=2, prompt=_DUSK)],
+    ),
+    "finedata": Sample(
+        "FineData",
+        "A scraped page and its screenshot",
+        "finedata",
+        "",
+        [Plan(queued=1, running=5, text=_PAGE)],
+    ),
+    "failure": Sample(
+        "A job that fails",
+        "Read the traceback, then Retry",
+        "runpod",
+        "upscaler",
+        [Plan(queued=1, running=3, ends=State.FAILED, error=_OUT_OF_MEMORY, traceback=_TRACEBACK)],
+    ),
+    "slow": Sample(
+        "A long wait for workers",
+        "Only its owner may cancel it",
+        "runpod",
+        "cold-start",
+        [Plan(queued=90, running=30, prompt=_DUSK)],
+        workers={"initializing": 2},
+    ),
+    "batch": Sample(
+        f"A batch of {len(_SWEEP)}",
+        "Contact sheets, and a few failures",
+        "runpod",
+        "seedream-v4-t2i",
+        _SWEEP,
+    ),
+}
