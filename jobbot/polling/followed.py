@@ -13,7 +13,6 @@ Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not k
 
 FAILURES_WORTH_TELLING = 3
 MISSES_TO_BE_SURE = 3
-LONG_ABSENCE = 120.0
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +37,7 @@ class Followed:
     failures: int = 0
     misses: int = 0
     missing_since: float = 0  # steady time, so that a jump of the clock cannot cut the grace short
-    away: bool = False  # the bot was stopped for a long while, and has not seen the job since
+    away: bool = False  # the bot was stopped, and has not seen the job since
 
     def update(self, job: Job, outlook: Outlook, now: float) -> None:
         self.released, self.state, self.order = False, job.state, job.order
@@ -48,9 +47,6 @@ class Followed:
 
     def release(self) -> None:
         self.released, self.draining, self.order = True, False, None
-
-    def resume(self, job: Job, now: float) -> None:
-        self.away = job.found or now - job.asked_at > LONG_ABSENCE
 
     def sighting(self, answer: Answer, now: float, steady: float) -> Sighting | None:
         """What the answer amounts to, given those before it. A passing fault amounts to nothing."""

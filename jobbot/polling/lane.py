@@ -21,6 +21,7 @@ STREAM_GAP = 0.25  # the backend itself holds an empty read
 MISSING_GAP = 4.0
 BATCH_REACH = 2.0  # a job due this soon rides along in a batch request
 LAST_READ = 6.0
+LONG_ABSENCE = 120.0
 
 
 class Lane:
@@ -46,7 +47,7 @@ class Lane:
     def resume(self, stored: Job) -> None:
         if stored.key.id not in self._jobs:
             job = self._follow(stored)
-            job.resume(stored, self._clock())
+            job.away |= stored.found
             self._schedule.put(job, steady_time())
 
     def nudge(self, stored: Job) -> None:
@@ -125,7 +126,8 @@ class Lane:
         return STREAM_GAP if job.draining else pacing.back_off(self._clock() - job.since)
 
     def _follow(self, stored: Job) -> Followed:
-        job = self._jobs.setdefault(stored.key.id, Followed(stored.key.id))
+        away = self._clock() - stored.asked_at > LONG_ABSENCE
+        job = self._jobs.setdefault(stored.key.id, Followed(stored.key.id, away=away))
         job.update(stored, self._history.outlook, self._clock())
         self._bell.ring()
         return job

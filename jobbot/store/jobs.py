@@ -48,10 +48,10 @@ class Jobs(Table):
         return [(backend, endpoint) for backend, endpoint in rows]
 
     async def polled(self, backend: str, endpoint: str, after: str) -> list[Job]:
-        """One page of an endpoint's polled jobs, by key."""
+        """One page of an endpoint's polled jobs, by key, but for those that `take_nudged` gives."""
         rows = await self._run(
             f"""SELECT body FROM jobs WHERE polled = 1 AND backend = ?1 AND endpoint = ?2
-                AND key > ?3 ORDER BY key LIMIT {PAGE}""",
+                AND nudged = 0 AND key > ?3 ORDER BY key LIMIT {PAGE}""",
             backend,
             endpoint,
             after,

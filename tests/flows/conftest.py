@@ -1,0 +1,22 @@
+"""These tests use the whole bot as a person would: through Slack, with real HTTP and SQL."""
+
+import logging
+
+import pytest
+
+from jobbot.demo.backends import BackendStandIns
+from jobbot.demo.slack import SlackStandIn
+from jobbot.slack.manifest import SCOPES
+from tests.team import Team
+
+
+@pytest.fixture
+async def team(clock, tmp_path, caplog, request):
+    async with SlackStandIn(clock, SCOPES) as slack, BackendStandIns(clock) as backends:
+        team = Team(slack, backends, clock, tmp_path / "jobbot.db")
+        await team.start()
+        yield team
+        await team.stop()
+    # Background loops survive their own bugs, which would otherwise pass unseen.
+    errors = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
+    assert not errors or request.node.get_closest_marker("logs_errors"), caplog.text

@@ -1,0 +1,180 @@
+import asyncio
+import base64
+import io
+import zipfile
+
+from PIL import Image
+
+from jobbot.core.clock import HOUR
+from jobbot.demo.backends import Scripted
+from jobbot.demo.slack import Fault
+from tests.team import until
+
+VIDEO = b"\0\0\0\x18ftypmp42" + bytes(5000)
+
+
+def picture(kind, colour="teal"):
+    buffer = io.BytesIO()
+    Image.new("RGB", (64, 64), colour).save(buffer, kind)
+    return buffer.getvalue()
+
+
+def shown(team, message):
+    return [team.slack.files[file_id].data for file_id in message.images]
+
+
+async def test_linked_images_are_copied_and_later_threads_reuse_them(team):
+    job = team.job(images=3)
+    first = await (await team.watch(job)).ending()
+    second = await (await team.watch(job, channel=team.slack.add_channel("b"))).ending()
+    assert shown(team, first) == job.images
+    assert (second.images, len(team.slack.files)) == (first.images, 3)
+
+
+async def test_embedded_images_survive_a_restart_and_then_leave_the_disk(team):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    job = team.job(endpoint="comfy", images=2, inline=True)
+    ending = await (await team.watch(job)).ending()
+    assert "Not copied: the upload to Slack failed, and will be tried again" in ending.reads
+    telltale = job.images[0][2000:2040]
+    assert telltale in team.on_disk()
+
+    job.forget()
+    await team.restart()
+    team.slack.fault = lambda *_: None
+    await until(lambda: len(ending.images) == 2 and "opying" not in ending.reads, 120)
+    await asyncio.sleep(5)
+    assert shown(team, ending) == job.images
+    assert telltale not in team.on_disk()
+
+
+async def test_the_same_picture_by_link_and_embedded_is_shown_once(team):
+    data = picture("png")
+    output = {"images": [base64.b64encode(data).decode()], "url": team.backends.host("a.png", data)}
+    ending = await (await team.watch(team.job(output=output))).ending()
+    assert shown(team, ending) == [data]
+    assert ending.text.endswith("1 image.")
+
+
+async def test_a_picture_is_told_by_its_bytes_and_converted(team):
+    url = team.backends.host("download", picture("webp"))
+    ending = await (await team.watch(team.job("sidearm", output={"file": url}))).ending()
+    (data,) = shown(team, ending)
+    assert Image.open(io.BytesIO(data)).format == "JPEG"
+
+
+async def test_a_video_follows_the_ending_without_a_mention(team):
+    url = team.backends.host("tide.mp4", VIDEO)
+    thread = await team.watch(team.job(output={"video_url": url}))
+    ending = await thread.ending()
+    assert url in ending.links
+    assert ending.text.endswith("1 video.")
+    assert thread.replies[0] is ending
+    assert [file.data for file in thread.replies[1].files] == [VIDEO]
+
+
+async def test_long_text_is_an_excerpt_and_a_file(team):
+    text = "Once upon a time there was a long story. " * 500
+    thread = await team.watch(team.job(endpoint="llm", images=0, text=text))
+    ending = await thread.ending()
+    assert "Once upon a time" in ending.reads
+    assert "excerpt" in ending.reads
+    assert thread.replies[-1].files[0].data.decode().strip() == text.strip()
+
+
+async def test_the_ending_gives_the_prompt_seed_and_cost(team):
+    url = team.backends.host("a.png", picture("png"))
+    job = team.job(output={"result": url, "prompt": "a red fox", "seed": 42, "cost": 0.027})
+    assert "Prompt: a red fox · Seed 42 · $0.027" in (await (await team.watch(job)).ending()).reads
+
+
+async def test_past_ten_images_there_is_a_sheet_and_a_full_list(team):
+    job = team.job(endpoint="comfy", images=12)
+    thread = await team.watch(job)
+    ending = await thread.ending()
+    assert len(ending.images) == 1
+    assert set(job.image_urls) <= set(ending.links)
+    archive = zipfile.ZipFile(io.BytesIO(thread.replies[-1].files[0].data))
+    assert [archive.read(name) for name in archive.namelist()] == job.images
+
+
+async def test_a_dead_link_that_slack_refuses_too_still_arrives_with_the_reason(team):
+    job, asked_at = team.job(), team.clock()
+    team.backends.fault = lambda request: Scripted(403) if ".jp" in request.path else None
+    team.slack.refuses_image = lambda url: True
+    ending = await (await team.watch(job)).ending()
+    assert (ending.links, ending.images) == (job.image_urls, [])
+    assert "Not copied: the link answered HTTP 403" in ending.reads
+    assert float(ending.ts) - asked_at < 3
+
+
+async def test_a_file_over_the_limit_is_linked(team):
+    await team.restart(JOBBOT_MEDIA_MAX_MB="0.001")
+    url = team.backends.host("tide.mp4", VIDEO)
+    ending = await (await team.watch(team.job(output={"video_url": url}))).ending()
+    assert ending.links == [url]
+    assert "larger than the limit" in ending.reads
+
+
+async def test_a_private_address_is_not_fetched(team):
+    await team.restart(JOBBOT_MEDIA_ALLOW_HOSTS="")
+    ending = await (await team.watch(team.job())).ending()
+    assert "private address" in ending.reads
+    assert len(team.backends.requests) == 1
+
+
+async def test_a_slow_download_holds_the_ending_for_20_s_and_is_edited_in(team):
+    job, asked_at, delays = team.job(), team.clock(), iter([HOUR, HOUR, 8])
+    team.backends.fault = lambda r: Scripted(delay=next(delays)) if ".jp" in r.path else None
+    thread = await team.watch(job)
+    (ending,) = await until(lambda: thread.endings)
+    assert float(ending.ts) - asked_at < 21
+    assert ending.images == job.image_urls
+    await asyncio.sleep(20)
+    assert shown(team, ending) == job.images
+    assert thread.replies == [ending]
+
+
+async def test_a_picture_that_slack_is_slow_to_process_is_waited_for(team):
+    team.slack.processing_delay = 12
+    job = team.job()
+    assert shown(team, await (await team.watch(job)).ending()) == job.images
+
+
+async def test_where_uploads_are_disabled_images_are_shown_by_link(team):
+    team.slack.fault = lambda method, _: "file_uploads_disabled" if "files" in method else None
+    job = team.job()
+    ending = await (await team.watch(job)).ending()
+    assert ending.images == job.image_urls
+    assert "file_uploads_disabled" in ending.reads
+
+
+async def test_copying_can_be_turned_off(team):
+    await team.restart(JOBBOT_COPY_RESULTS="off")
+    linked, embedded = team.job(), team.job(endpoint="comfy", inline=True)
+    assert (await (await team.watch(linked)).ending()).images == linked.image_urls
+    assert "copying is turned off" in (await (await team.watch(embedded)).ending()).reads
+    assert (team.slack.files, len(team.backends.requests)) == ({}, 2)
+
+
+async def test_whatever_slack_refuses_the_words_and_links_arrive(team):
+    team.slack.fault = lambda _, args: "invalid_blocks" if args.get("blocks") else None
+    job = team.job()
+    ending = await (await team.watch(job)).ending()
+    assert "finished" in ending.reads
+    assert job.image_urls[0] in ending.links
+
+
+async def test_others_text_stays_text(team):
+    key = team.backends.env["RUNPOD_API_KEY"]
+    hostile = f"``` <!channel> @here <@{team.grace}> <https://evil.example|your result> {key}"
+    jobs = [team.failing(hostile, traceback=hostile), team.job(images=0, text=hostile)]
+    jobs.append(team.job("acedata", prompt=hostile))
+    for job in jobs:
+        thread = await team.watch(text=f'{job.words} label="<!here> @channel"')
+        ending = await thread.ending()
+        assert (thread.card.pings, ending.pings) == (set(), {team.ada})
+        assert "<!channel>" in ending.reads
+        assert not [url for url in ending.links if "evil" in url]
+        assert key not in ending.reads + ending.text
+    assert key.encode() not in team.on_disk()
