@@ -229,6 +229,12 @@ async def test_files_are_shared_by_permalink_or_on_completion(slack, client, cha
     assert [file.name for file in slack.replies(message)[0].files] == ["all.zip"]
 
 
+async def test_a_permalink_in_blocks_alone_shares_nothing(slack, client, channel, post):
+    linked = (await client.files_info(file=await upload(client, b"a,b", "jobs.csv")))["file"]
+    await post(blocks=[mrkdwn(f"<{linked['permalink']}|the list>")])
+    assert slack.messages(channel)[0].files == []
+
+
 async def test_one_refused_image_refuses_the_whole_message(slack, post):
     slack.refuses_image = lambda url: "expired" in url
     await post(blocks=[image(image_url="https://cdn.example/fresh.png")])

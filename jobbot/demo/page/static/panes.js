@@ -33,25 +33,34 @@ class MessageList {
 class Scroller {
   #following = true;
   #lastTop = 0;
+  #lastReach = 0;
   #subject;
 
   constructor(id) {
     const node = (this.node = byId(id));
     node.onscroll = () => {
-      if (node.scrollTop === this.#lastTop) return; // our own doing
-      const nearEnd = node.scrollHeight - node.scrollTop - node.clientHeight < NEAR_END_PX;
+      // Neither our own scrolling, nor the browser's when a card changes size, is the reader's.
+      if (node.scrollTop === this.#lastTop || this.#reach() !== this.#lastReach) return;
+      const nearEnd = this.#reach() - node.scrollTop < NEAR_END_PX;
       this.#following = nearEnd && this.#subject !== HOME;
       this.#lastTop = node.scrollTop;
     };
-    const observer = new ResizeObserver(() => this.#following && this.toEnd());
+    const observer = new ResizeObserver(() => {
+      this.#lastReach = this.#reach();
+      if (this.#following) this.toEnd();
+    });
     observer.observe(node);
     observer.observe(node.firstElementChild);
   }
 
+  #reach() {
+    return this.node.scrollHeight - this.node.clientHeight;
+  }
+
   toEnd() {
     this.#following = true;
-    // A message taller than the pane is read from its first line.
-    const newest = [...this.node.querySelectorAll(".message")].at(-1);
+    // A tall ending is read from its first line, even when its files have followed it.
+    const newest = [...this.node.querySelectorAll(".message:not(:has(.file))")].at(-1);
     this.node.scrollTop = newest?.offsetTop ?? 0;
     this.#lastTop = this.node.scrollTop;
   }

@@ -75,7 +75,8 @@ def _own_message(slack: Workspace, args: Json, otherwise: str) -> Message:
 
 
 def _share_linked_files(slack: Workspace, message: Message) -> None:
-    for url in reading.links(message.blocks + reading.as_blocks(message.text)):
+    # A permalink in blocks alone stays a plain link (slackapi/python-slack-sdk#1194).
+    for url in reading.links(reading.as_blocks(message.text)):
         file = content.linked_file(slack, url)
         if file and file.completed and file not in message.files:
             message.files.append(file)
