@@ -6,10 +6,19 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+from jobbot.core import pacing
 from jobbot.core.clock import MINUTE
+from jobbot.core.timetable import Timetable
+from jobbot.core.wait import Wait
 
 REMEMBERED = 200
 ENOUGH = 5
+REDRAW_SHARE = 1 / 25  # a timetable is too dear to redraw until this much of the history is new
+
+# Webhooks earn credit, one for each ending they announce. It grows only if four in five do so.
+CREDIT_TO_TRUST = 10
+MOST_CREDIT = 20
+COST_OF_SILENCE = 4
 
 
 class Timing(NamedTuple):
@@ -17,6 +26,8 @@ class Timing(NamedTuple):
 
     took: float
     ran_for: float
+    waited: float | None = None  # the part of its run that we followed, if we saw it under way
+    hinted: bool = False  # a webhook announced its end
 
 
 @dataclass(frozen=True)
@@ -27,12 +38,39 @@ class Outlook:
 
 class History:
     def __init__(self, oldest_first: Iterable[Timing] = ()) -> None:
-        self._timings = deque(oldest_first, maxlen=REMEMBERED)
-        self.outlook = self._look()
+        self._timings = deque[Timing](maxlen=REMEMBERED)
+        self._credit = 0
+        self._timetable: Timetable | None = None
+        self._undrawn = 0
+        for timing in oldest_first:
+            self._remember(timing)
+        self._learn()
+
+    @property
+    def expects_hints(self) -> bool:
+        return self._credit >= CREDIT_TO_TRUST
 
     def add(self, timing: Timing) -> None:
+        self._remember(timing)
+        self._learn()
+
+    def gap(self, wait: Wait, now: float) -> float:
+        """Seconds until the next poll of one of this endpoint's jobs."""
+        return pacing.gap(wait, now, self._timetable, self.expects_hints)
+
+    def _remember(self, timing: Timing) -> None:
         self._timings.append(timing)
+        self._undrawn += 1
+        if timing.hinted:
+            self._credit = min(self._credit + 1, MOST_CREDIT)
+        elif timing.waited is not None:  # else it ended before any webhook could have helped
+            self._credit = max(self._credit - COST_OF_SILENCE, 0)
+
+    def _learn(self) -> None:
         self.outlook = self._look()
+        if len(self._timings) >= ENOUGH and self._undrawn >= REDRAW_SHARE * len(self._timings):
+            runs = [job.ran_for if job.waited is None else job.waited for job in self._timings]
+            self._timetable, self._undrawn = Timetable(runs, pacing.LONGEST_GAP), 0
 
     def _look(self) -> Outlook:
         if len(self._timings) < ENOUGH:

@@ -1,7 +1,16 @@
 """When to poll next."""
 
+from jobbot.core.timetable import Timetable
+from jobbot.core.wait import Wait
+
 GRACE = 15.0  # a new id may be unknown to its backend for a moment
+SHORTEST_GAP = 0.5
 LONGEST_GAP = 15.0
+FIRST_GAP = 1.9  # then doubling, for jobs that fail at once or were half done when we heard of them
+
+# Where webhooks arrive, a poll only has to catch the odd one that is lost.
+LONGEST_FALLBACK = 60.0
+POLLS_PER_FALLBACK = 12
 
 
 def back_off(age: float) -> float:
@@ -11,3 +20,25 @@ def back_off(age: float) -> float:
 
 def after_failures(failures: int, longest: float = LONGEST_GAP) -> float:
     return min(2.0 ** min(failures - 1, 20), longest)
+
+
+def gap(wait: Wait, now: float, timetable: Timetable | None, expect_hint: bool) -> float:
+    """Seconds until the next poll of a job that has just been seen not to have ended."""
+    age = max(now - wait.heard_at, 0)
+    if timetable is None:
+        return back_off(age)
+
+    polls = POLLS_PER_FALLBACK if expect_hint else 1
+    if wait.started_at is None:
+        # It may start at once, but the longer it has queued, the less likely that is.
+        learned = max(timetable.gap(0, polls), back_off(age) * polls)
+    else:
+        learned = timetable.gap(max(now - wait.started_at, 0), polls)
+
+    if wait.is_hinted(now):
+        longest = FIRST_GAP  # the webhook has come, and the status has yet to agree
+    elif expect_hint:
+        longest = LONGEST_FALLBACK
+    else:
+        longest = min(FIRST_GAP + age, LONGEST_GAP)
+    return max(min(learned, longest), SHORTEST_GAP)
