@@ -1,0 +1,64 @@
+"""Measures pacing on simulated jobs: python -m bench.pacing [--plot]"""
+
+import argparse
+import sys
+from pathlib import Path
+from random import Random
+from time import process_time
+
+from bench.pacing_trials import Row, Trials
+from bench.pacing_workloads import IMAGE, WORKLOADS
+from jobbot.core.history import REMEMBERED, History, Timing
+from jobbot.core.wait import Wait
+
+PLOT = Path(__file__).parent.parent / "docs" / "pacing.png"
+COLUMNS = "| jobs | requests | delay (s) | back-off: requests | back-off: delay (s) |"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Measure pacing on simulated jobs.")
+    parser.add_argument("--jobs", type=int, default=10_000, help="for each row")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--plot", action="store_true", help="redraw docs/pacing.png")
+    options = parser.parse_args()
+    trials = Trials(options.jobs, options.seed)
+
+    print(f"{COLUMNS} target | holds |\n|---|--:|--:|--:|--:|---|---|")
+    missed = False
+    for workload in WORKLOADS:
+        for row in trials.with_targets(workload):
+            print(f"{_cells(row)} {row.target} | {'yes' if row.holds else 'NO'} |", flush=True)
+            missed |= not row.holds
+
+    print(f"\n{COLUMNS}\n|---|--:|--:|--:|--:|")
+    for row in trials.without_targets():
+        print(_cells(row), flush=True)
+
+    print(f"\n{_cpu_cost(options.seed)}")
+    if options.plot:
+        from bench.pacing_plot import draw  # only this needs matplotlib
+
+        draw(trials, PLOT)
+    return int(missed)
+
+
+def _cells(row: Row) -> str:
+    costs = (f"{requests:.1f} | {delay:.2f}" for requests, delay in (row.jobbot, row.back_off))
+    return f"| {row.case} | {' | '.join(costs)} |"
+
+
+def _cpu_cost(seed: int, calls: int = 20_000) -> str:
+    runs = [fate.runs_for for fate in IMAGE.draw(calls, Random(seed))]
+    history, wait = History(Timing(run, run) for run in runs[:REMEMBERED]), Wait(0, started_at=0)
+    began = process_time()
+    for run in runs:
+        history.add(Timing(run, run, run))
+    added = process_time()
+    for run in runs:
+        history.gap(wait, run)
+    gap, add = (process_time() - added) / calls, (added - began) / calls
+    return f"CPU: {gap * 1e6:.1f} µs to choose a gap, {add * 1e6:.0f} µs to learn from an ending."
+
+
+if __name__ == "__main__":
+    sys.exit(main())

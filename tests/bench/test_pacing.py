@@ -1,0 +1,44 @@
+import pytest
+
+from bench import pacing
+from bench.pacing_simulator import Endpoint, back_off, best_fixed_gap
+from bench.pacing_trials import Trials
+from bench.pacing_workloads import FAST, IMAGE, LONG, VIDEO, Fate
+from jobbot.core import timetable
+from jobbot.core.history import History
+
+
+@pytest.mark.parametrize(
+    ("workload", "jobs"),
+    [(IMAGE, 3000), (FAST, 1000), (VIDEO, 1000), (LONG, 1000)],
+    ids=["image", "fast", "video", "long"],
+)
+def test_every_target_holds(workload, jobs):
+    assert [row for row in Trials(jobs, seed=1).with_targets(workload) if not row.holds] == []
+
+
+def test_a_burst_stays_prompt_though_its_history_lags():
+    requests, delay = Trials(2000, seed=1).bursts(IMAGE).jobbot
+    assert requests < 30
+    assert delay < 1.5
+
+
+def test_a_missed_target_fails_the_run(monkeypatch, capsys):
+    monkeypatch.setattr(timetable, "REQUEST_PRICE", 1)
+    monkeypatch.setattr(Trials, "without_targets", lambda trials: [])
+    monkeypatch.setattr(pacing, "WORKLOADS", [IMAGE])
+    monkeypatch.setattr("sys.argv", ["pacing", "--jobs", "100"])
+    assert pacing.main() == 1
+    assert "| ≤ 1.0 s, ≤ 19 requests | NO |" in capsys.readouterr().out
+
+
+def test_every_request_is_counted():
+    # With no history, polls come at 0, 1, 2 and 3 s. A hint brings the last one forward.
+    silent, hinting = Fate(0, 2.5), Fate(0, 2.5, sends_webhook=True)
+    assert Endpoint(History()).follow([silent, hinting]) == [(4, 0.5), (4, pytest.approx(0.2))]
+
+
+def test_the_rivals():
+    assert back_off([Fate(0, 5)]) == (2, 1)
+    assert back_off([Fate(10, 30)]) == (5, 4)
+    assert best_fixed_gap([Fate(0, 10), Fate(0, 19)], 3) == pytest.approx((3, 0.5), abs=0.01)
