@@ -53,6 +53,11 @@ class Backend(ABC):
     def is_on(self) -> bool:
         return bool(self.api_key)
 
+    @property
+    def secrets(self) -> Sequence[str]:
+        """Its key, in every form that must stay out of messages and logs."""
+        return (self.api_key,) if self.api_key else ()
+
     @abstractmethod
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         """The job as it is now, or None if the backend does not know it."""

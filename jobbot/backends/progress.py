@@ -8,12 +8,15 @@ from jobbot.backends.blobs import PLACEHOLDER
 from jobbot.backends.files import is_link
 from jobbot.backends.values import fields, line, number, unquoted
 from jobbot.core.snapshot import Snapshot, State
+from jobbot.core.text import count
 
 _MOST_STEPS = 1e12
+_TAIL_OF_LOGS = 20_000
 _AGREEMENT = 0.02  # tqdm prints a rounded percentage beside its ratio
 
 _PERCENT = re.compile(r"(?<![\w.,-])([0-9]{1,3}(?:\.[0-9]{1,20})?) ?%")
 _RATIO = re.compile(r"(?<![\w.,/-])([0-9]{1,12})(?: ?/ ?| of )([0-9]{1,12})(?![\w/]|[.,][0-9])")
+_TQDM_BAR = re.compile(r"[0-9]% ?\|[^|\r\n]{0,300}\| *([0-9]{1,12})/([0-9]{1,12})(?![\w.])")
 _MEASURES_SOMETHING_ELSE = re.compile(
     r"\b(attempts?|retry|retrying|[cg]pu|v?ram|memory|disk|accuracy|confidence|[gm]i?b)\b", re.I
 )
@@ -33,6 +36,20 @@ def running(report: Any) -> Snapshot:
     figures = list(_figures(said)) or list(_figures_in_text(note))
     agree = bool(figures) and max(figures) - min(figures) <= _AGREEMENT and max(figures) <= 1
     return Snapshot(state=State.RUNNING, progress=figures[0] if agree else None, note=note)
+
+
+def running_by_logs(logs: str) -> Snapshot:
+    """Progress from the last tqdm bar. Other log lines are for the model's author."""
+    bars = _TQDM_BAR.findall(logs[-_TAIL_OF_LOGS:])
+    done, total = map(int, bars[-1]) if bars else (0, 0)
+    if not total or done > total:
+        return Snapshot(state=State.RUNNING)
+    return Snapshot(state=State.RUNNING, progress=done / total, note=f"Step {done} of {total}")
+
+
+def queued_behind(jobs_ahead: Any) -> Snapshot:
+    ahead = int(number(jobs_ahead, _MOST_STEPS) or 0)
+    return Snapshot(state=State.QUEUED, note=f"{count(ahead, 'job')} ahead" if ahead else "")
 
 
 def percentage(value: Any) -> float | None:

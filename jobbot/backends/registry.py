@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from jobbot.backends import acedata, finedata, runpod, sidearm
+from jobbot.backends import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.base import Backend, Cancels, Retries
 from jobbot.backends.wire import Exchange
 from jobbot.core.commands import Action, Spelling
@@ -15,6 +15,9 @@ BUILT_IN: Sequence[type[Backend]] = (
     sidearm.Sidearm,
     acedata.AceData,
     finedata.FineData,
+    replicate.Replicate,
+    fal.Fal,
+    comfyui.ComfyUI,
 )
 
 
@@ -44,7 +47,7 @@ class Backends:
 
     @property
     def secrets(self) -> Sequence[str]:
-        return tuple(backend.api_key for backend in self.all if backend.api_key)
+        return tuple(secret for backend in self.all for secret in backend.secrets)
 
     def get(self, name: str) -> Backend | None:
         """None if the backend is off or unknown."""

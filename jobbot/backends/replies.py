@@ -52,6 +52,11 @@ def read_json(backend: Backend, reply: Reply) -> Any:
 
 
 def refused_key(backend: Backend) -> NeedsAdmin:
+    if not backend.secrets:
+        return NeedsAdmin(
+            f"{backend.title} asks for a key, and jobbot sends it none. "
+            f"Check {backend.key_variable}."
+        )
     return NeedsAdmin(f"{backend.title} refused the API key. Check {backend.key_variable}.")
 
 

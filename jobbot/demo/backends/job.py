@@ -110,6 +110,14 @@ class StandInJob:
             return [base64.b64encode(image).decode() for image in self.images]
         return self.image_urls
 
+    def images_as_uris(self) -> list[str]:
+        head = "data:image/jpeg;base64," if self.plan.inline else ""
+        return [head + image for image in self.images_as_sent()]
+
+    @property
+    def is_scripted(self) -> bool:
+        return bool(self._script or self._pinned)
+
     def next_scripted(self) -> Scripted | None:
         return self._script.popleft() if self._script else self._pinned
 

@@ -4,20 +4,30 @@ import random
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
-from typing import Self
+from importlib import import_module
+from typing import Self, cast
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from jobbot.backends.base import Backend
+from jobbot.backends.registry import BUILT_IN
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
-from jobbot.demo.backends import acedata, finedata, runpod, sidearm
 from jobbot.demo.backends.files import FileServer
 from jobbot.demo.backends.job import StandInJob
 from jobbot.demo.backends.plan import Plan
+from jobbot.demo.backends.runpod import RunPod
 from jobbot.demo.backends.scripted import Scripted
+from jobbot.demo.backends.vendor import Vendor
 
 _HOST = "127.0.0.1"
+
+
+def _stand_in_for(backend: type[Backend]) -> type[Vendor]:
+    """A stand-in's file and class are named as its backend's are, so it needs no registering."""
+    module = import_module(f"{__package__}.{backend.name}")
+    return cast(type[Vendor], getattr(module, backend.__name__))
 
 
 class BackendStandIns:
@@ -27,14 +37,8 @@ class BackendStandIns:
         self.fault: Callable[[web.Request], Scripted | None] = lambda request: None
         self._clock = clock
         self._files = FileServer()
-        self._runpod = runpod.RunPod(clock)
-        vendors = (
-            self._runpod,
-            sidearm.Sidearm(clock),
-            acedata.AceData(clock),
-            finedata.FineData(clock),
-        )
-        self._vendors = {vendor.name: vendor for vendor in vendors}
+        self._vendors = {backend.name: _stand_in_for(backend)(clock) for backend in BUILT_IN}
+        self._runpod = cast(RunPod, self._vendors["runpod"])
         self._ids = random.Random("job ids")  # the same on every run, as are the pictures
         self._servers = AsyncExitStack()
 

@@ -68,6 +68,14 @@ async def answer(request: web.Request, job: StandInJob | None, truth: Answer) ->
     return await (scripted.serve(request, truth) if scripted else truth())
 
 
+def step_log(job: StandInJob, steps: int = 20) -> str:
+    """The line that tqdm would print now. Empty unless the job runs towards a known end."""
+    if job.progress is None:
+        return ""
+    done = int(job.progress * steps)
+    return f"{done / steps:4.0%}|{'█' * done:{steps}}| {done}/{steps}"
+
+
 def iso_time(seconds: float) -> str:
     moment = datetime.fromtimestamp(seconds, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,176 @@
+"""A team's own ComfyUI server. A job is in its queue, then in its history."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Self
+from urllib.parse import quote, urlencode
+
+from jobbot.backends import replies
+from jobbot.backends.base import Backend, Limits
+from jobbot.backends.files import Files
+from jobbot.backends.outputs import failed, succeeded
+from jobbot.backends.progress import queued_behind
+from jobbot.backends.values import LONGEST_DURATION, clean, line, number, printable, record, word
+from jobbot.backends.variables import read_base_url
+from jobbot.backends.wire import Exchange, Request
+from jobbot.core.commands import Spelling
+from jobbot.core.errors import GiveUp, TryLater
+from jobbot.core.snapshot import JobKey, Media, Snapshot, State
+
+NOTHING_SAVED = "The workflow saved no file. It may lack a Save node, or every node was cached."
+
+_NO_SUCH_ROUTE = (404, 405)
+_LAST_EVENTS = ("execution_success", "execution_error", "execution_interrupted")
+_LATEST_TIMESTAMP = 1e13  # milliseconds
+
+
+class ComfyUI(Backend):
+    name = "comfyui"
+    title = "ComfyUI"
+    key_variable = url_variable = "COMFYUI_URL"
+    limits = Limits(per_second=10, at_once=2)  # the server shares its process with the work
+    batch_size = 20
+    retention = "ComfyUI forgets every job when it restarts, and a waiting one that is cancelled."
+    id_shape = re.compile(r"[A-Za-z0-9_-]+")
+    job_path = re.compile(r"(?:/history|/api/history|/api/jobs)/(?P<id>[^/]+)(?:/cancel)?")
+    hook_id_paths = ("prompt_id", "id")
+    spellings = (Spelling("comfyui", name, "workflows on your ComfyUI server"),)
+
+    @classmethod
+    def from_env(cls, env: Mapping[str, str]) -> Self:
+        return cls(base_url=read_base_url(env, cls.url_variable))
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.base_url)
+
+    def download_headers(self, url: str) -> Mapping[str, str] | None:
+        return {} if url.startswith(f"{self.base_url}/view?") else None
+
+    def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
+        # In the other order, a job that finished between the two requests would be in neither.
+        queue = yield from self._queue()
+        return queue.get(job.id) or self._ending(job, (yield from self._get(f"history/{job.id}")))
+
+    def poll_many(self, jobs: Sequence[JobKey]) -> Exchange[Mapping[JobKey, Snapshot | None]]:
+        """The queue holds every waiting workflow in full, so it is read once for all."""
+        queue = yield from self._queue()
+        snapshots: dict[JobKey, Snapshot | None] = {}
+        for job in jobs:
+            history = {} if job.id in queue else (yield from self._get(f"history/{job.id}"))
+            with suppress(TryLater):
+                snapshots[job] = queue.get(job.id) or self._ending(job, history)
+        return snapshots
+
+    def cancel(self, job: JobKey) -> Exchange[None]:
+        reply = yield self._post(f"api/jobs/{job.id}/cancel", {})
+        if reply.status in _NO_SUCH_ROUTE:
+            yield from self._cancel_on_older_server(job)
+        elif record(replies.read_action(self, reply)).get("cancelled") is False:
+            raise GiveUp("The job had already ended.")
+
+    def _cancel_on_older_server(self, job: JobKey) -> Exchange[None]:
+        # Servers that have this route also heed the id in an interruption.
+        heeds_id = (yield Request("GET", f"{self.base_url}/api/jobs/{job.id}")).status == 200
+        queue = yield from self._queue()
+        if job.id not in queue:
+            raise GiveUp("The job had already ended.")
+        if queue[job.id].state is State.QUEUED:
+            replies.read_action(self, (yield self._post("queue", {"delete": [job.id]})))
+            queue = yield from self._queue()
+            if job.id not in queue:
+                return
+        if queue[job.id].state is not State.RUNNING:
+            raise GiveUp("ComfyUI left the job in its queue.")
+        if not heeds_id and len(queue) > 1:
+            raise GiveUp(
+                "This ComfyUI may be too old to stop a job by its id, and other jobs are waiting, "
+                "so it could stop the wrong one. Stop it in ComfyUI itself, or update the server."
+            )
+        replies.read_action(self, (yield self._post("interrupt", {"prompt_id": job.id})))
+
+    def _queue(self) -> Exchange[dict[str, Snapshot]]:
+        """Every job that has not ended, by id."""
+        body = yield from self._get("queue")
+        running, pending = (_ids_in_turn(body.get(f"queue_{n}")) for n in ("running", "pending"))
+        waiting = {each: queued_behind(ahead) for ahead, each in enumerate(pending, len(running))}
+        return waiting | dict.fromkeys(running, Snapshot(state=State.RUNNING))
+
+    def _get(self, path: str) -> Exchange[Mapping[str, Any]]:
+        body = replies.read_job(self, (yield Request("GET", f"{self.base_url}/{path}")))
+        if body is None:  # an unknown job gets a 200, so a 404 is about the address
+            raise TryLater(f"HTTP 404, so {self.url_variable} may not be a ComfyUI server")
+        return body
+
+    def _post(self, path: str, body: Mapping[str, Any]) -> Request:
+        headers = {"Content-Type": "application/json"}
+        return Request("POST", f"{self.base_url}/{path}", headers, json.dumps(body).encode())
+
+    def _ending(self, job: JobKey, history: Mapping[str, Any]) -> Snapshot | None:
+        if not history:
+            return None
+        if job.id not in history:
+            raise TryLater("a reply about another job")
+        entry = record(history[job.id])
+        status = record(entry.get("status"))
+        events = _events(status.get("messages"))
+        if word(status.get("status_str")) == "error":
+            interrupted = "execution_interrupted" in events
+            snapshot = Snapshot(state=State.CANCELLED) if interrupted else _failure(events)
+        elif word(status.get("status_str")) == "success" or ("outputs" in entry and not status):
+            snapshot = self._success(record(entry.get("outputs")))
+        else:
+            raise TryLater("a history with no outcome in it")
+        return snapshot.model_copy(
+            update={"ran_for": _run_time(events), "dashboard": self.base_url}
+        )
+
+    def _success(self, by_node: Mapping[str, Any]) -> Snapshot:
+        files, texts = Files(), []
+        for kind, item in _items(by_node):
+            if kind == "text" and isinstance(item, str):
+                texts.append(clean(item))
+            elif isinstance(record(item).get("filename"), str) and item.get("type") == "output":
+                place = {name: item.get(name) or "" for name in ("filename", "subfolder", "type")}
+                query = urlencode({n: printable(str(v)) for n, v in place.items()}, quote_via=quote)
+                files.add_link(f"{self.base_url}/view?{query}", Media.FILE, item["filename"])
+        return succeeded(files, "\n\n".join(texts), "txt", if_empty=NOTHING_SAVED)
+
+
+def _ids_in_turn(items: Any) -> list[str]:
+    """An item starts with its turn and its id. The server lists them in the order of its heap."""
+    if not isinstance(items, list) or not all(isinstance(i, list) and len(i) > 1 for i in items):
+        raise TryLater("a queue of an unexpected shape")
+    in_turn = sorted(items, key=lambda item: item[0] if isinstance(item[0], int | float) else 0)
+    return [str(item[1]) for item in in_turn]
+
+
+def _items(by_node: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Nodes list their outputs under names of their own choosing: images, gifs, audio, text."""
+    for node in by_node.values():
+        for kind, items in record(node).items():
+            if isinstance(items, list):
+                yield from ((kind, item) for item in items)
+
+
+def _events(messages: Any) -> dict[str, Mapping[str, Any]]:
+    pairs = messages if isinstance(messages, list) else []
+    return {word(p[0]): record(p[1]) for p in pairs if isinstance(p, list) and len(p) == 2}
+
+
+def _failure(events: Mapping[str, Mapping[str, Any]]) -> Snapshot:
+    said = events.get("execution_error", {})
+    message = said.get("exception_message") or said.get("exception_type")
+    if isinstance(message, str) and (node := line(said.get("node_type"), 80)):
+        node_id = line(str(said.get("node_id", "")), 20)
+        message = f"{node} (node {node_id}): {message}" if node_id else f"{node}: {message}"
+    return failed({"error": message, "traceback": said.get("traceback")})
+
+
+def _run_time(events: Mapping[str, Mapping[str, Any]]) -> float | None:
+    last = next((events[name] for name in _LAST_EVENTS if name in events), {})
+    start = number(events.get("execution_start", {}).get("timestamp"), _LATEST_TIMESTAMP)
+    end = number(last.get("timestamp"), _LATEST_TIMESTAMP)
+    return number((end - start) / 1000, LONGEST_DURATION) if start and end else None

@@ -1,0 +1,144 @@
+"""fal's queue. It has no failed state: a job is COMPLETED, and its result may be an error."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from jobbot.backends import replies
+from jobbot.backends.base import NO_SUCH_ID, Backend
+from jobbot.backends.failures import is_error
+from jobbot.backends.outputs import completed, failed
+from jobbot.backends.progress import queued_behind, running_by_logs
+from jobbot.backends.values import LONGEST_DURATION, line, number, record, word
+from jobbot.backends.variables import read_api_key, read_base_url
+from jobbot.backends.wire import Exchange, Reply, Request
+from jobbot.core.commands import Spelling
+from jobbot.core.errors import GiveUp, Mistake, TryLater
+from jobbot.core.snapshot import JobKey, Snapshot, State
+
+_STATES = {"in_queue": State.QUEUED, "in_progress": State.RUNNING, "completed": State.SUCCEEDED}
+_ENDINGS_BY_ERROR_TYPE = {
+    "client_cancelled": State.CANCELLED,
+    "request_timeout": State.TIMED_OUT,
+    "startup_timeout": State.TIMED_OUT,
+}
+_NAMESPACES = ("workflows", "comfy")  # these come before the owner
+_SOME_MODEL = "fal-ai/flux"
+_HOST_VARIABLE = "FAL_QUEUE_RUN_HOST"
+_LOGS_READ = 20
+
+
+class Fal(Backend):
+    name = "fal"
+    title = "fal"
+    key_variable = "FAL_KEY"
+    url_variable = "FAL_QUEUE_URL"
+    default_url = "https://queue.fal.run"
+    job_path = re.compile(
+        r"/(?P<endpoint>.+)/requests/(?P<id>[^/]+)(?:/status(?:/stream)?|/cancel)?"
+    )
+    hook_id_paths = ("request_id",)
+    spellings = (Spelling("fal", name, "requests in fal's queue", placeholder="<owner/app>"),)
+
+    @classmethod
+    def from_env(cls, env: Mapping[str, str]) -> Self:
+        """Also takes the variables that fal's own client falls back on."""
+        halves = [read_api_key(env, variable) for variable in ("FAL_KEY_ID", "FAL_KEY_SECRET")]
+        key = read_api_key(env, cls.key_variable) or (":".join(halves) if all(halves) else "")
+        url = read_base_url(env, cls.url_variable)
+        if not url and (host := env.get(_HOST_VARIABLE, "").strip()):
+            address = host if "://" in host else f"https://{host}"
+            url = read_base_url({_HOST_VARIABLE: address}, _HOST_VARIABLE)
+        return cls(key, url)
+
+    @property
+    def secrets(self) -> Sequence[str]:
+        _, _, secret_half = self.api_key.partition(":")
+        return tuple(filter(None, (self.api_key, secret_half)))
+
+    def key(self, endpoint: str, job_id: str) -> JobKey:
+        """The queue belongs to the app, so `fal-ai/flux/dev` is asked about as `fal-ai/flux`."""
+        parts = endpoint.strip("/").split("/")
+        length = 3 if parts[0] in _NAMESPACES else 2
+        if len(parts) < length or ":" in endpoint:
+            raise Mistake(
+                "fal needs the model's owner and name.",
+                hint=f"For example: {_SOME_MODEL}",
+                field="endpoint",
+            )
+        app = [self.checked(part, "model", field="endpoint") for part in parts][:length]
+        return JobKey(self.name, "/".join(app), self.checked(job_id, "job id", field="job_ids"))
+
+    def probe(self) -> Exchange[None]:
+        yield from self.poll(JobKey(self.name, _SOME_MODEL, NO_SUCH_ID))
+
+    def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
+        status = replies.read_job(self, (yield self._request("GET", job, "/status?logs=1")))
+        if status is None:
+            return None
+        replies.require_same_job(job, status.get("request_id"))
+        match replies.read_state(_STATES, status.get("status")):
+            case State.QUEUED:
+                return queued_behind(status.get("queue_position"))
+            case State.RUNNING:
+                return running_by_logs(_logs(status))
+        ending: Snapshot | None
+        if is_error(status.get("error")) or word(status.get("error_type")):
+            ending = _failure(status.get("error"), status.get("error_type"))
+        else:
+            ending = self._read_result((yield self._request("GET", job)))
+        ran_for = number(record(status.get("metrics")).get("inference_time"), LONGEST_DURATION)
+        facts = {"ran_for": ran_for, "dashboard": "https://fal.ai/dashboard"}
+        return ending and ending.model_copy(update=facts)
+
+    def cancel(self, job: JobKey) -> Exchange[None]:
+        reply = yield self._request("PUT", job, "/cancel")
+        answer = word(_object_in(reply).get("status"))
+        if answer == "already_completed":
+            raise GiveUp("The job had already ended.")
+        if answer == "not_found":
+            raise GiveUp("fal does not know this job.")
+        replies.read_action(self, reply)
+
+    def _request(self, method: str, job: JobKey, suffix: str = "") -> Request:
+        url = f"{self.base_url}/{job.endpoint}/requests/{job.id}{suffix}"
+        return Request(method, url, {"Authorization": f"Key {self.api_key}"})
+
+    def _read_result(self, reply: Reply) -> Snapshot | None:
+        """fal replays the model's own reply, status and all, so a 5xx may be either one's."""
+        if reply.status == 200:
+            return completed(reply.json(), if_empty="The job returned no output.")
+        said = _object_in(reply)
+        detail = said.get("detail")
+        error_type = said.get("error_type") or reply.headers.get("x-fal-error-type")
+        # What a model or its runner did comes with a type, or as a list of typed errors.
+        if reply.status >= 400 and (error_type or (detail and isinstance(detail, list))):
+            return _failure(detail, error_type)
+        if reply.status in (400, 422) and detail and "in progress" not in line(detail):
+            return failed(detail)
+        if replies.read_job(self, reply) is None:
+            return None
+        raise TryLater(f"HTTP {reply.status} in place of the result")
+
+
+def _object_in(reply: Reply) -> Mapping[str, Any]:
+    with suppress(TryLater):
+        return record(reply.json())
+    return {}
+
+
+def _failure(error: Any, error_type: Any) -> Snapshot:
+    state = _ENDINGS_BY_ERROR_TYPE.get(word(error_type), State.FAILED)
+    return (
+        Snapshot(state=state)
+        if state is State.CANCELLED
+        else failed(error or error_type, state=state)
+    )
+
+
+def _logs(status: Mapping[str, Any]) -> str:
+    entries = status.get("logs")
+    latest = entries[-_LOGS_READ:] if isinstance(entries, list) else []
+    messages = (record(entry).get("message") for entry in latest)
+    return "\n".join(message for message in messages if isinstance(message, str))

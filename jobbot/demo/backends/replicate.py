@@ -1,0 +1,88 @@
+"""A stand-in for Replicate's predictions API."""
+
+import re
+from typing import Any
+
+from aiohttp import web
+
+from jobbot.core.clock import HOUR
+from jobbot.core.snapshot import State
+from jobbot.demo.backends.job import StandInJob
+from jobbot.demo.backends.vendor import Vendor, answer, iso_time, step_log
+
+_STATUSES = {
+    State.QUEUED: "starting",
+    State.RUNNING: "processing",
+    State.SUCCEEDED: "succeeded",
+    State.CANCELLED: "canceled",
+    State.TIMED_OUT: "aborted",
+}
+_DATA_KEPT_FOR = HOUR
+
+
+class Replicate(Vendor):
+    name = "replicate"
+    key_variable = "REPLICATE_API_TOKEN"
+    url_variable = "REPLICATE_BASE_URL"
+    api_key = "r8_standin_replicate_key"
+
+    def routes(self) -> list[web.RouteDef]:
+        path = "/v1/predictions/{id}"
+        return [web.get(path, self._prediction), web.post(f"{path}/cancel", self._cancel)]
+
+    def refusal(self) -> web.Response:
+        return _problem(401, "You did not pass a valid authentication token")
+
+    async def _prediction(self, request: web.Request) -> web.StreamResponse:
+        if job := self.named_in(request):
+            job.count_poll()
+
+        async def truth() -> web.Response:
+            return self._reply(request, job)
+
+        return await answer(request, job, truth)
+
+    async def _cancel(self, request: web.Request) -> web.Response:
+        if job := self.named_in(request):
+            job.actions.append("cancel")
+            job.cancel()
+        return self._reply(request, job)
+
+    def _reply(self, request: web.Request, job: StandInJob | None) -> web.Response:
+        if not job or not self.remembers(job):
+            return _problem(404, "Not found.")
+        state, url = job.state, f"{request.url.origin()}/v1/predictions/{job.id}"
+        status = _STATUSES.get(state, "failed")
+        removed = self.clock() >= job.ended_at + _DATA_KEPT_FOR
+        prediction = {
+            "id": job.id,
+            "model": "black-forest-labs/flux-schnell",
+            "version": "hidden",
+            "status": status,
+            "input": {} if removed else {"prompt": job.plan.prompt},
+            "output": _output(job) if state is State.SUCCEEDED and not removed else None,
+            "error": job.error if status == "failed" else None,
+            "logs": "" if removed or state is State.QUEUED else _logs(job),
+            "data_removed": removed,
+            "metrics": {"predict_time": job.ended_at - job.started_at} if state.ended else {},
+            "created_at": iso_time(job.created_at),
+            "started_at": None if state is State.QUEUED else iso_time(job.started_at),
+            "completed_at": iso_time(job.ended_at) if state.ended else None,
+            "urls": {"get": url, "cancel": f"{url}/cancel"},
+        }
+        return web.json_response(prediction)
+
+
+def _output(job: StandInJob) -> Any:
+    if job.plan.output is not None:
+        return job.plan.output
+    return job.images_as_uris() or re.findall(r"\s*\S+", job.plan.text) or None
+
+
+def _logs(job: StandInJob) -> str:
+    traceback = job.plan.traceback if job.state is State.FAILED else ""
+    return "\n".join(filter(None, [f"Using seed: {job.seed}", step_log(job), traceback]))
+
+
+def _problem(status: int, detail: str) -> web.Response:
+    return web.json_response({"detail": detail, "status": status}, status=status)
