@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, Field
 
+from jobbot.backends.configured import CONFIG_VARIABLE, ConfigFile
 from jobbot.backends.registry import Backends
 from jobbot.core.errors import NeedsAdmin
 
@@ -35,6 +36,9 @@ class Settings(BaseModel, frozen=True, arbitrary_types_allowed=True):
     url: str  # where other programs reach this bot, with no slash at the end
     database: str
     admins: frozenset[str]
+    allow_users: frozenset[str]
+    allow_channels: frozenset[str]
+    keep_days: int
     copy_results: bool
     media_allow_hosts: frozenset[str]
     media_max_bytes: int
@@ -58,13 +62,16 @@ class Settings(BaseModel, frozen=True, arbitrary_types_allowed=True):
             url=read.url("JOBBOT_URL", _own_url(host, port)),
             database=read.path("JOBBOT_DATABASE", "jobbot.db"),
             admins=read.user_ids("JOBBOT_ADMINS"),
+            allow_users=read.user_ids("JOBBOT_ALLOW_USERS"),
+            allow_channels=read.channel_ids("JOBBOT_ALLOW_CHANNELS"),
+            keep_days=read.days("JOBBOT_KEEP_DAYS", 30),
             copy_results=read.switch("JOBBOT_COPY_RESULTS", default=True),
             media_allow_hosts=read.hosts("JOBBOT_MEDIA_ALLOW_HOSTS"),
             media_max_bytes=read.megabytes("JOBBOT_MEDIA_MAX_MB", 100),
             api_token=read.token("JOBBOT_API_TOKEN"),
             hook_secret=read.token("JOBBOT_HOOK_SECRET"),
             log_level=read.log_level("JOBBOT_LOG_LEVEL", "INFO"),
-            backends=Backends.from_env(read.values),
+            backends=Backends.from_env(read.values, read.config_file(CONFIG_VARIABLE)),
         )
 
     @property
@@ -152,6 +159,15 @@ class _Variables:
             )
         return value
 
+    def config_file(self, name: str) -> ConfigFile | None:
+        path = self.path(name, "")
+        try:
+            return ConfigFile(path, _decode(Path(path).expanduser().read_bytes())) if path else None
+        except OSError as error:
+            raise NeedsAdmin(
+                f"Cannot read {path} ({error.strerror}). Set {name} to a TOML file, or unset it."
+            ) from None
+
     def user_ids(self, name: str) -> frozenset[str]:
         ids = frozenset(self._items(name))
         if not all(re.fullmatch(r"[UW][A-Z0-9]+", user_id) for user_id in ids):
@@ -160,6 +176,21 @@ class _Variables:
                 "A person's profile menu has Copy member ID."
             )
         return ids
+
+    def channel_ids(self, name: str) -> frozenset[str]:
+        ids = frozenset(self._items(name))
+        if not all(re.fullmatch(r"[CGD][A-Z0-9]+", channel_id) for channel_id in ids):
+            raise NeedsAdmin(
+                f"{name} must list Slack channel ids, such as C012AB3CD,C045EF6GH. "
+                "A channel's id is at the foot of its details."
+            )
+        return ids
+
+    def days(self, name: str, default: int) -> int:
+        value = self.values.get(name, str(default))
+        if not re.fullmatch(r"[0-9]{1,5}", value) or not int(value):
+            raise NeedsAdmin(f"{name} must be a whole number of days above 0, such as {default}.")
+        return int(value)
 
     def switch(self, name: str, *, default: bool) -> bool:
         value = self.values.get(name, str(default)).lower()

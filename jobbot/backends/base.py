@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 from urllib.parse import unquote, urlsplit
@@ -115,9 +115,12 @@ class Backend(ABC):
             for name in path.split("."):
                 value = value.get(name) if isinstance(value, dict) else None
             job_id = str(value) if type(value) in (str, int) else ""
-            if len(job_id) <= LONGEST_ID and self.id_shape.fullmatch(job_id):
+            if self.is_id(job_id):
                 return job_id
         return None
+
+    def is_id(self, text: str) -> bool:
+        return len(text) <= LONGEST_ID and bool(self.id_shape.fullmatch(text))
 
 
 @runtime_checkable
@@ -150,6 +153,12 @@ class Retries(Protocol):
 class ExplainsWaits(Protocol):
     def explain_wait(self, endpoint: str) -> Exchange[str]:
         """One sentence on why this endpoint's jobs sit in the queue; empty if it cannot tell."""
+
+
+@runtime_checkable
+class ExplainsPolls(Protocol):
+    def poll_aloud(self, job: JobKey, say: Callable[[str], None]) -> Exchange[Snapshot | None]:
+        """A poll that says, after each reply, why it read it as it did."""
 
 
 @runtime_checkable

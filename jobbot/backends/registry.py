@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from jobbot.backends import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.base import Backend, Cancels, Retries
+from jobbot.backends.configured import CONFIG_VARIABLE, ConfigFile, load
 from jobbot.backends.wire import Exchange
 from jobbot.core.commands import Action, Spelling
 from jobbot.core.errors import Mistake
@@ -29,9 +30,11 @@ class Backends:
         self._by_word = {each.word: each for backend in self.all for each in backend.spellings}
 
     @classmethod
-    def from_env(cls, env: Mapping[str, str]) -> Self:
-        """Raises NeedsAdmin for a malformed key or base URL."""
-        return cls(backend.from_env(env) for backend in BUILT_IN)
+    def from_env(cls, env: Mapping[str, str], config: ConfigFile | None = None) -> Self:
+        """Raises NeedsAdmin for a malformed key or base URL, or a mistake in the file."""
+        built_in = [backend.from_env(env) for backend in BUILT_IN]
+        taken = [each.word for backend in built_in for each in backend.spellings]
+        return cls([*built_in, *(load(config, env, taken) if config else ())])
 
     @property
     def all(self) -> Sequence[Backend]:
@@ -72,6 +75,8 @@ class Backends:
         return " ".join(filter(None, key))
 
     def missing_variable(self, backend: str) -> str | None:
+        if backend not in self._by_name and backend not in self._by_word:
+            return CONFIG_VARIABLE  # a stored job's table has been taken out of the file
         named = self._named(backend)
         return None if named.is_on else named.key_variable
 

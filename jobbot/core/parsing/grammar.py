@@ -7,6 +7,7 @@ from jobbot.core.commands import (
     Action,
     Catalog,
     Command,
+    Event,
     Help,
     ListSubscriptions,
     Spelling,
@@ -20,7 +21,8 @@ from jobbot.core.parsing.links import unknown_link
 from jobbot.core.parsing.listing import list_jobs
 from jobbot.core.parsing.resolving import bad_id, could_be_id
 from jobbot.core.parsing.spellings import Spellings
-from jobbot.core.parsing.tokens import Kind, Token, meaningful, tokenize
+from jobbot.core.parsing.tokens import OPTIONS, Kind, Token, meaningful, tokenize
+from jobbot.core.parsing.vocabulary import ASIDES, fold
 from jobbot.core.parsing.watching import job_ids, watch
 
 LONGEST_COMMAND = 150_000  # 500 status URLs, each of which Slack may send twice as <url|url>
@@ -62,6 +64,13 @@ def parse(text: str, catalog: Catalog) -> Command:
         if command := _COMMANDS.get(_OTHER_WORDINGS.get(words, " ".join(words))):
             return command(tokens[:start] + tokens[start + length :], spellings)
     return watch(tokens, spellings)
+
+
+def is_reserved(word: str) -> bool:
+    """Whether a backend of this name could be taken for part of a command."""
+    other_wordings = (words[0] for words in _OTHER_WORDINGS)
+    reserved = {*_COMMANDS, *other_wordings, *_PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl"}
+    return fold(word) in reserved
 
 
 def check_length(text: str) -> None:

@@ -10,8 +10,10 @@ from jobbot.core.snapshot import JobKey
 
 def key_in_link(url: str, catalog: Catalog) -> JobKey | None:
     try:
-        address = _without_query(url)
-        return None if HIDDEN in address else catalog.key_in_url(address)
+        parts = urlsplit(undo_autocorrect(url if "://" in url else f"https://{url}"))
+        if HIDDEN in parts.netloc + parts.path:
+            return None
+        return catalog.key_in_url(urlunsplit(parts._replace(fragment="")))
     except (ValueError, Mistake):
         return None
 
@@ -41,8 +43,3 @@ def unknown_link(url: str) -> Mistake:
         f"That link{f' to {host}' if host else ''} is not the status URL of a job.",
         hint="Give the backend and the job id instead.",
     )
-
-
-def _without_query(url: str) -> str:
-    parts = urlsplit(undo_autocorrect(url if "://" in url else f"https://{url}"))
-    return urlunsplit((parts.scheme, parts.netloc, parts.path, "", ""))

@@ -104,7 +104,8 @@ def linked_job(key: JobKey, spellings: Spellings) -> Candidates:
 def could_be_id(job_id: str, spellings: Spellings) -> bool:
     """Whether any backend, on or off, has ids like this."""
     places = [(each.backend, each.endpoint) for each in spellings.all]
-    places += [(each.backend, "any") for each in spellings.all if each.placeholder]
+    # A placeholder without its brackets has the form of an endpoint.
+    places += [(each.backend, each.placeholder.strip("<>")) for each in spellings.all]
     return bool(_keys(places, job_id, spellings.catalog))
 
 

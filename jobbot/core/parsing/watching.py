@@ -171,7 +171,10 @@ def _check_bare(endpoint: str, tokens: list[Token], ids: list[str], spellings: S
 
 
 def _refuse_lone_endpoint(endpoint: str, job_id: str, spellings: Spellings) -> None:
-    for spelling in spellings.all:
+    best_first = sorted(
+        spellings.all, key=lambda each: ("/" in each.placeholder) != ("/" in endpoint)
+    )
+    for spelling in best_first:
         if spelling.placeholder and not spelling.streams and spellings.is_on(spelling):
             raise Mistake(
                 "That looks like an endpoint and a job id, but the backend is missing.",

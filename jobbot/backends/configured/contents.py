@@ -1,0 +1,66 @@
+"""Tell what a reply's body is: JSON, text, a file, or nothing that the backend meant to say."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from jobbot.backends.wire import Reply, parse_json
+from jobbot.core.sniff import UNKNOWN, sniff
+
+_PAGE = re.compile(rb"\s*(<!--.{0,500}?-->\s*)?<(!doctype html|html|head|body|h1)", re.I | re.S)
+_STARTS_AS_JSON = re.compile(rb"\s*[\[{]")
+
+
+class Kind(StrEnum):
+    JSON = "JSON"
+    TEXT = "text"
+    FILE = "a file"
+    EMPTY = "an empty body"
+    PAGE = "a web page"  # usually a proxy's
+    BROKEN = "a body that is not readable JSON"
+
+
+@dataclass(frozen=True)
+class Content:
+    reply: Reply
+    kind: Kind
+    document: Any = None  # what paths search: the JSON, or the text as one string
+
+    @property
+    def is_noise(self) -> bool:
+        return self.kind in (Kind.PAGE, Kind.BROKEN)
+
+    def __str__(self) -> str:
+        return f"HTTP {self.reply.status} with {self.kind}"
+
+
+def read_content(reply: Reply) -> Content:
+    body = reply.body
+    declared = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if not body.strip():
+        return Content(reply, Kind.EMPTY)
+    if _PAGE.match(body):
+        return Content(reply, Kind.PAGE)
+    if sniff(body) != UNKNOWN:
+        return Content(reply, Kind.FILE)
+    with suppress(ValueError):
+        return Content(reply, Kind.JSON, parse_json(body))
+    if _STARTS_AS_JSON.match(body) and declared in ("", "application/json") and not _is_lines(body):
+        return Content(reply, Kind.BROKEN)
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in body:
+            return Content(reply, Kind.TEXT, body.decode("utf-8-sig").strip())
+    return Content(reply, Kind.FILE)
+
+
+def _is_lines(body: bytes) -> bool:
+    """Whether it is JSON Lines that were not cut short."""
+    whole = body.strip()
+    try:
+        parse_json(whole.partition(b"\n")[0])
+        parse_json(whole.rpartition(b"\n")[2])
+    except ValueError:
+        return False
+    return True
