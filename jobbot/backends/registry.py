@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from jobbot.backends import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.base import Backend, Cancels, Retries
-from jobbot.backends.configured import CONFIG_VARIABLE, ConfigFile, load
+from jobbot.backends.configured import ConfigFile, load
 from jobbot.backends.wire import Exchange
 from jobbot.core.commands import Action, Spelling
 from jobbot.core.errors import Mistake
@@ -76,7 +76,7 @@ class Backends:
 
     def missing_variable(self, backend: str) -> str | None:
         if backend not in self._by_name and backend not in self._by_word:
-            return CONFIG_VARIABLE  # a stored job's table has been taken out of the file
+            return "JOBBOT_CONFIG"  # a stored job's table has been taken out of the file
         named = self._named(backend)
         return None if named.is_on else named.key_variable
 

@@ -21,7 +21,7 @@ LONGEST_RETRY_AFTER = HOUR  # so that one wild header cannot silence a backend f
 @dataclass(frozen=True)
 class Request:
     method: str
-    url: str
+    url: str = field(repr=False)  # a configured backend may take its key in the query
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes | None = field(default=None, repr=False)
 

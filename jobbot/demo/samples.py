@@ -115,6 +115,27 @@ SAMPLES = {
         "",
         [Plan(queued=1, running=5, text=_PAGE)],
     ),
+    "replicate": Sample(
+        "Replicate",
+        "Progress read from the logs",
+        "replicate",
+        "",
+        [Plan(queued=2, running=10, images=2, prompt=_DUSK)],
+    ),
+    "fal": Sample(
+        "fal",
+        "A second request fetches the result",
+        "fal",
+        "fal-ai/flux",
+        [Plan(queued=2, running=6, prompt=_DUSK)],
+    ),
+    "comfyui": Sample(
+        "Your own ComfyUI",
+        "A private server's picture, uploaded",
+        "comfyui",
+        "",
+        [Plan(queued=2, running=6)],
+    ),
     "failure": Sample(
         "A job that fails",
         "Read the traceback, then Retry",

@@ -15,7 +15,10 @@ from jobbot.demo.samples import SAMPLES, Sample
 from jobbot.demo.slack import Message
 from jobbot.demo.world import World, open_world
 
-STOPS = ("seedream", "nano_banana", "runpod", "stream", "sidearm", "acedata", "finedata", "failure")
+STOPS = (
+    *("seedream", "nano_banana", "runpod", "stream", "sidearm", "acedata", "finedata"),
+    *("replicate", "fal", "comfyui", "failure"),
+)
 PATIENCE = 17.0
 LINGER = 1.5  # a second ending would come soon after the first
 WIDTH = 88

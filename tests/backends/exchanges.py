@@ -2,14 +2,19 @@
 
 import base64
 import json
+import re
 from pathlib import Path
 
+from jobbot.backends.configured import ConfigFile
 from jobbot.backends.registry import BUILT_IN, Backends
 from jobbot.backends.wire import Reply
 from jobbot.core.snapshot import EXCERPT_LENGTH, Media, Output, Snapshot, State
+from tests.backends import examples
 
 REPLIES = Path(__file__).parents[1] / "replies"
-BACKENDS = Backends.from_env({each.key_variable: f"secret-of-{each.name}" for each in BUILT_IN})
+KEYS = {each.key_variable: f"secret-of-{each.name}" for each in BUILT_IN}
+ENV = KEYS | {"COMFYUI_URL": "http://comfy.example:8188"} | examples.ENV
+BACKENDS = Backends.from_env(ENV, ConfigFile("examples.toml", examples.TOML))
 FILES = "https://files.example/"
 
 RED_BASE64 = (
@@ -21,9 +26,12 @@ BLUE_BASE64 = (
 RED, BLUE = base64.b64decode(RED_BASE64), base64.b64decode(BLUE_BASE64)
 
 
-def job_at(name, job_id="job-1"):
-    needs_endpoint = any(each.placeholder for each in BACKENDS.get(name).spellings)
-    return BACKENDS.key(name, "ep" if needs_endpoint else "", job_id)
+def job_at(name, job_id=None):
+    placeholder = max(each.placeholder for each in BACKENDS.get(name).spellings)
+    endpoint = re.sub(r"\w+", "ep", placeholder.strip("<>"))
+    return BACKENDS.key(
+        name, endpoint, examples.IDS.get(name, "job-1") if job_id is None else job_id
+    )
 
 
 def reply(body, status=200, **headers):
@@ -31,29 +39,40 @@ def reply(body, status=200, **headers):
 
 
 def saved_names(backend):
-    return sorted(path.name.partition(".")[0] for path in (REPLIES / backend).glob("*.json"))
+    return sorted(path.name.partition(".")[0] for path in (REPLIES / backend).iterdir())
+
+
+def saved_poll(backend, name):
+    """Every reply to one poll."""
+    files = sorted((REPLIES / backend).glob(f"{name}/*")) or (REPLIES / backend).glob(f"{name}.*")
+    return [Reply(int(file.stem.partition(".")[2] or 200), file.read_bytes()) for file in files]
 
 
 def saved(backend, name):
-    (path,) = (REPLIES / backend).glob(f"{name}.*")
-    status = path.stem.partition(".")[2]
-    return Reply(int(status or 200), path.read_bytes())
+    (only,) = saved_poll(backend, name)
+    return only
+
+
+def talk(exchange, *replies):
+    """The requests that it makes, given these replies for as long as it asks, and its result."""
+    requests = [next(exchange)]
+    try:
+        for each in replies:
+            requests.append(exchange.send(each))
+    except StopIteration as finished:
+        return requests, finished.value
+    raise AssertionError(f"one request too many: {requests[-1]}")
 
 
 def run(exchange, *replies):
     """What the exchange returns. It must ask for exactly these replies."""
-    next(exchange)
-    for each in replies[:-1]:
-        exchange.send(each)
-    try:
-        request = exchange.send(replies[-1])
-    except StopIteration as finished:
-        return finished.value
-    raise AssertionError(f"one request too many: {request}")
+    requests, result = talk(exchange, *replies)
+    assert len(requests) == len(replies)
+    return result
 
 
-def poll(name, answer):
-    return run(BACKENDS.get(name).poll(job_at(name)), answer)
+def poll(name, *answers):
+    return run(BACKENDS.get(name).poll(job_at(name)), *answers)
 
 
 def success(*outputs, **fields):

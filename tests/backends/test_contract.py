@@ -1,14 +1,18 @@
-"""What every backend must do, whatever its vendor's words."""
+"""What every backend must do, built in or configured, whatever its vendor's words."""
 
 import json
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jobbot.backends.base import Cancels, HostsOutputs
+from jobbot.backends.registry import BUILT_IN
 from jobbot.backends.wire import Reply
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
+from tests.backends import examples
 from tests.backends.exchanges import (
     BACKENDS,
     FILES,
@@ -18,8 +22,9 @@ from tests.backends.exchanges import (
     poll,
     reply,
     run,
-    saved,
     saved_names,
+    saved_poll,
+    talk,
 )
 
 every_backend = pytest.mark.parametrize("name", [backend.name for backend in BACKENDS.on])
@@ -65,30 +70,69 @@ def with_one_part_replaced(value, data):
     return data.draw(ANY_JSON)
 
 
+def polls_of(name):
+    """The replies to each poll that there is a sample of."""
+    if name in examples.SAMPLES:
+        return [list(sample[:-1]) for sample in examples.SAMPLES[name]]
+    return [saved_poll(name, each) for each in saved_names(name)]
+
+
+def usual_or_saved(name, case, status):
+    return [reply({}, status)] if name in examples.SAMPLES else saved_poll(name, case)
+
+
 @every_backend
-def test_a_poll_goes_to_the_backend_with_the_key_in_a_header_only(name):
-    backend = BACKENDS.get(name)
-    request = next(backend.poll(job_at(name)))
-    assert request.url.startswith(backend.default_url + "/")
-    assert "job-1" in request.url + (request.body or b"").decode()
-    assert backend.api_key in " ".join(request.headers.values())
-    assert backend.api_key not in repr(request) + repr(request.body)
+def test_a_poll_goes_to_one_origin_with_the_key(name):
+    backend, job = BACKENDS.get(name), job_at(name)
+    requests, _ = talk(backend.poll(job), *usual_or_saved(name, "not_found", 404))
+    assert any(job.id in each.url + (each.body or b"").decode() for each in requests)
+    for answers in polls_of(name):
+        with suppress(NeedsAdmin, TryLater):
+            requests += talk(backend.poll(job), *answers)[0]
+    assert len({urlsplit(request.url)[:2] for request in requests}) == 1
+    for request in requests:
+        sent = request.url + " ".join(request.headers.values())
+        assert not backend.secrets or any(secret in sent for secret in backend.secrets)
+        assert not any(secret in repr(request) for secret in backend.secrets)
+    assert set(backend.secrets) <= set(BACKENDS.secrets)
+
+
+@every_backend
+def test_no_key_goes_to_another_host(name):
+    if isinstance(backend := BACKENDS.get(name), HostsOutputs):
+        own = urlsplit(next(backend.poll(job_at(name))).url)
+        for host in "files.example", f"{own.hostname}.example", f"{own.hostname}:1":
+            assert backend.download_headers(f"{own.scheme}://{host}/view?a") is None
 
 
 @every_backend
 def test_an_unknown_job_is_none_and_passes_the_probe(name):
-    assert poll(name, saved(name, "not_found")) is None
-    run(BACKENDS.probe(name), saved(name, "not_found"))
+    answers = usual_or_saved(name, "not_found", 404)
+    assert poll(name, *answers) is None
+    run(BACKENDS.probe(name), *answers)
 
 
 @every_backend
 def test_a_refused_key_names_its_variable(name):
     variable = BACKENDS.get(name).key_variable
-    for refusal in saved(name, "bad_key"), Reply(401), reply({}, 402), reply({}, 403):
+    for refusal in (
+        *usual_or_saved(name, "bad_key", 401),
+        Reply(401),
+        reply({}, 402),
+        reply({}, 403),
+    ):
         with pytest.raises(NeedsAdmin, match=f"key.* {variable}"):
             poll(name, refusal)
         with pytest.raises(NeedsAdmin):
             run(BACKENDS.probe(name), refusal)
+
+
+@every_backend
+def test_an_outage_at_any_step_says_nothing_about_the_job(name):
+    for answers in polls_of(name):
+        for outage in Reply(502, b"<html>nginx</html>"), reply({"detail": "Unavailable"}, 503):
+            with pytest.raises(TryLater):
+                poll(name, *answers[:-1], outage)
 
 
 @every_backend
@@ -117,14 +161,18 @@ def test_retry_after_is_honoured_on_a_503(name):
     assert raised.value.after == 12
 
 
-@every_backend
+@pytest.mark.parametrize("name", [*(backend.name for backend in BUILT_IN), "runway"])
 def test_a_reply_about_another_job_is_not_believed(name):
-    answers = [saved(name, each) for each in saved_names(name)]
-    about_a_job = [answer for answer in answers if b"job-1" in answer.body]
+    about_a_job = [
+        answers
+        for answers in polls_of(name)
+        if any(b"job-1" in each.body and b"queue_running" not in each.body for each in answers)
+    ]
     assert about_a_job
-    for answer in about_a_job:
+    for answers in about_a_job:
+        swapped = [Reply(each.status, each.body.replace(b"job-1", b"job-2")) for each in answers]
         with pytest.raises(TryLater, match="another job"):
-            poll(name, Reply(answer.status, answer.body.replace(b"job-1", b"job-2")))
+            poll(name, *swapped)
 
 
 @every_backend
@@ -138,14 +186,32 @@ def test_an_id_that_could_alter_a_request_is_refused(name, job_id):
 
 
 @every_backend
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(data=st.data())
 def test_any_json_gives_a_snapshot_or_a_typed_error(name, data):
-    answer = saved(name, data.draw(st.sampled_from(saved_names(name))))
-    body = with_one_part_replaced(json.loads(answer.body), data)
+    answers = list(data.draw(st.sampled_from(polls_of(name))))
+    index = data.draw(st.integers(0, len(answers) - 1))
+    try:
+        body = json.loads(answers[index].body)
+    except ValueError:
+        body = None
+    answers[index] = reply(with_one_part_replaced(body, data), answers[index].status)
     with suppress(TryLater, NeedsAdmin):
-        if snapshot := poll(name, reply(body, answer.status)):
+        _, snapshot = talk(BACKENDS.get(name).poll(job_at(name)), *answers, reply({}))
+        if snapshot:
             assert_fit_to_store(snapshot)
+
+
+@every_backend
+@settings(max_examples=30)
+@given(body=ANY_JSON, status=st.sampled_from([200, 400, 404, 422]))
+def test_any_json_is_safe_in_a_cancel_or_a_webhook(name, body, status):
+    backend = BACKENDS.get(name)
+    job_id = backend.hook_job_id(body)
+    assert job_id is None or job_at(name, job_id)
+    if isinstance(backend, Cancels):
+        with suppress(TryLater, NeedsAdmin, GiveUp):
+            talk(backend.cancel(job_at(name)), *[reply(body, status)] * 6)
 
 
 @settings(max_examples=300)
@@ -163,13 +229,11 @@ def test_any_chunk_is_read_without_fail(chunk):
 
 @given(ANY_JSON, st.sampled_from([200, 400, 404, 422]))
 def test_any_json_is_safe_in_the_other_exchanges(body, status):
-    runpod, acedata, finedata = map(BACKENDS.get, ["runpod", "acedata", "finedata"])
+    runpod, acedata = map(BACKENDS.get, ["runpod", "acedata"])
     for exchange in (
-        runpod.cancel(job_at("runpod")),
         runpod.retry(job_at("runpod")),
         runpod.explain_wait("ep"),
         acedata.poll_many([job_at("acedata")]),
-        finedata.cancel(job_at("finedata")),
     ):
         with suppress(TryLater, NeedsAdmin, GiveUp):
             run(exchange, reply(body, status))

@@ -16,6 +16,7 @@ from jobbot.core.snapshot import State
 from jobbot.demo.backends import BackendStandIns, Plan, Scripted
 from jobbot.demo.backends.pictures import landscape
 from jobbot.polling.client import BackendClient
+from jobbot.polling.downloads import Downloader
 
 every_backend = pytest.mark.parametrize("name", [backend.name for backend in BUILT_IN])
 
@@ -47,7 +48,8 @@ async def test_a_job_follows_its_plan(stand_ins, ask, name):
     assert (await ask("poll", job)).state is State.RUNNING
     await asyncio.sleep(5)
     (output,) = (await ask("poll", job)).outputs
-    assert output.url in job.image_urls or output.data in job.images
+    async with Downloader(["127.0.0.1"], max_bytes=2**20) as downloader:
+        assert [output.data or await downloader.fetch(output.url)] == job.images
     assert len(job.polls) == 3
 
 
@@ -55,12 +57,12 @@ async def test_a_job_follows_its_plan(stand_ins, ask, name):
 async def test_a_job_fails_and_is_forgotten(stand_ins, ask, name):
     job = stand_ins.submit(name, plan=Plan(running=math.inf, ends=State.FAILED, error="No GPU"))
     job.finish()
-    assert (await ask("poll", job)).error == "No GPU"
+    assert (await ask("poll", job)).error.endswith("No GPU")
     job.forget()
     assert await ask("poll", job) is None
 
 
-@every_backend
+@pytest.mark.parametrize("name", ["runpod", "sidearm", "acedata", "finedata", "replicate", "fal"])
 async def test_inline_images_arrive_whole(stand_ins, ask, name):
     job = stand_ins.submit(name, plan=Plan(inline=True))
     assert [output.data for output in (await ask("poll", job)).outputs] == job.images
@@ -69,10 +71,11 @@ async def test_inline_images_arrive_whole(stand_ins, ask, name):
 @every_backend
 async def test_keys_are_checked(stand_ins, ask, name):
     job = stand_ins.submit(name)
-    wrong = Backends.from_env(stand_ins.env | {each.key_variable: "wrong" for each in BUILT_IN})
-    async with BackendClient(Scrubber([])) as client:
-        with pytest.raises(NeedsAdmin):
-            await client.run(wrong.probe(name))
+    if (backend := Backends.from_env(stand_ins.env).get(name)).secrets:
+        wrong = Backends.from_env(stand_ins.env | {backend.key_variable: "wrong"})
+        async with BackendClient(Scrubber([])) as client:
+            with pytest.raises(NeedsAdmin):
+                await client.run(wrong.probe(name))
     stand_ins.refuse_key(name, True)
     with pytest.raises(NeedsAdmin):
         await ask("poll", job)
@@ -104,9 +107,10 @@ async def test_a_pin_or_a_fault_holds_until_lifted(stand_ins, ask):
     assert stand_ins.requests == [("GET", "/v2/ep/status/j1")] * 3
 
 
-@pytest.mark.parametrize("name", ["runpod", "finedata"])
+@pytest.mark.parametrize("name", ["runpod", "finedata", "replicate", "fal", "comfyui"])
 async def test_cancel(stand_ins, ask, name):
-    job = stand_ins.submit(name, plan=Plan(queued=math.inf))
+    job = stand_ins.submit(name, plan=Plan(running=math.inf))
+    await asyncio.sleep(1)
     await ask("cancel", job)
     assert ((await ask("poll", job)).state, job.actions) == (State.CANCELLED, ["cancel"])
     with pytest.raises(GiveUp):

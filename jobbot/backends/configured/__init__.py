@@ -5,6 +5,6 @@ A table (`tables`) is read once, at start-up, into what jobs are called (`naming
 Whatever the table leaves out falls back on what most APIs do (`usual`).
 """
 
-from jobbot.backends.configured.file import CONFIG_VARIABLE, ConfigFile, load
+from jobbot.backends.configured.file import ConfigFile, load
 
-__all__ = ["CONFIG_VARIABLE", "ConfigFile", "load"]
+__all__ = ["ConfigFile", "load"]

@@ -26,7 +26,7 @@ from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp, Mistake, TryLater
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
-_KEYS = (
+TABLE_KEYS = (
     *(*REQUEST_KEYS, "endpoint", "id_pattern", "state", "states", "rules", *READING_KEYS),
     *("result", "download", "cancel", "reply_id", "webhook_id", "limits"),
     *("title", "summary", "retention", "dashboard"),
@@ -49,7 +49,7 @@ class Configured(Backend):
 
     def __init__(self, name: str, table: Table, env: Mapping[str, str]) -> None:
         super().__init__()
-        table.allow(*_KEYS)
+        table.allow(*TABLE_KEYS)
         self._environment = Environment(env)
         scope = Scope(self._environment, (*endpoint_parts(table), "id"))
         self._status = RequestTemplate(table, scope)

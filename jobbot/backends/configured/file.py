@@ -12,8 +12,6 @@ from jobbot.core.errors import NeedsAdmin
 from jobbot.core.parsing import is_reserved
 from jobbot.core.parsing.vocabulary import fold
 
-CONFIG_VARIABLE = "JOBBOT_CONFIG"
-
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,38}[A-Za-z0-9]")
 _LINE_NUMBER = re.compile(r"at line ([0-9]+)")
 _LINE_KEY = re.compile(r"\s*([\w.-]{1,40})\s*=")

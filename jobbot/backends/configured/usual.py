@@ -40,7 +40,7 @@ _DEEPEST = 3
 def spelling_of(value: Any) -> str:
     """One form for IN_PROGRESS, in-progress and InProgress, and for 3 and "3"."""
     text = str(value) if isinstance(value, str | int) else ""
-    return re.sub(r"[\s_-]", "", text[:100].lower())
+    return re.sub(r"[\s_]|-(?![0-9])", "", text[:100].lower())
 
 
 STATES = {spelling_of(each): state for state, words in _WORDS.items() for each in words.split()}

@@ -1,0 +1,76 @@
+import pytest
+
+from jobbot.backends.registry import Backends
+from jobbot.backends.wire import Reply
+from jobbot.core.errors import GiveUp, Mistake, TryLater
+from jobbot.core.snapshot import Snapshot, State
+from tests.backends.exchanges import (
+    BACKENDS,
+    failure,
+    job_at,
+    link,
+    poll,
+    reply,
+    run,
+    saved_poll,
+    success,
+)
+
+COMPLETED = reply({"status": "COMPLETED"})
+PAGE = {"dashboard": "https://fal.ai/dashboard"}
+ENDED = {"ran_for": 1.5, **PAGE}
+SNAPSHOTS = {
+    "queued": Snapshot(state=State.QUEUED, note="2 jobs ahead"),
+    "progress": Snapshot(state=State.RUNNING, progress=0.5, note="Step 14 of 28"),
+    "images": success(link("a.png"), prompt="a fox", seed="7", size="64x32", **ENDED),
+    "flagged": failure("The prompt was flagged", **ENDED),
+    "runner_lost": failure("The runner disconnected", **ENDED),
+    "error_in_status": Snapshot(state=State.TIMED_OUT, error="Request timed out", **PAGE),
+}
+
+
+@pytest.mark.parametrize("name", SNAPSHOTS)
+def test_saved_replies(name):
+    assert poll("fal", *saved_poll("fal", name)) == SNAPSHOTS[name]
+
+
+@pytest.mark.parametrize(
+    "passing",
+    [
+        Reply(502, b"<html>nginx</html>"),
+        reply({"detail": "Internal Server Error"}, 500),
+        reply({"detail": "Request is still in progress"}, 400),
+        reply({"status": "IN_PROGRESS"}, 202),
+        Reply(200, b'{"images": [{"ur'),
+    ],
+)
+def test_a_passing_fault_in_the_result_is_no_failure(passing):
+    with pytest.raises(TryLater):
+        poll("fal", COMPLETED, passing)
+
+
+def test_the_header_alone_marks_an_error_as_the_jobs():
+    crash = Reply(500, b"Internal Server Error", {"x-fal-error-type": "runner_server_error"})
+    assert poll("fal", COMPLETED, crash) == failure("runner_server_error", **PAGE)
+
+
+@pytest.mark.parametrize("answer", ["ALREADY_COMPLETED", "NOT_FOUND"])
+def test_a_cancel_may_be_declined_under_any_status(answer):
+    with pytest.raises(GiveUp):
+        run(BACKENDS.get("fal").cancel(job_at("fal")), reply({"status": answer}))
+
+
+@pytest.mark.parametrize("model", ["flux", "fal-ai/../admin", "fal-ai//flux", "a:b/c", "comfy/me"])
+def test_a_malformed_model_is_refused(model):
+    with pytest.raises(Mistake) as raised:
+        BACKENDS.key("fal", model, "j1")
+    assert raised.value.field == "endpoint"
+
+
+def test_the_variables_of_fals_own_client_work():
+    env = {"FAL_KEY_ID": "name", "FAL_KEY_SECRET": "hush", "FAL_QUEUE_RUN_HOST": "q.example"}
+    backends = Backends.from_env(env)
+    request = next(backends.get("fal").poll(backends.key("fal", "fal-ai/flux/dev", "j1")))
+    assert request.url == "https://q.example/fal-ai/flux/requests/j1/status?logs=1"
+    assert request.headers == {"Authorization": "Key name:hush"}
+    assert backends.secrets == ("name:hush", "hush")

@@ -1,0 +1,32 @@
+import pytest
+
+from jobbot.backends.replicate import EXPIRED
+from jobbot.core.snapshot import Snapshot, State
+from tests.backends.exchanges import failure, link, poll, reply, saved, saved_names, success
+
+TRACEBACK = (
+    "Traceback (most recent call last):\n"
+    '  File "predict.py", line 9\n'
+    "RuntimeError: CUDA out of memory"
+)
+SNAPSHOTS = {
+    "starting": Snapshot(state=State.QUEUED),
+    "progress": Snapshot(state=State.RUNNING, progress=0.25, note="Step 5 of 20", seed="7"),
+    "images": success(link("a.png"), link("b.png"), prompt="a fox", queued_for=2, ran_for=3.5),
+    "tokens": success(text="Hello."),
+    "data_removed": success(note=EXPIRED),
+    "failed": failure("CUDA out of memory", traceback=TRACEBACK),
+    "canceled": Snapshot(state=State.CANCELLED),
+    "aborted": Snapshot(state=State.TIMED_OUT, error="Its deadline passed in the queue."),
+}
+
+
+@pytest.mark.parametrize("name", sorted(set(saved_names("replicate")) - {"bad_key", "not_found"}))
+def test_saved_replies(name):
+    expected = SNAPSHOTS[name].model_copy(update={"dashboard": "https://replicate.com/p/job-1"})
+    assert poll("replicate", saved("replicate", name)) == expected
+
+
+@pytest.mark.parametrize("logs", [" 40%|██  | 1.2G/3.0G [00:01]", "GPU at 40%", "0%| | 0/0", None])
+def test_only_a_bar_of_steps_is_progress(logs):
+    assert poll("replicate", reply({"status": "processing", "logs": logs})).progress is None
