@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, Field
 
-from jobbot.backends.configured import CONFIG_VARIABLE, ConfigFile
+from jobbot.backends.configured import ConfigFile
 from jobbot.backends.registry import Backends
 from jobbot.core.errors import NeedsAdmin
 
@@ -71,7 +71,7 @@ class Settings(BaseModel, frozen=True, arbitrary_types_allowed=True):
             api_token=read.token("JOBBOT_API_TOKEN"),
             hook_secret=read.token("JOBBOT_HOOK_SECRET"),
             log_level=read.log_level("JOBBOT_LOG_LEVEL", "INFO"),
-            backends=Backends.from_env(read.values, read.config_file(CONFIG_VARIABLE)),
+            backends=Backends.from_env(read.values, read.config_file("JOBBOT_CONFIG")),
         )
 
     @property

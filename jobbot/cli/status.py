@@ -1,7 +1,6 @@
 """`jobbot status`: the words of /jobstatus, answered in a terminal with no Slack or database."""
 
 import asyncio
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -9,9 +8,11 @@ from dataclasses import replace
 
 from jobbot.backends.registry import Backends
 from jobbot.cli import report
+from jobbot.cli.explain import Explainer
 from jobbot.cli.following import Follower, Sighting
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, ProgressLine, complain, printable, say
+from jobbot.cli.words import as_typed
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake, TryLater
 from jobbot.core.parsing import parse
@@ -26,6 +27,10 @@ _WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)
 def main(arguments: Namespace) -> Exit:
     settings = Settings.from_env(read_environment())
     set_up_logging(settings.log_level, settings.secrets)
+    if arguments.explain:
+        if arguments.wait or arguments.json:
+            raise Mistake("--explain shows one poll as text. Leave out --wait and --json.")
+        return asyncio.run(explain(settings, arguments.words))
     return asyncio.run(status(settings, arguments.words, arguments.wait, arguments.json))
 
 
@@ -44,10 +49,23 @@ async def status(
     return min(map(_exit_for, answers), key=_WORST_FIRST.index)
 
 
+async def explain(settings: Settings, words: Sequence[str]) -> Exit:
+    """One job at a time, so that transcripts do not mix. A stream is polled, never drained."""
+    backends = {backend.name: backend for backend in settings.backends.on}
+    answers = []
+    async with BackendClient(Scrubber(settings.secrets)) as client:
+        explainer = Explainer(client, settings.secrets)
+        for job in _parse(words, settings.backends).jobs:
+            for key in job.keys:
+                answer = await explainer.poll(backends[key.backend], key)
+                if answer.snapshot:
+                    break
+            answers.append(answer)
+    return min(map(_exit_for, answers), key=_WORST_FIRST.index)
+
+
 def _parse(words: Sequence[str], backends: Backends) -> WatchJobs:
-    # The shell took the quotes from label="two words".
-    text = " ".join(re.sub(r'^label=([^"]* [^"]*)$', r'label="\1"', word) for word in words)
-    command = parse(text, backends)
+    command = parse(as_typed(words), backends)
     if not isinstance(command, WatchJobs):
         raise Mistake(
             "In a terminal, status takes a backend and job ids; other commands work only in Slack.",
