@@ -5,10 +5,11 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 
 from aiohttp import web
 
-from jobbot.background import Crew
+from jobbot.background import Crew, forever
 from jobbot.core.clock import Clock
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.client import BackendClient
@@ -26,6 +27,8 @@ from jobbot.slack.workspace import Workspace, identify
 from jobbot.store import Store, open_store
 from jobbot.tracker import Policy, Tracker
 from jobbot.web import health
+from jobbot.web.api import Api
+from jobbot.web.hooks import Hooks
 from jobbot.web.server import serving
 
 log = logging.getLogger(__name__)
@@ -54,38 +57,36 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         client = await enter(BackendClient(scrubber))
         downloader = await enter(Downloader(settings.media_allow_hosts, settings.media_max_bytes))
         api = await enter(open_api(settings.slack_api_url, settings.slack_bot_token, scrubber))
-        policy = Policy(settings.admins, settings.copy_results)
-        tracker = Tracker(store, backends, policy, scrubber, clock)
+        tracker = Tracker(store, backends, _policy(settings), scrubber, clock)
 
-        # Polling needs no Slack, and results expire, so it does not wait for it.
+        # Results expire, so nothing that can work without Slack waits for it.
+        signed = SignedHttp()
+        routes = [
+            *health.routes(lambda: _faults(store, api)),
+            *Api(tracker, backends, scrubber).routes(settings.api_token),
+            *Hooks(tracker.scripts, backends, scrubber).routes(settings.hook_secret),
+            *([] if settings.slack_app_token else [web.post("/slack/events", signed.handle)]),
+        ]
+        url = await enter(serving(routes, settings.host, settings.port))
         loops = await enter(Crew[Callable[[], Awaitable[None]]]())
         poller = Poller(store, tracker.recorder, backends, client, clock)
-        copier = Copier(
-            store,
-            downloader,
-            Uploads(api).upload,
-            backends,
-            scrubber,
-            clock,
-            copying=policy.copying,
-        )
-        for loop in poller.run, copier.run, tracker.timers.run:
+        upload, copying = Uploads(api).upload, settings.copy_results
+        copier = Copier(store, downloader, upload, backends, scrubber, clock, copying=copying)
+        for loop in poller.run, copier.run, tracker.timers.run, tracker.housekeeping.run:
             loops.start(loop, loop)
 
         patiently = await store.read.watches.exist()
         identity = await reach(lambda: identify(api), patiently=patiently)
         workspace = Workspace(api, identity, backends, clock)
         sender = Sender(store, tracker.threads, api, workspace, clock)
-        loops.start(sender.run, sender.run)
+        for loop in sender.run, partial(forever, api.check_token):
+            loops.start(loop, loop)
 
         desk = Desk(tracker, backends, workspace)
-        listeners = Listeners(desk, tracker.receipts, api, workspace, scrubber)
+        listeners = Listeners(desk, tracker.policy, tracker.receipts, api, workspace, scrubber)
         await enter(listeners.afterwards)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
-        routes = health.routes(lambda: _faults(store, api))
-        if not settings.slack_app_token:
-            routes.append(web.post("/slack/events", SignedHttp(bolt).handle))
-        url = await enter(serving(routes, settings.host, settings.port))
+        signed.app.set_result(bolt)
         if settings.slack_app_token:
             await enter(socket_mode(bolt, api, settings.slack_app_token, patiently=patiently))
 
@@ -96,3 +97,13 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
 
 def _faults(store: Store, api: SlackApi) -> dict[str, str]:
     return {"slack": api.token_fault, "database": store.fault}
+
+
+def _policy(settings: Settings) -> Policy:
+    return Policy(
+        admins=settings.admins,
+        copying=settings.copy_results,
+        keep_days=settings.keep_days,
+        allowed_users=settings.allow_users,
+        allowed_channels=settings.allow_channels,
+    )

@@ -5,6 +5,8 @@ import contextlib
 import math
 from dataclasses import dataclass
 
+import aiohttp
+
 from jobbot.app import running
 from jobbot.core.snapshot import State
 from jobbot.demo.backends import Plan
@@ -109,3 +111,18 @@ class Team:
 
     def on_disk(self):
         return b"".join(path.read_bytes() for path in self.database.parent.glob("jobbot.db*"))
+
+    async def http(self, method, path, token=API_TOKEN, **request):
+        """The status and the JSON."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        async with aiohttp.request(method, self.url + path, headers=headers, **request) as reply:
+            return reply.status, await reply.json()
+
+    async def submit(self, *jobs, **fields):
+        key = jobs[0].key
+        body = {"backend": key.backend, "endpoint": key.endpoint, "job_ids": [j.id for j in jobs]}
+        return await self.http("POST", "/api/v1/watches", json=body | fields)
+
+    async def hook(self, backend, body, **query):
+        query = {"token": HOOK_SECRET} | query
+        return await self.http("POST", f"/hooks/{backend}", "", params=query, json=body)

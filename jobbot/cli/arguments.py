@@ -19,11 +19,20 @@ exit status (for several jobs, the first that applies to any):
   0  succeeded
 """
 
+_WATCH_NOTES = """\
+examples:
+  jobbot watch seedream <id> --channel C012AB3CD --user U012AB3CD
+  curl ... /run | jobbot watch runpod <endpoint> - --channel C012AB3CD
+
+Needs JOBBOT_URL and JOBBOT_API_TOKEN, and prints the watch's id.
+With no --channel, only subscribed channels hear of the jobs.
+"""
+
 
 def parse_arguments(argv: Sequence[str]) -> Namespace:
     parser = _parser()
     arguments, rest = parser.parse_known_args(argv or ["--help"])
-    if arguments.command == "status" and not any(word.startswith("-") for word in rest):
+    if "words" in arguments and not any(word.startswith("-") and word != "-" for word in rest):
         arguments.words += rest  # argparse stops collecting them at the first option
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
@@ -54,6 +63,15 @@ def _parser() -> ArgumentParser:
     status.add_argument("words", nargs="+", help="what would follow /jobstatus in Slack")
     status.add_argument("--wait", action="store_true", help="follow the job until it ends")
     status.add_argument("--json", action="store_true", help="print one line of JSON for each job")
+    status.add_argument(
+        "--explain", action="store_true", help="show each request and reply, and how it was read"
+    )
+
+    watch = command("watch", "have the running bot watch jobs", _WATCH_NOTES)
+    watch.add_argument("words", nargs="+", help="what would follow /jobstatus; - reads the input")
+    watch.add_argument("--channel", help="the id of the channel for the thread")
+    watch.add_argument("--user", help="the member id of the person to mention")
+    watch.add_argument("--label", help="jobs of one channel and label form one batch")
 
     command("doctor", "check tokens, scopes, the database and each backend's key")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from jobbot.core.job import Job
 from jobbot.core.snapshot import State
-from jobbot.core.text import one_line
+from jobbot.core.text import clip, one_line
 
 URL = re.compile(r"https?://\S+")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-[a-z]\d)?")
@@ -24,6 +24,11 @@ def cause_of(job: Job) -> str:
         text = text.replace(job.key.id.lower(), "#")
     text = WORD.sub(_unless_varying, UUID.sub("#", URL.sub("#", text)))
     return f"{job.state.value}: {QUANTITY.sub('#', text)[:200]}"
+
+
+def error_of(job: Job) -> str:
+    """One job's own words, to stand for all of its cause."""
+    return clip(one_line(job.snapshot.error), 200) if job.state.failure else ""
 
 
 def by_cause(jobs: Iterable[tuple[int, Job]]) -> list[list[tuple[int, Job]]]:

@@ -68,6 +68,7 @@ class Job:
     stream: Stream = field(default_factory=Stream)
 
     rechecking: bool = False  # it had ended, but may since have been retried elsewhere
+    hinted_at: float | None = None  # by a webhook
     order: Order | None = None
     obeyed: Order | None = None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
+from jobbot.core.alert import News
 from jobbot.core.job import Job, Order
 from jobbot.core.snapshot import JobKey, Media, Output
 
@@ -92,10 +93,19 @@ class Files:
     kind: Literal["files"] = "files"
 
 
-Content = Card | Started | StreamText | Stuck | Declined | Results | Doubt | Files
+@dataclass(frozen=True)
+class Fold:
+    """The ending of many watches at once."""
+
+    endings: tuple[str, ...]  # the keys of the Results that it stands for
+    kind: Literal["fold"] = "fold"
+
+
+Content = Card | Started | StreamText | Stuck | Declined | Results | Doubt | Files | Fold | News
 
 
 class Urgency(IntEnum):
+    FOLD = -1
     ENDING = 0
     CARD = 1
     ROUTINE = 2
@@ -114,6 +124,7 @@ class Want:
     not_before: float = 0
     edits: bool = False  # if it exists, bring it up to date; otherwise leave it be
     copies: bool = False  # the copier has files to prepare for it
+    foldable: bool = False
 
 
 @dataclass(frozen=True)
@@ -147,4 +158,5 @@ class Message:
     sending_after: str
     looks: int  # reads of that history which did not find it
     failures: int
+    folded_into: str | None  # None if it cannot be, and empty if it has not been
     plainness: int  # how much we leave out, after Slack has refused richer forms

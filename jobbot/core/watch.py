@@ -42,6 +42,7 @@ class Watch:
     bare: bool = False  # no backend was named, so two may both know the id
 
     round: int = 1
+    mixed: bool = False  # its jobs are on more than one backend
     tally: Mapping[State, int] = field(default_factory=dict)
     saw_queue: bool = False
     reported: Mapping[int, int] = field(default_factory=dict)  # attempts, as of the last ending

@@ -20,6 +20,7 @@ from jobbot.core.watch import Numbered, Watch
 FIRST_POLL_WAIT = 1.0  # a card that waits for the first poll saves one of Slack's scarce edits
 COPY_WAIT = 20.0
 STRAGGLER_WAIT = 45.0
+GATHERING = 60.0  # for this long after a script adds a job, another may join
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdic
 
     tally = Counter(job.state for job in jobs.values())
     first = next(iter(jobs.values()))
-    watch = replace(watch, first=first.key, tally=dict(tally))
+    mixed = any(job.key.backend != first.key.backend for job in jobs.values())
+    watch = replace(watch, first=first.key, tally=dict(tally), mixed=mixed)
     wants = _stream_text(watch, jobs)
-    gathering = watch.gathers_until is not None and now < watch.gathers_until
+    gathering = watch.gathers_until is not None and 0 < watch.gathers_until - now <= GATHERING + 1
 
     if all(job.settled for job in jobs.values()) and not gathering:
         wants.append(_results(watch, jobs, now, final=True, copying=copying))
@@ -49,7 +51,7 @@ def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdic
 
     if stuck := tuple(job for job in jobs.values() if job.stuck and not job.state.ended):
         wants.append(reply(watch, "stuck", Stuck(stuck)))
-    if len(jobs) == 1 and State.QUEUED in tally:
+    if len(jobs) == 1 and State.QUEUED in tally and not gathering:
         watch = replace(watch, saw_queue=True)
     if len(jobs) == 1 and State.RUNNING in tally and watch.saw_queue:
         wants.append(reply(watch, "started", Started(first)))
@@ -117,6 +119,7 @@ def _results(watch: Watch, jobs: Numbered, now: float, *, final: bool, copying: 
         urgency=Urgency.ENDING if final else Urgency.ROUTINE,
         not_before=now + COPY_WAIT if copies else 0,
         copies=copies,
+        foldable=final and len(jobs) == 1,
     )
 
 

@@ -1,5 +1,6 @@
 """Lays a batch's pictures out on one numbered contact sheet."""
 
+import math
 from collections.abc import Sequence
 from io import BytesIO
 from math import ceil, log
@@ -100,3 +101,9 @@ def _rounded(size: Size, radius: int, opacity: int = 255) -> Image.Image:
     box = (0, 0, mask.width - 1, mask.height - 1)
     ImageDraw.Draw(mask).rounded_rectangle(box, radius * _SMOOTHING, fill=opacity)
     return mask.reduce(_SMOOTHING)
+
+
+def shared_out(tiles: Sequence[tuple[str, bytes]]) -> list[Sequence[tuple[str, bytes]]]:
+    """The tiles of each sheet: as few sheets as will do, and none left nearly empty."""
+    sheets = math.ceil(len(tiles) / SHEET_SIZE)
+    return [tiles[len(tiles) * n // sheets : len(tiles) * (n + 1) // sheets] for n in range(sheets)]

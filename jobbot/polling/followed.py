@@ -8,6 +8,7 @@ from jobbot.core.history import Outlook
 from jobbot.core.job import Job, Missing, Order, Sighting, Trouble
 from jobbot.core.pacing import GRACE
 from jobbot.core.snapshot import Snapshot, State
+from jobbot.core.wait import Wait
 
 Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not know the job
 
@@ -18,6 +19,7 @@ MISSES_TO_BE_SURE = 3
 @dataclass(slots=True, eq=False)
 class Followed:
     id: str
+    wait: Wait
     ticket: int = 0
     busy: bool = False
     nudge: Job | None = None  # came while busy
@@ -28,20 +30,23 @@ class Followed:
     attended: bool = False
     draining: bool = False
     order: Order | None = None
-    since: float = 0  # the time of day from which its age counts
     recorded: int = 0  # a hash of the last sighting
     look_at: float = 0
 
     # From the latest polls.
     seen_at: float | None = None
     failures: int = 0
+    failing_since: float = 0
     misses: int = 0
     missing_since: float = 0  # steady time, so that a jump of the clock cannot cut the grace short
     away: bool = False  # the bot was stopped, and has not seen the job since
 
     def update(self, job: Job, outlook: Outlook, now: float) -> None:
         self.released, self.state, self.order = False, job.state, job.order
-        self.attended, self.draining, self.since = job.attended, job.draining, job.created_at
+        self.attended, self.draining = job.attended, job.draining
+        if job.created_at != self.wait.heard_at:  # a new attempt
+            self.wait = Wait(job.created_at, job.started_at)
+        self.wait.hinted_at = job.hinted_at
         self.recorded = _digest(job.trouble or job.missing or job.snapshot, job.wait_reason)
         self.look_at = 0 if job.state.ended else job_rules.next_look(job, outlook, now)
 
@@ -51,6 +56,7 @@ class Followed:
     def sighting(self, answer: Answer, now: float, steady: float) -> Sighting | None:
         """What the answer amounts to, given those before it. A passing fault amounts to nothing."""
         if isinstance(answer, TryLater | NeedsAdmin):
+            self.failing_since = self.failing_since if self.failures else steady
             self.failures += 1
             if isinstance(answer, NeedsAdmin):
                 return Trouble(str(answer), needs_admin=True)
@@ -58,6 +64,7 @@ class Followed:
         self.failures = 0
         if answer is not None:
             self.seen_at, self.misses, self.away = now, 0, False
+            self.wait.saw(answer, now)
             return answer
         if not self.misses:
             self.missing_since = steady

@@ -10,11 +10,11 @@ from jobbot.core import pacing
 from jobbot.core.clock import Clock
 from jobbot.core.history import History
 from jobbot.core.job import Job
+from jobbot.core.wait import Wait
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.followed import Followed
 from jobbot.polling.schedule import Schedule
 from jobbot.polling.visits import Visits
-from jobbot.tracker.recorder import Recorder
 
 STREAMS_AT_ONCE = 200
 STREAM_GAP = 0.25  # the backend itself holds an empty read
@@ -25,11 +25,9 @@ LONG_ABSENCE = 120.0
 
 
 class Lane:
-    def __init__(
-        self, endpoint: Endpoint, recorder: Recorder, history: History, clock: Clock
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, visits: Visits, history: History, clock: Clock) -> None:
         self._endpoint, self._history, self._clock = endpoint, history, clock
-        self._visits = Visits(endpoint, recorder, history, clock)
+        self._visits = visits
         self._jobs: dict[str, Followed] = {}
         self._schedule = Schedule()
         self._bell = Bell()
@@ -123,11 +121,12 @@ class Lane:
             return pacing.after_failures(job.failures)
         if job.misses:
             return min(pacing.after_failures(job.misses), MISSING_GAP)
-        return STREAM_GAP if job.draining else pacing.back_off(self._clock() - job.since)
+        return STREAM_GAP if job.draining else self._history.gap(job.wait, self._clock())
 
     def _follow(self, stored: Job) -> Followed:
         away = self._clock() - stored.asked_at > LONG_ABSENCE
-        job = self._jobs.setdefault(stored.key.id, Followed(stored.key.id, away=away))
+        wait = Wait(stored.created_at, stored.started_at)
+        job = self._jobs.setdefault(stored.key.id, Followed(stored.key.id, wait, away=away))
         job.update(stored, self._history.outlook, self._clock())
         self._bell.ring()
         return job

@@ -7,6 +7,8 @@ from jobbot.core.history import History
 from jobbot.polling.client import BackendClient
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.lane import Lane
+from jobbot.polling.lookout import Lookout
+from jobbot.polling.visits import Visits
 from jobbot.store import Store, Topic
 from jobbot.tracker.recorder import Recorder
 
@@ -27,6 +29,7 @@ class Poller:
         self._store, self._recorder, self._backends = store, recorder, backends
         self._client, self._clock = client, clock
         self._lanes: dict[Where, Lane] = {}
+        self._lookouts: dict[str, Lookout] = {}
         self._running = Crew[Lane]()
         self._loading = Crew[Where]()
         self._bell = store.listen(Topic.POLL)
@@ -56,7 +59,9 @@ class Poller:
         if where not in self._lanes:
             history = History(await self._store.read.outcomes.timings(*where))
             endpoint = Endpoint(*where, self._backends, self._client)
-            lane = self._lanes[where] = Lane(endpoint, self._recorder, history, self._clock)
+            lookout = self._lookouts.setdefault(where[0], Lookout(where[0], self._recorder))
+            visits = Visits(endpoint, self._recorder, lookout, history, self._clock)
+            lane = self._lanes[where] = Lane(endpoint, visits, history, self._clock)
             self._running.start(lane, lane.run)
             self._loading.start(where, lambda: until_done(lambda: self._load(where, lane)))
         return self._lanes[where]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from jobbot.background import PAUSE_AFTER_FAULT, steady_time
 from jobbot.core.clock import MINUTE, Clock
@@ -12,6 +13,7 @@ from jobbot.core.job import Job
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.followed import Answer, Followed
+from jobbot.polling.lookout import Lookout
 from jobbot.store import StoreUnavailable
 from jobbot.tracker.recorder import Recorder, Report
 
@@ -21,10 +23,15 @@ ORDER_LASTS = 10 * MINUTE
 
 class Visits:
     def __init__(
-        self, endpoint: Endpoint, recorder: Recorder, history: History, clock: Clock
+        self,
+        endpoint: Endpoint,
+        recorder: Recorder,
+        lookout: Lookout,
+        history: History,
+        clock: Clock,
     ) -> None:
         self._endpoint, self._recorder, self._clock = endpoint, recorder, clock
-        self._history = history
+        self._lookout, self._history = lookout, history
 
     async def poll(self, jobs: Sequence[Followed]) -> None:
         answers = await self._endpoint.poll([job.id for job in jobs])
@@ -47,9 +54,11 @@ class Visits:
         seen = job.sighting(answer, self._clock(), steady_time())
         reason = self._endpoint.wait_reason if self._deserves_a_reason(job, answer) else ""
         if streamed is not None or (seen and job.is_worth_recording(seen, reason, self._clock())):
-            await self._record(
-                job, Report(seen, self._history.outlook, job.seen_at, reason, streamed)
-            )
+            report = Report(seen, self._history.outlook, job.seen_at, reason, streamed)
+            if isinstance(seen, Snapshot) and seen.state.ended:
+                report = replace(report, lesson=job.wait.ending(seen, self._clock()))
+            await self._record(job, report)
+        await self._lookout.note(self._endpoint.name, job, answer)
         if job.order:
             await self._obey(job, answer)
         elif self._deserves_a_reason(job, answer):
@@ -65,7 +74,8 @@ class Visits:
                     raise
                 await asyncio.sleep(PAUSE_AFTER_FAULT)  # these chunks exist nowhere else
         if stored and stored.state is State.SUCCEEDED and not job.state.ended and stored.took:
-            self._history.add(Timing(stored.took, stored.snapshot.ran_for or stored.took))
+            ran_for = stored.snapshot.ran_for or stored.took
+            self._history.add(Timing(stored.took, ran_for, *report.lesson))
         self._adopt(job, stored)
 
     async def _obey(self, job: Followed, answer: Answer) -> None:
@@ -98,4 +108,8 @@ class Visits:
 
     def _deserves_a_reason(self, job: Followed, answer: Answer) -> bool:
         is_queued = isinstance(answer, Snapshot) and answer.state is State.QUEUED
-        return is_queued and job.attended and self._clock() - job.since >= WAIT_WORTH_EXPLAINING
+        return (
+            is_queued
+            and job.attended
+            and self._clock() - job.wait.heard_at >= WAIT_WORTH_EXPLAINING
+        )

@@ -19,6 +19,7 @@ from jobbot.core.secrets import Scrubber
 Json = dict[str, Any]
 
 CALL_SECONDS = 15
+TOKEN_CHECK_GAP = 15
 UPLOAD_SECONDS = 300
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 TAKES_JSON = ("chat.postMessage", "chat.update", "chat.postEphemeral", "views.publish")
@@ -66,6 +67,12 @@ class SlackApi:
             raise
         self.token_fault = self.unreachable = ""
         return reply
+
+    async def check_token(self) -> None:
+        """So that /healthz learns of a revoked token, and of its return, with nothing to post."""
+        await asyncio.sleep(TOKEN_CHECK_GAP)
+        with contextlib.suppress(TryLater, NeedsAdmin, Refused):
+            await self.call("auth.test")
 
     async def socket_url(self, app_token: str) -> str:
         reply = await self._call("apps.connections.open", {}, app_token)

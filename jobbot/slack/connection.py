@@ -60,12 +60,13 @@ async def socket_mode(
 class SignedHttp:
     """The handler for /slack/events. Bolt checks the signature and its age."""
 
-    def __init__(self, app: AsyncApp) -> None:
-        self._app = app
+    def __init__(self) -> None:
+        self.app: asyncio.Future[AsyncApp] = asyncio.Future()  # set once Slack has been reached
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
+        app = await asyncio.shield(self.app)
         try:
-            reply = await self._app.async_dispatch(await to_bolt_request(request))
+            reply = await app.async_dispatch(await to_bolt_request(request))
         except (ValueError, TypeError, AttributeError, RecursionError):
             # Bolt parses the body and the timestamp before it checks the signature.
             raise web.HTTPUnauthorized(text="Not a request from Slack.") from None

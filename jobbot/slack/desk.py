@@ -5,6 +5,7 @@ from jobbot.core import commands
 from jobbot.core.commands import Action, Command
 from jobbot.core.parsing import find_jobs, parse
 from jobbot.core.watch import Asker
+from jobbot.slack.channel_desk import ChannelDesk
 from jobbot.slack.render import answers, lists
 from jobbot.slack.render.blocks import Block, Draft
 from jobbot.slack.render.buttons import Button
@@ -17,6 +18,7 @@ class Desk:
 
     def __init__(self, tracker: Tracker, backends: Backends, workspace: Workspace) -> None:
         self._tracker, self._backends, self._workspace = tracker, backends, workspace
+        self._channel_desk = ChannelDesk(tracker.channels, workspace)
 
     async def typed(self, asker: Asker, text: str) -> Draft | None:
         return await self._do(asker, parse(text, self._backends))
@@ -57,4 +59,4 @@ class Desk:
             case commands.ListJobs():
                 return lists.latest(scene, *await tracker.listing.latest(asker))
             case _:
-                return answers.help_(scene)
+                return await self._channel_desk.do(asker, command)

@@ -24,6 +24,7 @@ from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.scene import COMMAND
 from jobbot.slack.workspace import Workspace
 from jobbot.store import StoreUnavailable
+from jobbot.tracker import Policy
 from jobbot.tracker.receipts import Receipts
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Listeners:
     def __init__(
         self,
         desk: Desk,
+        policy: Policy,
         receipts: Receipts,
         api: SlackApi,
         workspace: Workspace,
@@ -48,6 +50,7 @@ class Listeners:
     ) -> None:
         self._desk, self._receipts, self._api = desk, receipts, api
         self._workspace, self._scrubber = workspace, scrubber
+        self._policy = policy
         self.afterwards = Crew[int]()
         self._serial = itertools.count()
 
@@ -85,7 +88,11 @@ class Listeners:
         self._workspace.note_name(asker.user, body.get("user_name", ""))
         work = partial(self._desk.typed, asker, self._scrubber.text(body.get("text", "")))
         draft = await self._answer(body.get("team_id"), asker, work)
-        await (ack(text=draft.text, blocks=draft.blocks) if draft else ack())
+        if draft is None:
+            await ack()
+        else:
+            audience = "in_channel" if draft.for_all else "ephemeral"
+            await ack(text=draft.text, blocks=draft.blocks, response_type=audience)
 
     async def _mention(self, body: Json, event: Json) -> None:
         if not event.get("user"):
@@ -121,7 +128,7 @@ class Listeners:
         await self._respond(ack, body, asker, partial(self._desk.pointed_at, asker, text))
 
     async def _button(self, ack: AsyncAck, body: Json, action: Json) -> None:
-        asker = Asker(body["user"]["id"], body.get("channel", {}).get("id", ""))
+        asker = Asker(body["user"]["id"])  # no channel: a card may have moved to a private one
         work = partial(self._desk.pressed, asker.user, Button(action["action_id"]), action["value"])
         await self._respond(ack, body, asker, work)
 
@@ -141,6 +148,7 @@ class Listeners:
         if team != self._workspace.identity.team:
             return answers.said(OUTSIDER)
         try:
+            self._policy.admit(asker)
             async with asyncio.timeout(ANSWER_WITHIN):
                 return await work()
         except Mistake as mistake:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 from jobbot.backends.registry import Backends
 from jobbot.background import steady_time
@@ -47,7 +48,7 @@ class Workspace:
     async def scene_naming(self, users: Iterable[str]) -> Scene:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(NAME_PATIENCE):
-                for user in users:
+                for user in filter(None, users):
                     await self._learn_name(user)
         return self.scene()
 
@@ -65,6 +66,25 @@ class Workspace:
         except Refused:
             return False
         return True
+
+    async def can_post(self, channel: str) -> bool:
+        """Joins a public channel if need be."""
+        try:
+            facts = (await self._api.call("conversations.info", channel=channel))["channel"]
+        except Refused as refusal:
+            if refusal.code != "channel_not_found":
+                raise
+            return False
+        if facts.get("is_archived"):
+            return False
+        return bool(facts.get("is_member") or facts.get("is_im")) or await self.join(channel)
+
+    async def time_zone(self, user: str) -> str:
+        zone = (await self._api.call("users.info", user=user))["user"].get("tz") or "UTC"
+        try:
+            return ZoneInfo(zone).key
+        except (KeyError, ValueError):
+            return "UTC"  # the answer names the zone, so this does not pass unseen
 
     async def is_public(self, channel: str) -> bool:
         public, until = self._publicity.get(channel, (False, 0))

@@ -5,14 +5,18 @@ from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 from jobbot.background import Bell
+from jobbot.store.alerts import Alerts
 from jobbot.store.driver import Connection, Driver, StoreUnavailable, Topic
 from jobbot.store.jobs import Jobs
 from jobbot.store.messages import Messages
 from jobbot.store.outcomes import Outcomes
 from jobbot.store.outputs import Outputs
+from jobbot.store.purging import Purging
 from jobbot.store.receipts import Receipts
 from jobbot.store.search import Search
 from jobbot.store.sqlite import check_sqlite, open_sqlite
+from jobbot.store.statistics import Statistics
+from jobbot.store.subscriptions import Subscriptions
 from jobbot.store.watches import Watches
 
 __all__ = ["Store", "StoreUnavailable", "Tables", "Topic", "check", "open_store"]
@@ -26,6 +30,10 @@ class Tables:
         self.outputs = Outputs(connection)
         self.outcomes = Outcomes(connection)
         self.receipts = Receipts(connection)
+        self.subscriptions = Subscriptions(connection)
+        self.alerts = Alerts(connection)
+        self.statistics = Statistics(connection)
+        self.purging = Purging(connection)
         self.search = Search(connection)
 
 

@@ -19,7 +19,8 @@ class Topic(StrEnum):
     COPY = "copy"
     SEND = "send"
     SURVEY = "survey"
-    TIMER = "timer"
+    REVIEW = "review"
+    CHANNEL = "channel"
 
 
 class Connection(Protocol):

@@ -31,13 +31,9 @@ class Jobs(Table):
         if nudge:
             self._ring(Topic.POLL)
 
-    async def keys_with_id(self, job_id: str) -> list[JobKey]:
-        """Jobs of that very id that a backend has owned to."""
-        rows = await self._run(
-            "SELECT key FROM jobs WHERE id = ?1 AND state NOT IN ('unseen', 'not_found')",
-            job_id.lower(),
-        )
-        return [key for (text,) in rows if (key := JobKey.parse(text)).id == job_id]
+    async def with_id(self, job_id: str) -> list[Job]:
+        rows = await self._run("SELECT body FROM jobs WHERE id = ?1", job_id.lower())
+        return [job for (body,) in rows if (job := JOB.load(body)).key.id == job_id]
 
     async def polled_endpoints(self) -> list[tuple[str, str]]:
         rows = await self._run("SELECT DISTINCT backend, endpoint FROM jobs WHERE polled = 1")

@@ -1,15 +1,21 @@
+from collections.abc import Sequence
+
 from jobbot.core.message import Delivery, Message, Urgency, Want
-from jobbot.store.driver import Row, Table, Topic
+from jobbot.store.driver import Row, Table, Topic, marks
 from jobbot.store.records import CONTENT, DELIVERY
 
 COLUMNS = """m.key, m.channel, m.content, m.watch_id, m.parent, m.delivery, m.created_at, m.wanted,
-    m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks, m.failures, m.plainness"""
-# A reply waits until its parent is posted, or given up.
+    m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks, m.failures, m.folded_into,
+    m.plainness"""
+# A message waits until its parent, and any fold that it is in, are posted or given up.
 TO_POST = """FROM messages m WHERE m.wanted > m.shown AND m.ts = '' AND NOT EXISTS (
-    SELECT 1 FROM messages p WHERE p.key = m.parent AND p.ts = '' AND p.wanted > p.shown)"""
+    SELECT 1 FROM messages p WHERE p.key IN (m.parent, m.folded_into)
+    AND p.ts = '' AND p.wanted > p.shown)"""
 TO_EDIT = "FROM messages m WHERE m.wanted > m.shown AND m.ts <> ''"
 # A wait that the sender chose, after a fault, is not for the rules to shorten.
 UNTROUBLED = "messages.failures = 0 AND (messages.sending_after = '' OR messages.ts <> '')"
+FOLDABLE = """wanted > shown AND ts = '' AND folded_into = '' AND sending_after = ''
+    AND failures = 0"""
 
 
 class Messages(Table):
@@ -27,8 +33,8 @@ class Messages(Table):
                           THEN ?7 ELSE messages.due_at END"""
         await self._run(
             f"""INSERT INTO messages (key, channel, watch_id, parent, urgency, created_at, due_at,
-                                      copy_at, delivery, content)
-                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+                                      copy_at, delivery, content, folded_into)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
                 ON CONFLICT (key) DO {edit if want.edits else "NOTHING"}""",
             want.key,
             want.channel,
@@ -40,6 +46,7 @@ class Messages(Table):
             0.0 if want.copies else None,
             DELIVERY.dump(Delivery()) if want.copies else None,
             CONTENT.dump(want.content),
+            "" if want.foldable else None,
         )
         self._ring(Topic.SEND)
         if want.copies:
@@ -67,13 +74,20 @@ class Messages(Table):
                 latest,
             )
         await self._run("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
+        await self._run("UPDATE messages SET tidy_at = 0 WHERE tidy_at > ?1", latest)
+        self._ring(Topic.SEND)
 
     # The sender's queues
 
-    async def channels_to_post_in(self) -> dict[str, float]:
-        """When each channel's next post is due."""
-        rows = await self._run(f"SELECT m.channel, MIN(m.due_at) {TO_POST} GROUP BY m.channel")
-        return {row[0]: row[1] for row in rows}
+    async def channels_to_post_in(self) -> list[tuple[str, float, int]]:
+        """Each channel, when its next post is due, and how many wait. The longest due is first."""
+        sql = f"SELECT m.channel, MIN(m.due_at), COUNT(*) {TO_POST} GROUP BY m.channel ORDER BY 2"
+        return [(channel, due_at, waiting) for channel, due_at, waiting in await self._run(sql)]
+
+    async def foldable(self, channel: str, most: int) -> list[str]:
+        sql = f"""SELECT key FROM messages WHERE channel = ?1 AND {FOLDABLE}
+                  ORDER BY created_at LIMIT ?2"""
+        return [key for (key,) in await self._run(sql, channel, most)]
 
     async def next_post(self, channel: str, now: float) -> Message | None:
         """Doubts first; then, within an urgency, threads are finished before more are begun."""
@@ -107,6 +121,27 @@ class Messages(Table):
         return [_message(row) for row in rows]
 
     # The sender's progress
+
+    async def fold(self, keys: Sequence[str], into: str) -> list[str]:
+        """The endings that were folded. They and their cards are no longer urgent."""
+        routine = f"UPDATE messages SET urgency = {Urgency.ROUTINE:d}"
+        rows = await self._run(
+            f"""{routine}, folded_into = ?1 WHERE key IN ({marks(2, len(keys))}) AND {FOLDABLE}
+                RETURNING key, parent""",
+            into,
+            *keys,
+        )
+        if cards := {row[0]: row[1] for row in rows}:
+            await self._run(f"{routine} WHERE key IN ({marks(1, len(cards))})", *cards.values())
+        return [key for key in keys if key in cards]
+
+    async def unfold(self, keys: Sequence[str]) -> None:
+        """Each must now find its own way. The failure keeps it from being folded here again."""
+        await self._run(
+            f"""UPDATE messages SET folded_into = '', failures = 1, urgency = {Urgency.ENDING:d}
+                WHERE key IN ({marks(1, len(keys))})""",
+            *keys,
+        )
 
     async def mark_sending(
         self, message: Message, thread_ts: str, digest: str, look_at: float
@@ -188,8 +223,7 @@ class Messages(Table):
 
     async def stop_waiting_for_copy(self, key: str, now: float, again_at: float | None) -> None:
         await self._run(
-            f"""UPDATE messages SET copy_at = ?3, urgency = CASE WHEN ts = '' THEN urgency
-                    ELSE {Urgency.ENDING:d} END,
+            f"""UPDATE messages SET copy_at = ?3,
                     due_at = CASE WHEN {UNTROUBLED} THEN ?2 ELSE due_at END
                 WHERE key = ?1""",
             key,

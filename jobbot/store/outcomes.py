@@ -1,17 +1,20 @@
 """How past attempts ended."""
 
-from jobbot.core.causes import cause_of
+from jobbot.core.causes import cause_of, error_of
 from jobbot.core.history import REMEMBERED, Timing
 from jobbot.core.job import Job
+from jobbot.core.snapshot import JobKey
 from jobbot.store.driver import Table
 
 
 class Outcomes(Table):
-    async def add(self, job: Job) -> None:
+    async def add(self, job: Job, waited: float | None, hinted: bool) -> None:
         await self._run(
-            """INSERT INTO outcomes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+            """INSERT INTO outcomes
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
                ON CONFLICT (job_key, attempt) DO UPDATE
-               SET state = ?5, ended_at = ?6, took = ?7, ran_for = ?8, cost = ?9, cause = ?10""",
+               SET state = ?5, ended_at = ?6, took = ?7, ran_for = ?8, cost = ?9, cause = ?10,
+                   error = ?11, minute = ?12""",
             str(job.key),
             job.attempt,
             job.key.backend,
@@ -22,18 +25,26 @@ class Outcomes(Table):
             job.snapshot.ran_for,
             job.snapshot.cost,
             cause_of(job),
+            error_of(job),
+            int((job.ended_at or 0) // 60),
+            int(job.public),
+            waited,
+            int(hinted),
         )
+
+    async def publish(self, key: JobKey) -> None:
+        await self._run("UPDATE outcomes SET public = 1 WHERE job_key = ?1", str(key))
 
     async def timings(self, backend: str, endpoint: str) -> list[Timing]:
         """The endpoint's latest successes, oldest first."""
         rows = await self._run(
-            f"""SELECT took, COALESCE(ran_for, took) FROM outcomes
+            f"""SELECT took, COALESCE(ran_for, took), waited, hinted FROM outcomes
                 WHERE backend = ?1 AND endpoint = ?2 AND state = 'succeeded' AND took IS NOT NULL
                 ORDER BY ended_at DESC LIMIT {REMEMBERED}""",
             backend,
             endpoint,
         )
-        return [Timing(*row) for row in reversed(rows)]
+        return [Timing(row[0], row[1], row[2], bool(row[3])) for row in reversed(rows)]
 
     async def recent_endpoints(self, most: int) -> list[tuple[str, str]]:
         rows = await self._run(

@@ -4,8 +4,10 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, TypeAdapter
 
+from jobbot.core.alert import Outage
 from jobbot.core.job import Job
 from jobbot.core.message import Content, Delivery, SlackFile
+from jobbot.core.subscription import Channel
 from jobbot.core.watch import Watch
 
 T = TypeVar("T")
@@ -28,3 +30,5 @@ WATCH = Record[Watch](Watch)
 CONTENT = Record[Content](Annotated[Content, Field(discriminator="kind")], terse=False)
 DELIVERY = Record[Delivery](Delivery)
 SLACK_FILE = Record[SlackFile](SlackFile)
+CHANNEL = Record[Channel](Channel)
+OUTAGE = Record[Outage](Outage)

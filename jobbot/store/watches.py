@@ -15,17 +15,17 @@ class Watches(Table):
     async def save(self, watch: Watch) -> None:
         await self._run(
             """INSERT INTO watches
-                   (id, owner, channel, label, public, open, gathering, created_at, closed_at, body)
+                 (id, owner, channel, label, public, open, gathers_in, created_at, closed_at, body)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
                ON CONFLICT (id) DO UPDATE SET channel = ?3, label = ?4, public = ?5, open = ?6,
-                   gathering = ?7, closed_at = ?9, body = ?10""",
+                   gathers_in = ?7, closed_at = ?9, body = ?10""",
             watch.id,
             watch.owner,
             watch.channel,
             watch.label.lower(),
             None if watch.public is None and watch.card_ts else int(bool(watch.public)),
             int(watch.open),
-            int(watch.open and watch.gathers_until is not None),
+            watch.asked_in if watch.open and watch.gathers_until else None,
             watch.created_at,
             watch.ended_at,
             WATCH.dump(watch),
@@ -40,6 +40,15 @@ class Watches(Table):
             str(key),
         )
         return [WATCH.load(body) for (body,) in rows]
+
+    async def gathering(self, channel: str, label: str) -> Watch | None:
+        body = await self._value(
+            """SELECT body FROM watches WHERE gathers_in = ?1 AND label = ?2
+               ORDER BY created_at DESC LIMIT 1""",
+            channel,
+            label.lower(),
+        )
+        return WATCH.load(body) if body else None
 
     async def exist(self) -> bool:
         return bool(await self._run("SELECT 1 FROM watches LIMIT 1"))
@@ -108,7 +117,11 @@ class Watches(Table):
             watch_id,
             at,
         ):
-            self._ring(Topic.TIMER)
+            self._ring(Topic.REVIEW)
+
+    async def pull_back(self, latest: float) -> None:
+        await self._run("UPDATE watches SET review_at = 0 WHERE review_at > ?1", latest)
+        self._ring(Topic.REVIEW)
 
     async def next_review(self) -> float | None:
         at: float | None = await self._value(

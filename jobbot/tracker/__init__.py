@@ -4,11 +4,14 @@ from jobbot.backends.registry import Backends
 from jobbot.core.clock import Clock
 from jobbot.core.secrets import Scrubber
 from jobbot.store import Store
+from jobbot.tracker.channels import Channels
 from jobbot.tracker.context import Context, Policy
+from jobbot.tracker.housekeeping import Housekeeping
 from jobbot.tracker.listing import Listing
 from jobbot.tracker.orders import Orders
 from jobbot.tracker.receipts import Receipts
 from jobbot.tracker.recorder import Recorder
+from jobbot.tracker.scripts import Scripts
 from jobbot.tracker.threads import Threads
 from jobbot.tracker.timers import Timers
 from jobbot.tracker.unwatching import Unwatching
@@ -22,6 +25,8 @@ class Tracker:
         self, store: Store, backends: Backends, policy: Policy, scrubber: Scrubber, clock: Clock
     ) -> None:
         context = Context(store, backends, policy, clock)
+        self.policy = policy
+        self.housekeeping = Housekeeping(context)
         self.watching = Watching(context)
         self.unwatching = Unwatching(context)
         self.orders = Orders(context)
@@ -29,4 +34,6 @@ class Tracker:
         self.recorder = Recorder(context, scrubber)
         self.threads = Threads(context)
         self.receipts = Receipts(context)
-        self.timers = Timers(context)
+        self.scripts = Scripts(context)
+        self.channels = Channels(context)
+        self.timers = Timers(context, self.channels)

@@ -6,13 +6,14 @@ from jobbot.core import job_rules
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
+from jobbot.tracker import alerts
 from jobbot.tracker.context import Change
 
 
 async def enlist(change: Change, watch: Watch, key: JobKey, number: int, preference: int) -> Job:
     job = await ask_for(change, watch, key)
     await change.db.watches.add_member(watch.id, key, number, preference, change.now)
-    return job
+    return await alerts.publish(change, job) if watch.public else job
 
 
 async def ask_for(change: Change, watch: Watch, key: JobKey) -> Job:
@@ -21,6 +22,7 @@ async def ask_for(change: Change, watch: Watch, key: JobKey) -> Job:
         job,
         attended=job.attended or bool(watch.channel),
         streaming=job.streaming or watch.streaming,
+        public=job.public or bool(watch.public and not job.found),  # saves `publish` a write
     )
     await change.db.jobs.save(job, nudge=True)
     return job

@@ -3,14 +3,17 @@
 from dataclasses import dataclass, replace
 
 from jobbot.core import job_rules, streams, watch_rules
+from jobbot.core.alert import Outage
 from jobbot.core.history import Outlook
-from jobbot.core.job import Job, Sighting
+from jobbot.core.job import Job, Sighting, Trouble
 from jobbot.core.message import Declined
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.store.outputs import OutputKey
-from jobbot.tracker import reviews
+from jobbot.tracker import alerts, reviews
 from jobbot.tracker.context import Change, Context
+
+Lesson = tuple[float | None, bool]  # for pacing: how long we waited, and whether a hint came
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,11 @@ class Report:
     last_seen_at: float | None = None  # the poller knows this better than the store does
     wait_reason: str = ""
     streamed: str | None = None  # the text of a stream read whose fate is known
+    lesson: Lesson = (None, False)
 
 
 class Recorder:
-    """Each method returns the job as it now stands, or None if it is no longer stored."""
+    """Given a job's key, a method returns the job as it now stands, or None if it is gone."""
 
     def __init__(self, context: Context, scrubber: Scrubber) -> None:
         self._context, self._scrubber = context, scrubber
@@ -43,7 +47,7 @@ class Recorder:
                 job = replace(job, wait_reason=report.wait_reason)
             if isinstance(seen, Snapshot) and seen.state.ended:
                 await _keep_outputs(change, job, seen)
-            return await _save(change, before, job)
+            return await _save(change, before, job, report.lesson)
 
     async def begin_stream_read(self, key: JobKey) -> Job | None:
         async with self._context.change() as change:
@@ -68,6 +72,19 @@ class Recorder:
                     await change.db.messages.want(want, change.now)
             return await _save(change, job, replace(job, order=None))
 
+    async def note_outage(self, backend: str, trouble: Trouble | None) -> None:
+        """None says that the backend answers. Saying the same twice changes nothing."""
+        async with self._context.change() as change:
+            outage = await change.db.alerts.outage(backend)
+            if trouble and not outage:
+                outage = Outage(backend, trouble.reason, trouble.needs_admin, change.now)
+            elif outage and not trouble:
+                outage = replace(outage, ended_at=change.now)
+            else:
+                return
+            await change.db.alerts.save_outage(outage)
+            await alerts.announce_outage(change, outage)
+
     async def _to_believe(self, change: Change, job: Job, report: Report) -> Sighting | None:
         seen = report.seen
         if not isinstance(seen, Snapshot) or not job.streaming:
@@ -87,12 +104,14 @@ async def _keep_outputs(change: Change, job: Job, seen: Snapshot) -> None:
             await change.db.outputs.found(OutputKey(str(job.key), job.attempt, place), output)
 
 
-async def _save(change: Change, before: Job, job: Job) -> Job:
+async def _save(change: Change, before: Job, job: Job, lesson: Lesson = (None, False)) -> Job:
     if job != before:
         await change.db.jobs.save(job)
     has_just_ended = job.state.ended and (not before.state.ended or job.attempt > before.attempt)
     if has_just_ended and job.found:
-        await change.db.outcomes.add(job)
+        await change.db.outcomes.add(job, *lesson)
     if job_rules.is_news(before, job):
         await reviews.job_changed(change, job)
+    if has_just_ended or (job.stuck and not before.stuck):
+        await alerts.announce(change, job)
     return job

@@ -1,9 +1,11 @@
 """What the sender learns about where a watch's thread is."""
 
+import itertools
 from dataclasses import replace
 
 from jobbot.core.message import Card, Message
 from jobbot.core.watch import Watch
+from jobbot.tracker import alerts
 from jobbot.tracker.context import Context
 
 
@@ -33,3 +35,6 @@ class Threads:
         async with self._context.change() as change:
             for watch in await change.db.watches.unsurveyed(channel):
                 await change.db.watches.save(replace(watch, public=public))
+                candidates = await change.db.watches.candidates(watch.id) if public else {}
+                for job in itertools.chain(*candidates.values()):
+                    await alerts.publish(change, job)

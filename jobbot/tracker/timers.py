@@ -1,25 +1,36 @@
 """Work that the passing of time makes due."""
 
+import asyncio
+
 from jobbot.background import forever
 from jobbot.store import Topic
 from jobbot.tracker import reviews
+from jobbot.tracker.channels import Channels
 from jobbot.tracker.context import Context
 
 
 class Timers:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._bell = context.store.listen(Topic.TIMER)
+    def __init__(self, context: Context, channels: Channels) -> None:
+        self._context, self._channels, self._db = context, channels, context.store.read
+        self._review_bell = context.store.listen(Topic.REVIEW)
+        self._channel_bell = context.store.listen(Topic.CHANNEL)
 
     async def run(self) -> None:
-        await forever(self._step)
+        await asyncio.gather(forever(self._review), forever(self._attend_channel))
 
-    async def _step(self) -> None:
-        store, now = self._context.store, self._context.clock()
-        review_at = await store.read.watches.next_review()
-        if review_at is not None and review_at <= now:
-            async with self._context.change() as change:
-                if watch := await change.db.watches.take_due_review(change.now):
-                    await reviews.review(change, watch)
+    async def _review(self) -> None:
+        due_at, now = await self._db.watches.next_review(), self._context.clock()
+        if due_at is None or due_at > now:
+            await self._review_bell.wait(due_at and due_at - now)
+            return
+        async with self._context.change() as change:
+            if watch := await change.db.watches.take_due_review(change.now):
+                await reviews.review(change, watch)
+
+    async def _attend_channel(self) -> None:
+        channel, now = await self._db.subscriptions.channel_due_next(), self._context.clock()
+        due_at = channel.due_at if channel else None
+        if channel and due_at and due_at <= now:
+            await self._channels.attend(channel)
         else:
-            await self._bell.wait(review_at and review_at - now)
+            await self._channel_bell.wait(due_at and due_at - now)

@@ -1,9 +1,11 @@
 """Starting a watch, or joining the one that is already there."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from jobbot.backends.registry import Backends
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, State
@@ -13,6 +15,7 @@ from jobbot.tracker.context import Change, Context
 
 ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
 FEW_IDS = 20
+MOST_WATCHES = 20_000  # open at once, for a person typing; scripts have no such limit
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,15 @@ class Watching:
 
     async def watch(self, asker: Asker, command: WatchJobs) -> Watched:
         async with self._context.change() as change:
-            command = replace(command, jobs=await self._with_memory(change, command.jobs))
+            command = await with_memory(change, self._context.backends, command)
             existing = await covering(change, asker, command)
             if existing and not existing.lost:
                 return Watched(await join(change, existing, asker, command), is_new=False)
+            if await change.db.watches.count_open(asker.user) >= MOST_WATCHES:
+                raise Mistake(
+                    f"One person may have {MOST_WATCHES:,} open watches. Stop some first.",
+                    example="list",
+                )
             return Watched(await begin(change, asker, command), is_new=True)
 
     async def follow(self, user: str, watch_id: str) -> Watch:
@@ -38,34 +46,35 @@ class Watching:
             watch = await change.watch(watch_id)
             if not watch.open:
                 raise Mistake("That watch has ended, so there is nothing left to follow.")
-            watch = await _mention(change, watch, user)
+            watch = await mention(change, watch, user)
             await change.db.watches.save(watch)
             return watch
 
-    async def _with_memory(
-        self, change: Change, jobs: Sequence[Candidates]
-    ) -> tuple[Candidates, ...]:
-        """A bare id may be one that we know, or belong to an endpoint that the team has used."""
-        if all(job.named for job in jobs):
-            return tuple(jobs)
-        used = await change.db.outcomes.recent_endpoints(ENDPOINTS_TRIED * (len(jobs) <= FEW_IDS))
-        widened = []
-        for job in jobs:
-            if not job.named:
-                known = await change.db.jobs.keys_with_id(job.id)
-                keys = known or [*job.keys, *self._keys_on(used, job.id)]
-                job = replace(job, keys=tuple(dict.fromkeys(keys)))
-            widened.append(job)
-        return tuple(widened)
 
-    def _keys_on(self, endpoints: Sequence[tuple[str, str]], job_id: str) -> list[JobKey]:
-        backends, keys = self._context.backends, []
-        for backend, endpoint in endpoints:
-            try:
-                keys += [backends.key(backend, endpoint, job_id)] if backends.get(backend) else []
-            except Mistake:
-                continue  # not an id that this backend could have given out
-        return keys
+async def with_memory(change: Change, backends: Backends, command: WatchJobs) -> WatchJobs:
+    """A bare id may be one that we know, or belong to an endpoint that the team has used."""
+    if all(job.named for job in command.jobs):
+        return command
+    few = len(command.jobs) <= FEW_IDS
+    used = await change.db.outcomes.recent_endpoints(ENDPOINTS_TRIED) if few else []
+    jobs = []
+    for job in command.jobs:
+        if not job.named:
+            known = [each.key for each in await change.db.jobs.with_id(job.id) if each.found]
+            keys = known or [*job.keys, *keys_on(used, job.id, backends)]
+            job = replace(job, keys=tuple(dict.fromkeys(keys)))
+        jobs.append(job)
+    return replace(command, jobs=tuple(jobs))
+
+
+def keys_on(places: Iterable[tuple[str, str]], job_id: str, backends: Backends) -> list[JobKey]:
+    """The id's key at each backend and endpoint that is on, and could have given it out."""
+    keys = []
+    for backend, endpoint in places:
+        if backends.get(backend):
+            with suppress(Mistake):
+                keys.append(backends.key(backend, endpoint, job_id))
+    return keys
 
 
 async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | None:
@@ -85,7 +94,9 @@ async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | 
     return None
 
 
-async def begin(change: Change, asker: Asker, command: WatchJobs) -> Watch:
+async def begin(
+    change: Change, asker: Asker, command: WatchJobs, gathers_until: float | None = None
+) -> Watch:
     watch = Watch(
         id=f"w{secrets.token_hex(8)}",
         created_at=change.now,
@@ -97,7 +108,9 @@ async def begin(change: Change, asker: Asker, command: WatchJobs) -> Watch:
         asked_in=asker.channel,
         channel=asker.channel,
         thread=asker.thread,
+        public=None if asker.channel else True,
         response_url=asker.response_url,
+        gathers_until=gathers_until,
     )
     await change.db.watches.save(watch)
     return await reviews.review(change, await add_jobs(change, watch, command.jobs, 1))
@@ -124,7 +137,7 @@ async def add_jobs(change: Change, watch: Watch, jobs: Sequence[Candidates], fir
 
 async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -> Watch:
     watch = replace(
-        await _mention(change, watch, asker.user),
+        await mention(change, watch, asker.user),
         streaming=watch.streaming or command.streaming,
         label=watch.label or command.label,
     )
@@ -137,7 +150,7 @@ async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -
     return await reviews.review(change, watch)
 
 
-async def _mention(change: Change, watch: Watch, user: str) -> Watch:
+async def mention(change: Change, watch: Watch, user: str) -> Watch:
     if not user or user in watch.mentions:
         return watch
     await change.db.watches.add_follower(watch.id, user)

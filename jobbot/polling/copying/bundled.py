@@ -41,9 +41,10 @@ class Bundler:
     async def copy_outputs(self) -> None:
         originals = await self._originals()
         tiles = [(each.caption, each.thumbnail) for each in originals if each.thumbnail]
-        starts = range(0, len(tiles), sheets.SHEET_SIZE)[:MOST_SHEETS]
-        for number, start in enumerate(starts, 1):
-            draw = partial(sheets.contact_sheet, tiles[start : start + sheets.SHEET_SIZE])
+        for number, some in enumerate(
+            sheets.shared_out(tiles[: MOST_SHEETS * sheets.SHEET_SIZE]), 1
+        ):
+            draw = partial(sheets.contact_sheet, some)
             await self._put(
                 f"sheet-{number:02}.jpg", partial(asyncio.to_thread, draw), picture=True
             )

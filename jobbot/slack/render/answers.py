@@ -16,6 +16,11 @@ OTHER_COMMANDS = {
     "unwatch <id>": "stop watching; the job goes on",
     "cancel <id>": "cancel the job on its backend",
     "retry <id>": "run a failed job again",
+    "subscribe [backend] [failed|succeeded|stuck|all]": "alert this channel; also takes "
+    "endpoint=, label= and mention=",
+    "subscriptions": "what this channel hears; unsubscribe removes it",
+    "mute 2h": "hold alerts back, until then or until unmute",
+    "digest 09:00": "a daily summary here; stats gives one now",
 }
 
 

@@ -26,6 +26,7 @@ class Draft:
     text: str  # for notifications and screen readers; the whole message if there are no blocks
     blocks: list[Block] = field(default_factory=list)
     shares_files: bool = False
+    for_all: bool = False  # an answer that the whole channel should see
 
     @property
     def digest(self) -> str:

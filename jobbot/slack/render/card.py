@@ -50,14 +50,14 @@ def _subject(scene: Scene, watch: Watch, job: Job) -> str:
 def _of_one(scene: Scene, watch: Watch, job: Job) -> tuple[list[str], list[str]]:
     lines = []
     if watch.open and not job.state.ended:
-        if (progress := job.snapshot.progress) is not None:
-            lines.append(f"`{progress_bar(progress)}` {int(progress * 100 + 1e-9)}%")
-        lines += [inline(job.snapshot.note), inline(job.wait_reason)]
+        progress, note = job.snapshot.progress, inline(job.snapshot.note)
+        bar = "" if progress is None else f"{progress_bar(progress)} {int(progress * 100 + 1e-9)}%"
+        lines += [" · ".join(filter(None, [bar, note])), inline(job.wait_reason)]
     endpoint = job.key.endpoint if job.found or not watch.bare else ""
     facts = [inline(endpoint), *_times(scene, watch, job)]
     if job.attempt > 1:
         facts.append(f"Attempt {job.attempt}")
-    return lines, [*facts, literal(job.key.id)]
+    return lines, facts
 
 
 def _times(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
@@ -86,7 +86,7 @@ def _times(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
 def _of_many(scene: Scene, watch: Watch, jobs: Collection[Job]) -> tuple[list[str], list[str]]:
     ended = sum(number for state, number in watch.tally.items() if state.ended)
     lines = [
-        f"`{progress_bar(ended / len(jobs))}` {ended:,} of {len(jobs):,}",
+        f"{progress_bar(ended / len(jobs))} {ended:,} of {len(jobs):,}",
         tallied(watch.tally),
     ]
     if watch.open:

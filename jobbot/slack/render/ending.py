@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jobbot.core.causes import by_cause
 from jobbot.core.job import Job
@@ -61,15 +61,36 @@ def ending(
         wording = _of_one(scene, watch, jobs[0], outputs.summary)
     else:
         wording = _of_many(scene, watch, results)
-    text = words(wording.headline, inline(wording.gist))
-    if plainness >= Plainness.TEXT_ONLY:
-        return Draft("\n".join([text, *outputs.links(LONGEST_PLAIN - len(text))]))
-
-    above = [section(wording.headline), *wording.above]
     offered = buttons.once_ended(scene, watch, jobs) if results.final else []
-    below = [*wording.below, *actions(offered)]
-    room = MESSAGE_BUDGET - size(above + below)
-    return Draft(text, above + outputs.blocks(room) + below)
+    return _laid_out(
+        replace(wording, below=[*wording.below, *actions(offered)]), outputs, plainness
+    )
+
+
+def remainder(
+    scene: Scene, watch: Watch, results: Results, delivery: Delivery | None, plainness: int
+) -> Draft | None:
+    """What a folded ending's one line could not hold, if anything. It mentions nobody."""
+    (job,) = results.jobs.values()
+    seen = job.snapshot
+    is_one_link = len(seen.outputs) == 1 and 0 < len(seen.outputs[0].url) < 2000 and not delivery
+    if not (seen.traceback or seen.text or len(seen.error) > 150 or job.stream.gap) and (
+        is_one_link or not seen.outputs
+    ):
+        return None
+    wording = replace(_of_one(scene, watch, job, ""), headline=f"From {scene.job(job.key)}:")
+    return _laid_out(wording, Outputs(results, delivery, plainness), plainness)
+
+
+def _laid_out(wording: Wording, outputs: Outputs, plainness: int) -> Draft:
+    text = words(wording.headline, inline(wording.gist))
+    if plainness >= Plainness.NO_IMAGES:
+        # Only a permalink in the text shares a file that no block shows.
+        text = "\n".join([text, *outputs.links(LONGEST_PLAIN - len(text))])
+    above = [section(wording.headline), *wording.above]
+    room = MESSAGE_BUDGET - size(above + wording.below)
+    blocks = above + outputs.blocks(room) + wording.below
+    return Draft(text, blocks, shares_files=plainness >= Plainness.NO_IMAGES)
 
 
 def doubt(scene: Scene, watch: Watch, content: Doubt) -> Draft:
@@ -115,7 +136,7 @@ def _of_one(scene: Scene, watch: Watch, job: Job, summary: str) -> Wording:
         *sections(_advice(scene, watch, job)),
     ]
     below = context(*_caveats(job)) + context(*_details(job))
-    return Wording(headline, seen.error, above, below)
+    return Wording(headline, seen.error or seen.text, above, below)
 
 
 def _advice(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:

@@ -41,7 +41,12 @@ class Scene:
         return f"{self.title(key)} job {literal(short_id(key.id))}"
 
     def batch(self, watch: Watch, size: int) -> str:
-        return count(size, "job" if watch.bare else f"{self.title(watch.first)} job")
+        return count(
+            size,
+            "job"
+            if watch.mixed or (watch.bare and watch.open)
+            else f"{self.title(watch.first)} job",
+        )
 
     def person(self, user: str) -> str:
         """Names someone without pinging them."""

@@ -1,22 +1,26 @@
 """Wording a message from what is true at the moment of sending."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from jobbot.core import binding
+from jobbot.core.alert import Alert, HeldBack, Outage, Roll, Summary
 from jobbot.core.message import (
     Card,
     Declined,
     Doubt,
     Files,
+    Fold,
     Message,
     Results,
     Started,
     StreamText,
     Stuck,
 )
+from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Numbered, Watch
 from jobbot.slack.api import Json
-from jobbot.slack.render import card, ending, updates
+from jobbot.slack.render import alerts, card, ending, fold, summary, updates
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.outputs import Plainness
 from jobbot.slack.workspace import Workspace
@@ -47,14 +51,58 @@ class Composer:
 
     async def compose(self, message: Message) -> Letter | None:
         """None if events have overtaken the message."""
+        letter = await (self._of_watch(message) if message.watch_id else self._of_news(message))
+        if letter and message.plainness >= Plainness.TEXT_ONLY:
+            return replace(letter, draft=replace(letter.draft, blocks=[]))
+        return letter
+
+    async def endings(self, keys: Sequence[str]) -> list[fold.Ended]:
+        found = []
+        for key in keys:
+            message = await self._db.messages.get(key)
+            watch = message and await self._db.watches.get(message.watch_id)
+            if message and watch and isinstance(message.content, Results):
+                found += [(watch, job) for job in message.content.jobs.values()]
+        return found
+
+    async def _of_watch(self, message: Message) -> Letter | None:
         watch = await self._db.watches.get(message.watch_id)
         draft = watch and await self._draft(message, watch)
         if not (watch and draft):
             return None
-        if message.plainness >= Plainness.TEXT_ONLY:
-            draft = Draft(draft.text, shares_files=draft.shares_files)
         is_card = isinstance(message.content, Card)
         return Letter(draft, watch.thread or ("" if is_card else watch.card_ts), watch)
+
+    async def _of_news(self, message: Message) -> Letter | None:
+        scene = self._workspace.scene()
+        match content := message.content:
+            case Alert():
+                watches = await self._public_watches([content.first.key, *content.latest])
+                first = watches.get(content.first.key)
+                scene = await self._workspace.scene_naming([first.owner] if first else [])
+                return Letter(alerts.alert(scene, content, watches))
+            case Roll(page) if parent_ts := await self._ts_of(message.parent):
+                jobs = await self._db.alerts.roll(message.channel, message.parent, page)
+                watches = await self._public_watches([key for key, _ in jobs])
+                return Letter(alerts.roll(scene, jobs, watches), parent_ts)
+            case Fold(keys):
+                text_only = message.plainness >= Plainness.TEXT_ONLY
+                return Letter(fold.fold(scene, await self.endings(keys), text_only=text_only))
+            case Outage():
+                return Letter(alerts.outage(scene, content))
+            case HeldBack():
+                return Letter(alerts.held_back(scene, content))
+            case Summary():
+                return Letter(summary.summary(scene, content, "Daily digest"))
+        return None
+
+    async def _public_watches(self, keys: Sequence[JobKey]) -> dict[JobKey, Watch]:
+        """All that another channel may learn of who watches a job: one with a thread, if any."""
+        found = {}
+        for key in keys:
+            if public := [watch for watch in await self._db.watches.of_job(key) if watch.public]:
+                found[key] = next((watch for watch in public if watch.channel), public[0])
+        return found
 
     async def _draft(self, message: Message, watch: Watch) -> Draft | None:
         scene = self._workspace.scene()
@@ -64,11 +112,13 @@ class Composer:
                 jobs = await self._jobs(watch)
                 scene = await self._workspace.scene_naming(card.people_named(watch, jobs.values()))
                 return card.card(scene, watch, jobs)
+            case Results() if message.folded_into:
+                return ending.remainder(scene, watch, content, message.delivery, message.plainness)
             case Results() if content.final or is_current or message.ts:
                 return ending.ending(scene, watch, content, message.delivery, message.plainness)
             case Doubt():
                 return ending.doubt(scene, watch, content)
-            case Files() if await self._is_posted(message.parent):
+            case Files() if await self._ts_of(message.parent):
                 return updates.files(content)
             case Declined():
                 return updates.declined(scene, content)
@@ -87,9 +137,9 @@ class Composer:
         candidates = await self._db.watches.candidates(watch.id)
         return {number: binding.stand_in(jobs) for number, jobs in candidates.items()}
 
-    async def _is_posted(self, key: str) -> bool:
+    async def _ts_of(self, key: str) -> str:
         message = await self._db.messages.get(key)
-        return bool(message and message.ts)
+        return message.ts if message else ""
 
     async def _stream(self, content: StreamText) -> Draft | None:
         job = await self._db.jobs.get(content.job)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from jobbot.background import Bucket
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Card, Message
+from jobbot.core.message import Card, Fold, Message
 from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
 from jobbot.slack.api import Refused, SlackApi
@@ -140,6 +140,8 @@ class Poster:
             )
             async with self._store.transaction() as db:
                 await db.messages.mark_shown(message, "", self._clock())
+                if isinstance(message.content, Fold):
+                    await db.messages.unfold(message.content.endings)
 
     async def _move(self, message: Message, watch: Watch) -> None:
         with contextlib.suppress(Refused):

@@ -7,10 +7,12 @@ from functools import partial
 from jobbot.background import PAUSE_AFTER_FAULT, Bucket, Crew, forever
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.message import Fold
 from jobbot.core.pacing import after_failures
 from jobbot.slack.api import SlackApi
 from jobbot.slack.sending.composer import Composer
 from jobbot.slack.sending.editor import Editor
+from jobbot.slack.sending.folder import BACKLOG, Folder
 from jobbot.slack.sending.poster import Poster
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic
@@ -24,6 +26,7 @@ TIDY_GAP = 10.0
 class Queue:
     rate: Bucket = field(default_factory=lambda: Bucket(per_second=1, burst=3))
     failures: int = 0
+    folding: bool = False
 
 
 class Sender:
@@ -33,6 +36,7 @@ class Sender:
         self._store, self._threads, self._workspace, self._clock = store, threads, workspace, clock
         composer = Composer(store.read, workspace)
         self._poster = Poster(store, threads, api, workspace, composer, clock)
+        self._folder = Folder(store, composer, workspace, clock)
         self._editor = Editor(store, api, composer, clock)
         self._bell, self._survey_bell = store.listen(Topic.SEND), store.listen(Topic.SURVEY)
         self._queues: dict[str, Queue] = {}
@@ -47,21 +51,25 @@ class Sender:
     async def _dispatch(self) -> None:
         due = await self._store.read.messages.channels_to_post_in()
         now, waits = self._clock(), []
-        for channel in sorted(due, key=due.__getitem__):
+        for channel, due_at, waiting in due:
             if channel in self._posting or len(self._posting) >= CHANNELS_AT_ONCE:
                 continue
             if channel not in self._queues:
                 self._queues[channel] = Queue()
-            wait = max(due[channel] - now, self._queues[channel].rate.delay())
+            wait = max(due_at - now, self._queues[channel].rate.delay())
             if wait > 0:
                 waits.append(wait + 0.001)
             else:
-                self._posting.start(channel, partial(self._post_next, channel))
+                self._posting.start(channel, partial(self._post_next, channel, waiting))
         await self._bell.wait(min(waits, default=None))
 
-    async def _post_next(self, channel: str) -> None:
-        queue = self._queues[channel]
-        message = await self._store.read.messages.next_post(channel, self._clock())
+    async def _post_next(self, channel: str, waiting: int) -> None:
+        queue, messages = self._queues[channel], self._store.read.messages
+        message = await messages.next_post(channel, self._clock())
+        is_fold = message and isinstance(message.content, Fold)
+        if (waiting > BACKLOG or queue.folding) and not is_fold:
+            queue.folding = await self._folder.fold(channel, already_folding=queue.folding)
+            message = await messages.next_post(channel, self._clock())
         if message is None:
             return
         went_well = await self._poster.advance(message, queue.rate)

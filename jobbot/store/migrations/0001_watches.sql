@@ -53,6 +53,11 @@ CREATE TABLE outcomes (
     ran_for  DOUBLE PRECISION,
     cost     DOUBLE PRECISION,
     cause    TEXT NOT NULL,  -- the error without its ids and numbers
+    error    TEXT NOT NULL,
+    minute   INTEGER NOT NULL,  -- `ended_at`, as a number that every database divides alike
+    public   INTEGER NOT NULL,
+    waited   DOUBLE PRECISION,  -- what pacing learned from it
+    hinted   INTEGER NOT NULL,
     PRIMARY KEY (job_key, attempt)
 );
 CREATE INDEX outcomes_by_endpoint ON outcomes (backend, endpoint, ended_at);
@@ -65,7 +70,7 @@ CREATE TABLE watches (
     label      TEXT NOT NULL,  -- in lower case
     public     INTEGER,        -- NULL while Slack is to be asked
     open       INTEGER NOT NULL,
-    gathering  INTEGER NOT NULL,
+    gathers_in TEXT,           -- the channel asked for, while scripts may add jobs
     created_at DOUBLE PRECISION NOT NULL,
     closed_at  DOUBLE PRECISION,
     review_at  DOUBLE PRECISION,
@@ -73,7 +78,7 @@ CREATE TABLE watches (
 );
 CREATE INDEX watches_by_owner ON watches (owner, open, created_at);
 CREATE INDEX watches_by_channel ON watches (channel, open, created_at);
-CREATE INDEX watches_gathering ON watches (channel, label) WHERE gathering = 1;
+CREATE INDEX watches_gathering ON watches (gathers_in, label) WHERE gathers_in IS NOT NULL;
 CREATE INDEX watches_to_survey ON watches (channel) WHERE public IS NULL;
 CREATE INDEX watches_closed ON watches (closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX watches_to_review ON watches (review_at) WHERE review_at IS NOT NULL;
@@ -102,6 +107,7 @@ CREATE TABLE messages (
     channel        TEXT NOT NULL,
     watch_id       TEXT NOT NULL,
     parent         TEXT NOT NULL,
+    folded_into    TEXT,
     urgency        INTEGER NOT NULL,
     created_at     DOUBLE PRECISION NOT NULL,
     due_at         DOUBLE PRECISION NOT NULL,

@@ -1,0 +1,66 @@
+"""`jobbot watch`: hand jobs to a running bot. It reads the words, so no backend key is needed."""
+
+import asyncio
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jobbot.backends.wire import Exchange, Request
+from jobbot.cli.terminal import Exit, complain, say
+from jobbot.cli.words import as_typed
+from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.pacing import after_failures
+from jobbot.core.parsing import LONGEST_COMMAND
+from jobbot.core.secrets import Scrubber
+from jobbot.polling.client import BackendClient
+from jobbot.settings import Settings, read_environment
+
+TRIES = 3
+
+
+def main(arguments: Namespace) -> Exit:
+    settings = Settings.from_env(read_environment())
+    text = as_typed(arguments.words)
+    if "-" in arguments.words:
+        text = with_input(arguments.words, sys.stdin.buffer.read(4 * LONGEST_COMMAND))
+    fields = {name: getattr(arguments, name) for name in ("channel", "user", "label")}
+    return asyncio.run(watch(settings, {"text": text, **fields}))
+
+
+async def watch(settings: Settings, body: Mapping[str, str | None]) -> Exit:
+    """Prints the watch's id."""
+    if not settings.api_token:
+        raise NeedsAdmin("JOBBOT_API_TOKEN is not set. Set it to the same value as on the bot.")
+    async with BackendClient(Scrubber(settings.secrets)) as client:
+        for attempt in range(1, TRIES + 1):
+            try:
+                answer = await client.run(_create(settings, body))
+                break
+            except TryLater as fault:  # sending it twice does no harm
+                if attempt == TRIES:
+                    advice = "Check that it is running, and JOBBOT_URL."
+                    raise NeedsAdmin(f"Cannot reach {settings.url}: {fault}. {advice}") from None
+                await asyncio.sleep(after_failures(attempt))
+    if "error" in answer:
+        complain(str(answer["error"]))
+        return Exit.CANNOT_TELL
+    say(str(answer["id"]))
+    return Exit.SUCCESS
+
+
+def with_input(words: Sequence[str], data: bytes) -> str:
+    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell redirects
+    piped = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+    return as_typed([word for word in words if word != "-"]) + "\n" + piped
+
+
+def _create(settings: Settings, body: Mapping[str, str | None]) -> Exchange[dict[str, Any]]:
+    headers = {"Authorization": f"Bearer {settings.api_token}", "Content-Type": "application/json"}
+    url = f"{settings.url}/api/v1/watches"
+    reply = yield Request("POST", url, headers, json.dumps(body).encode())
+    answer = reply.json()
+    if reply.status >= 500 or not (isinstance(answer, dict) and {"id", "error"} & answer.keys()):
+        raise TryLater(f"HTTP {reply.status}")
+    return answer

@@ -1,0 +1,89 @@
+"""What a subscribed channel is told."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from jobbot.core.commands import Event, Filter
+from jobbot.core.job import Job
+from jobbot.core.snapshot import JobKey, State
+
+ROLL_PAGE = 40
+MOST_ROLL_PAGES = 25
+
+
+@dataclass(frozen=True)
+class Alert:
+    """One job's news, and all that followed it from the same cause."""
+
+    event: Event
+    first: Job
+    mentions: tuple[str, ...]
+    last_at: float
+    count: int = 1
+    latest: tuple[JobKey, ...] = ()  # a few of those that followed
+    endpoints: tuple[str, ...] = ()
+    failing: tuple[str, ...] = ()  # those of the endpoints that have not succeeded since
+    recovered_at: float | None = None
+    kind: Literal["alert"] = "alert"
+
+
+@dataclass(frozen=True)
+class Roll:
+    """A reply that names the jobs which its parent only counts."""
+
+    page: int
+    kind: Literal["roll"] = "roll"
+
+
+@dataclass(frozen=True)
+class Outage:
+    backend: str
+    reason: str
+    needs_admin: bool
+    began_at: float
+    ended_at: float | None = None
+    mentions: tuple[str, ...] = ()
+    kind: Literal["outage"] = "outage"
+
+
+@dataclass(frozen=True)
+class Cause:
+    state: State
+    error: str  # one job's words for it
+    count: int
+
+
+@dataclass(frozen=True)
+class HeldBack:
+    causes: tuple[Cause, ...]  # the commonest
+    count: int
+    outages: tuple[Outage, ...]
+    kind: Literal["held"] = "held"
+
+
+@dataclass(frozen=True)
+class Bar:
+    start: float
+    succeeded: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The jobs that ended in a period."""
+
+    start: float
+    end: float
+    zone: str
+    filter: Filter
+    counts: dict[State, int]
+    bars: tuple[Bar, ...]
+    causes: tuple[Cause, ...]
+    median: float | None
+    slowest: float | None
+    cost: float | None
+    costed: int  # the jobs whose cost is known
+    kind: Literal["summary"] = "summary"
+
+
+News = Alert | Roll | Outage | HeldBack | Summary

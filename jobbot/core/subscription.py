@@ -1,0 +1,67 @@
+"""What a channel has asked to hear, and when."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from jobbot.core.alert import Outage
+from jobbot.core.commands import Event, Filter
+
+
+@dataclass(frozen=True)
+class Subscription:
+    """An empty backend, endpoint or label matches any."""
+
+    channel: str
+    backend: str
+    endpoint: str
+    label: str
+    event: Event
+    mention: str = ""
+
+    def takes(self, labels: Collection[str]) -> bool:
+        return not self.label or self.label.casefold() in map(str.casefold, labels)
+
+    def is_named_by(self, words: Filter) -> bool:
+        return (
+            words.backend in ("", self.backend)
+            and words.endpoint in ("", self.endpoint)
+            and words.label.casefold() in ("", self.label.casefold())
+            and (not words.events or self.event in words.events)
+        )
+
+
+@dataclass(frozen=True)
+class DailyTime:
+    """A time on someone's wall clock. One that daylight saving skips comes an hour later."""
+
+    at: time
+    zone: str
+
+    def after(self, moment: float) -> float:
+        return min(each for each in self._around(moment) if each > moment)
+
+    def by(self, moment: float) -> float:
+        """The latest occurrence that is not after the moment."""
+        return max(each for each in self._around(moment) if each <= moment)
+
+    def _around(self, moment: float) -> list[float]:
+        today = datetime.fromtimestamp(moment, ZoneInfo(self.zone)).date()
+        return [self._on(today + timedelta(days)) for days in range(-2, 3)]
+
+    def _on(self, day: date) -> float:
+        return datetime.combine(day, self.at, ZoneInfo(self.zone)).timestamp()
+
+
+@dataclass(frozen=True)
+class Channel:
+    id: str
+    muted_until: float | None = None
+    held_outages: tuple[Outage, ...] = ()
+    digest: DailyTime | None = None
+    next_digest_at: float | None = None
+
+    @property
+    def due_at(self) -> float | None:
+        return min(filter(None, (self.muted_until, self.next_digest_at)), default=None)

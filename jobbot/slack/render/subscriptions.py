@@ -1,0 +1,82 @@
+"""Answers to the commands that set up a channel. A change is shown to the whole channel."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from jobbot.core.commands import Event, Filter
+from jobbot.core.subscription import Channel, Subscription
+from jobbot.slack.render.answers import said
+from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, literal, moment, within
+from jobbot.slack.render.scene import COMMAND, Scene, words
+
+NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
+
+
+def subscribed(scene: Scene, added: Sequence[Subscription]) -> Draft:
+    return _for_all(f"🔔 Subscribed. This channel will hear of {next(_lines(scene, added))}.")
+
+
+def unsubscribed(scene: Scene, removed: Sequence[Subscription]) -> Draft:
+    lines = within(MESSAGE_BUDGET, (f"• {line}" for line in _lines(scene, removed)))
+    return _for_all("Unsubscribed this channel from:", *lines)
+
+
+def listing(scene: Scene, subscriptions: Sequence[Subscription], channel: Channel) -> Draft:
+    lines = within(MESSAGE_BUDGET - 1000, (f"• {line}" for line in _lines(scene, subscriptions)))
+    none = f"This channel has no subscriptions. `{COMMAND} subscribe` tells it of every failure."
+    return said(
+        "This channel's subscriptions:" if lines else none,
+        *lines,
+        f"Muted until {moment(channel.muted_until, scene.now)}." if channel.muted_until else "",
+        _digest_line(scene, channel) if channel.digest else "",
+    )
+
+
+def muted(scene: Scene, until: float) -> Draft:
+    return _for_all(
+        f"🔕 Alerts here are muted until {moment(until, scene.now)}.",
+        f"What they hold back is summed up then, or on `{COMMAND} unmute`.",
+    )
+
+
+def unmuted() -> Draft:
+    return _for_all("🔔 Unmuted: alerts here are on again.")
+
+
+def digest_set(scene: Scene, channel: Channel) -> Draft:
+    return _for_all(_digest_line(scene, channel) if channel.digest else "The daily digest is off.")
+
+
+def which_jobs(scene: Scene, only: Filter | Subscription) -> str:
+    return words(
+        inline(scene.backends.title(only.backend)) if only.backend else "every backend",
+        only.endpoint and f"on {literal(only.endpoint)}",
+        only.label and f"labelled “{inline(only.label)}”",
+    )
+
+
+def _lines(scene: Scene, subscriptions: Sequence[Subscription]) -> Iterator[str]:
+    events = defaultdict[Subscription, list[str]](list)
+    for each in subscriptions:
+        events[replace(each, event=Event.FAILED)].append(NOUNS[each.event])
+    for each, nouns in events.items():
+        mention = f", mentioning {_named(scene, each.mention)}" if each.mention else ""
+        yield f"{' and '.join(nouns)} of {which_jobs(scene, each)}{mention}"
+
+
+def _named(scene: Scene, mention: str) -> str:
+    """Without pinging them."""
+    if mention.startswith(("U", "W")):
+        return scene.person(mention)
+    return f"the group {literal(mention)}" if mention.startswith("S") else literal(f"@{mention}")
+
+
+def _digest_line(scene: Scene, channel: Channel) -> str:
+    assert channel.digest and channel.next_digest_at
+    when = f"{channel.digest.at:%H:%M} ({inline(channel.digest.zone)})"
+    return f"A digest is posted daily at {when}. The next: {moment(channel.next_digest_at, 0)}."
+
+
+def _for_all(*lines: str) -> Draft:
+    return replace(said(*lines), for_all=True)

@@ -1,0 +1,38 @@
+"""Deciding when a channel's waiting endings become one post."""
+
+import secrets
+
+from jobbot.core.clock import Clock
+from jobbot.core.message import Fold, Urgency, Want
+from jobbot.slack.render.fold import how_many_fit
+from jobbot.slack.sending.composer import Composer
+from jobbot.slack.workspace import Workspace
+from jobbot.store import Store
+
+BACKLOG = 20
+MOST_FOLDED = 60
+
+
+class Folder:
+    def __init__(
+        self, store: Store, composer: Composer, workspace: Workspace, clock: Clock
+    ) -> None:
+        self._store, self._composer, self._workspace, self._clock = (
+            store,
+            composer,
+            workspace,
+            clock,
+        )
+
+    async def fold(self, channel: str, *, already_folding: bool) -> bool:
+        """Once begun, folding goes on to the end of the backlog, or its last few would lag."""
+        keys = await self._store.read.messages.foldable(channel, MOST_FOLDED)
+        if len(keys) <= (1 if already_folding else BACKLOG):
+            return False
+        keys = keys[: how_many_fit(self._workspace.scene(), await self._composer.endings(keys))]
+        key = f"fold:{secrets.token_hex(8)}"
+        async with self._store.transaction() as db:
+            if folded := await db.messages.fold(keys, key):
+                want = Want(key, channel, Fold(tuple(folded)), urgency=Urgency.FOLD)
+                await db.messages.want(want, self._clock())
+        return True

@@ -1,0 +1,100 @@
+from jobbot.core.alert import ROLL_PAGE, Alert, Cause, Outage
+from jobbot.core.causes import cause_of, error_of
+from jobbot.core.job import Job
+from jobbot.core.snapshot import JobKey, State
+from jobbot.store.driver import Table
+from jobbot.store.records import OUTAGE
+
+HELD = "channel = ?1 AND message_key = ''"
+
+
+class Alerts(Table):
+    async def add(self, channel: str, job: Job, message_key: str, place: int) -> bool:
+        """False if the channel has had this news already."""
+        rows = await self._run(
+            """INSERT INTO alerts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+               ON CONFLICT DO NOTHING RETURNING 1""",
+            str(job.key),
+            job.attempt,
+            int(job.state.ended),
+            channel,
+            message_key,
+            place,
+            job.state.value,
+            cause_of(job),
+            error_of(job),
+        )
+        return bool(rows)
+
+    async def roll(self, channel: str, message_key: str, page: int) -> list[tuple[JobKey, State]]:
+        rows = await self._run(
+            f"""SELECT job_key, state FROM alerts WHERE channel = ?1 AND message_key = ?2
+                AND place >= ?3 ORDER BY place LIMIT {ROLL_PAGE}""",
+            channel,
+            message_key,
+            page * ROLL_PAGE,
+        )
+        return [(JobKey.parse(key), State(state)) for key, state in rows]
+
+    # Held back by a mute
+
+    async def hold(self, channel: str, job: Job) -> None:
+        last = await self._value(f"SELECT MAX(place) FROM alerts WHERE {HELD}", channel)
+        await self.add(channel, job, "", 0 if last is None else last + 1)
+
+    async def held_causes(self, channel: str) -> list[Cause]:
+        rows = await self._run(
+            f"""SELECT state, MIN(error), COUNT(*) FROM alerts WHERE {HELD}
+                GROUP BY state, cause ORDER BY state = 'succeeded', COUNT(*) DESC""",
+            channel,
+        )
+        return [Cause(State(state), error, count) for state, error, count in rows]
+
+    async def release_held(self, channel: str, message_key: str) -> None:
+        await self._run(f"UPDATE alerts SET message_key = ?2 WHERE {HELD}", channel, message_key)
+
+    # Storms
+
+    async def storm(self, channel: str, job: Job) -> str | None:
+        """The key of the channel's latest alert for this job's cause."""
+        key: str | None = await self._value(
+            "SELECT message_key FROM storms WHERE backend = ?1 AND channel = ?2 AND cause = ?3",
+            job.key.backend,
+            channel,
+            cause_of(job),
+        )
+        return key
+
+    async def save_storm(self, channel: str, message_key: str, alert: Alert) -> None:
+        await self._run(
+            """INSERT INTO storms VALUES (?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT (backend, channel, cause)
+               DO UPDATE SET message_key = ?4, failing = ?5""",
+            alert.first.key.backend,
+            channel,
+            cause_of(alert.first),
+            message_key,
+            "".join(f" {endpoint} " for endpoint in alert.failing),
+        )
+
+    async def storms_on(self, backend: str, endpoint: str) -> list[str]:
+        rows = await self._run(
+            """SELECT message_key FROM storms
+               WHERE failing <> '' AND backend = ?1 AND failing LIKE ?2""",
+            backend,
+            f"% {endpoint} %",
+        )
+        return [key for (key,) in rows]
+
+    # Outages
+
+    async def outage(self, backend: str) -> Outage | None:
+        body = await self._value("SELECT body FROM outages WHERE backend = ?1", backend)
+        return OUTAGE.load(body) if body else None
+
+    async def save_outage(self, outage: Outage) -> None:
+        await self._run("DELETE FROM outages WHERE backend = ?1", outage.backend)
+        if outage.ended_at is None:
+            await self._run(
+                "INSERT INTO outages VALUES (?1, ?2)", outage.backend, OUTAGE.dump(outage)
+            )

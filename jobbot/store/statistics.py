@@ -1,0 +1,70 @@
+"""Summing up a period's outcomes. The cost follows the jobs in the period, not the jobs stored."""
+
+import math
+from collections import Counter
+
+from jobbot.core.alert import Bar, Cause, Summary
+from jobbot.core.commands import Filter
+from jobbot.core.snapshot import State
+from jobbot.store.driver import Table
+
+MOST_CAUSES = 5
+WATCHES = """SELECT 1 FROM members m JOIN watches w ON w.id = m.watch_id
+    WHERE m.job_key = o.job_key"""
+# A channel is shown the public jobs and its own.
+IN_VIEW = f"""FROM outcomes o WHERE o.ended_at >= ?1 AND o.ended_at < ?2
+    AND ?4 IN ('', o.backend) AND ?5 IN ('', o.endpoint)
+    AND (o.public = 1 OR EXISTS ({WATCHES} AND w.channel = ?3))
+    AND (?6 = '' OR EXISTS ({WATCHES} AND w.label = ?6 AND (w.public = 1 OR w.channel = ?3)))"""
+
+
+class Statistics(Table):
+    async def summary(
+        self, channel: str, only: Filter, start: float, end: float, step: int, zone: str
+    ) -> Summary:
+        """`step` is the width of a bar, in minutes."""
+        view = (start, end, channel, only.backend, only.endpoint, only.label.lower())
+        first_minute = int(start // 60)
+        groups = await self._run(
+            f"""SELECT (o.minute - ?7) / ?8, o.state, COUNT(*), COUNT(o.took), MAX(o.took),
+                       COUNT(o.cost), SUM(o.cost) {IN_VIEW} GROUP BY 1, 2""",
+            *view,
+            first_minute,
+            step,
+        )
+        counts, succeeded, failed = Counter[State](), Counter[int](), Counter[int]()
+        bars = math.ceil(round((end - start) / 60) / step)
+        for bar, name, number, *_ in groups:
+            state, bar = State(name), min(bar, bars - 1)
+            counts[state] += number
+            succeeded[bar] += number * (state is State.SUCCEEDED)
+            failed[bar] += number * state.failure
+        causes = await self._run(
+            f"""SELECT o.state, MIN(o.error), COUNT(*) {IN_VIEW}
+                AND o.state IN ('failed', 'timed_out')
+                GROUP BY o.state, o.cause ORDER BY 3 DESC, 2 LIMIT {MOST_CAUSES}""",
+            *view,
+        )
+        costed = sum(group[5] for group in groups)
+        return Summary(
+            start,
+            end,
+            zone,
+            only,
+            counts=dict(counts),
+            bars=tuple(Bar(start + n * step * 60, succeeded[n], failed[n]) for n in range(bars)),
+            causes=tuple(Cause(State(state), error, number) for state, error, number in causes),
+            median=await self._median(view, sum(group[3] for group in groups)),
+            slowest=max((group[4] for group in groups if group[3]), default=None),
+            cost=sum(group[6] or 0 for group in groups) if costed else None,
+            costed=costed,
+        )
+
+    async def _median(self, view: tuple[object, ...], timed: int) -> float | None:
+        middle = await self._run(
+            f"SELECT o.took {IN_VIEW} AND o.took IS NOT NULL ORDER BY o.took LIMIT ?7 OFFSET ?8",
+            *view,
+            2 - timed % 2,
+            max(timed - 1, 0) // 2,
+        )
+        return sum(took for (took,) in middle) / len(middle) if middle else None

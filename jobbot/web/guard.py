@@ -1,0 +1,111 @@
+"""What the API and the webhooks share: the token, the size limit, and errors as JSON."""
+
+import asyncio
+import functools
+import hmac
+import json
+import logging
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from jobbot.background import Bucket
+from jobbot.core.errors import Mistake
+from jobbot.core.text import clip
+from jobbot.store import StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=BaseModel)
+
+REQUESTS_A_SECOND = 1000
+READ_SECONDS = 30
+LARGEST_ON_LOOP = 256 * 1024
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, field: str, error: str, **headers: str) -> None:
+        self.response = web.Response(
+            status=status,
+            text=json.dumps({"error": error, "field": field}),
+            content_type="application/json",
+            headers={name.replace("_", "-"): value for name, value in headers.items()},
+        )
+
+
+class Guard:
+    """One family of routes. With no secret set, they are off."""
+
+    def __init__(
+        self, secret: str, variable: str, field: str, token_in: Callable[[web.Request], str]
+    ) -> None:
+        self._secret, self._variable, self._field = secret, variable, field
+        self._token_in = token_in
+        self._rate = Bucket(REQUESTS_A_SECOND, burst=2 * REQUESTS_A_SECOND)
+
+    def around(self, handler: Handler) -> Handler:
+        @functools.wraps(handler)
+        async def guarded(request: web.Request) -> web.StreamResponse:
+            try:
+                self._admit(request)
+                return await handler(request)
+            except Refusal as refusal:
+                return refusal.response
+            except Mistake as mistake:
+                error = " ".join(filter(None, [mistake.cause, mistake.hint]))
+                return Refusal(422, mistake.field or "text", error).response
+            except StoreUnavailable as fault:
+                log.error("A request could not be stored: %s", fault)
+                error = "The database is busy or full, and nothing was stored. Send it again."
+                return Refusal(503, "", error, Retry_After="5").response
+
+        return guarded
+
+    def _admit(self, request: web.Request) -> None:
+        if not self._secret:
+            raise Refusal(404, self._field, f"This is off. Set {self._variable} on the bot.")
+        given = self._token_in(request).encode(errors="replace")
+        if not hmac.compare_digest(given, self._secret.encode()):
+            error = f"The token is missing or wrong. Send the bot's {self._variable}."
+            raise Refusal(401, self._field, error, WWW_Authenticate="Bearer")
+        if not self._rate.try_take():
+            error = f"Over {REQUESTS_A_SECOND:,} requests a second. Send several ids in each."
+            raise Refusal(429, "", error, Retry_After="1")
+
+
+async def read_json(request: web.Request, largest: int) -> Any:
+    def too_large() -> NoReturn:
+        raise Refusal(413, "body", f"The body is larger than {largest >> 20} MB.")
+
+    if (request.content_length or 0) > largest:
+        too_large()
+    body = bytearray()
+    try:
+        async with asyncio.timeout(READ_SECONDS):
+            async for chunk in request.content.iter_any():
+                body += chunk
+                if len(body) > largest:
+                    too_large()
+        text = body.removeprefix(b"\xef\xbb\xbf")
+        small = len(text) <= LARGEST_ON_LOOP
+        return from_json(text) if small else await asyncio.to_thread(from_json, text)
+    except TimeoutError:
+        raise Refusal(408, "body", f"The body took over {READ_SECONDS} s to arrive.") from None
+    except (ValueError, web.RequestPayloadError, ConnectionError):
+        raise Refusal(422, "body", "The body is not valid JSON, or nests too deeply.") from None
+
+
+def validated(shape: type[M], data: Any) -> M:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as invalid:
+        first = invalid.errors(include_input=False)[0]
+        field = clip(str(first["loc"][0]), 60) if first["loc"] else "body"
+        known = shape.model_fields.get(field)
+        advice = known.description if known else f"The fields are {', '.join(shape.model_fields)}."
+        problem = first["msg"] if first["loc"] else "It must be a JSON object"
+        raise Refusal(422, field, f"{field}: {problem}. {advice}") from None

@@ -1,0 +1,72 @@
+"""/hooks/<backend>. Anyone with the URL can write a body, so we take only a job's id from it."""
+
+import asyncio
+import contextlib
+
+from aiohttp import web
+
+from jobbot.backends.registry import Backends
+from jobbot.core.commands import Candidates
+from jobbot.core.errors import Mistake
+from jobbot.core.parsing import resolve
+from jobbot.core.parsing.resolving import checked_label
+from jobbot.core.secrets import Scrubber
+from jobbot.tracker.scripts import Scripts
+from jobbot.web.guard import LARGEST_ON_LOOP, Guard, Refusal, read_json, validated
+from jobbot.web.shapes import Destination
+
+LARGEST_HOOK = 32 * 1024 * 1024  # a backend may send a job's whole output
+LARGE_AT_ONCE = 4
+
+
+class Hooks:
+    def __init__(self, scripts: Scripts, backends: Backends, scrubber: Scrubber) -> None:
+        self._scripts, self._backends, self._scrubber = scripts, backends, scrubber
+        self._large = asyncio.Semaphore(LARGE_AT_ONCE)
+
+    def routes(self, secret: str) -> list[web.RouteDef]:
+        guard = Guard(secret, "JOBBOT_HOOK_SECRET", "token", _token)
+        return [web.post("/hooks/{backend}", guard.around(self._receive))]
+
+    async def _receive(self, request: web.Request) -> web.Response:
+        word, scrub = request.match_info["backend"].lower(), self._scrubber.text
+        spelling = next((each for each in self._backends.spellings if each.word == word), None)
+        if spelling is None or spelling.streams:
+            names = ", ".join(each.word for each in self._backends.spellings if not each.streams)
+            raise Refusal(404, "backend", f"There is no such backend. Use one of {names}.")
+        # Some vendors add parameters of their own.
+        query = {k: scrub(v) for k, v in request.query.items() if k in Destination.model_fields}
+        to, job_id = validated(Destination, query), scrub(await self._job_id(request, word))
+
+        needs_a_guess = spelling.placeholder and not to.endpoint
+        job = await self._guess(word, job_id) if needs_a_guess else self._named(word, to, job_id)
+        keys = job.keys if job else ()
+        endpoint = keys[0].endpoint if keys and not needs_a_guess else ""
+        if not await self._scripts.hint(spelling.backend, endpoint, job_id):
+            if job is None:
+                raise Mistake("Add endpoint=… to the webhook's URL.", field="endpoint")
+            await self._scripts.adopt(to.asker, job, checked_label(to.label))
+        return web.json_response({"ok": True})
+
+    async def _job_id(self, request: web.Request, word: str) -> str:
+        is_small = request.content_length is not None and request.content_length <= LARGEST_ON_LOOP
+        async with contextlib.nullcontext() if is_small else self._large:
+            job_id = self._backends.hook_job_id(word, await read_json(request, LARGEST_HOOK))
+        if not job_id:
+            raise Mistake("The body holds no job id.", field="body")
+        return job_id
+
+    def _named(self, word: str, to: Destination, job_id: str) -> Candidates:
+        """The URL says which vendor is calling, so no other is tried."""
+        (job,) = resolve(word, to.endpoint, [job_id], self._backends).jobs
+        return Candidates(job.keys[:1])
+
+    async def _guess(self, word: str, job_id: str) -> Candidates | None:
+        if variable := self._backends.missing_variable(word):
+            raise Mistake(f"That backend is off. Set {variable}.", field="backend")
+        return await self._scripts.places_for(word, job_id)
+
+
+def _token(request: web.Request) -> str:
+    # A secret has no spaces, so one here was a + that was not escaped.
+    return request.query.get("token", "").replace(" ", "+")

@@ -1,0 +1,249 @@
+import asyncio
+import uuid
+
+import pytest
+
+from jobbot.core.clock import HOUR, MINUTE
+from jobbot.core.snapshot import State
+from jobbot.demo.backends import Scripted
+from tests.team import FOREVER, until
+
+
+class Listener:
+    """A subscribed channel."""
+
+    def __init__(self, team, channel):
+        self.team, self.channel = team, channel
+
+    @property
+    def alerts(self):
+        return [post for post in self.team.posts(self.channel) if post.metadata]
+
+    async def type(self, text):
+        return await self.team.type(text, channel=self.channel)
+
+    async def settled(self):
+        await asyncio.sleep(8)
+        return self.alerts
+
+
+async def subscribed(team, *filters):
+    listener = Listener(team, team.slack.add_channel("alerts"))
+    for words in filters or [""]:
+        assert "Subscribed" in await listener.type(f"subscribe {words}")
+    return listener
+
+
+async def test_an_alert_says_what_failed_why_who_asked_and_where(team):
+    listener, job = await subscribed(team, "", "seedream failed", "all"), team.failing()
+    thread = await team.watch(job)
+    (alert,) = await listener.settled()
+    assert alert.reads.startswith(f"❌ RunPod job `{job.id[:8]}` failed")
+    assert "CUDA out of memory" in alert.reads
+    assert "Asked by ada" in alert.reads
+    assert alert.links[-1].endswith(thread.card.ts.replace(".", ""))
+    assert not alert.pings
+
+
+@pytest.mark.parametrize(
+    ("words", "heard"),
+    [
+        ("", {"failed", "timed out", "other"}),
+        ("succeeded", {"succeeded"}),
+        ("sidearm all", set()),
+        ("seedream", {"failed", "timed out"}),
+        ("runpod endpoint=other", {"other"}),
+        ('label="NIGHTLY run"', {"failed"}),
+    ],
+)
+async def test_a_subscription_hears_only_what_it_names(team, words, heard):
+    listener = await subscribed(team, words)
+    jobs = {
+        "failed": team.failing(),
+        "timed out": team.job(ends=State.TIMED_OUT),
+        "other": team.failing("no checkpoint", endpoint="other"),
+        "succeeded": team.job(),
+        "cancelled": team.job(ends=State.CANCELLED),
+    }
+    for name, job in jobs.items():
+        await team.submit(job, label="Nightly run" if name == "failed" else "")
+    said = "".join(alert.reads for alert in await listener.settled())
+    assert {name for name, job in jobs.items() if job.id[:8] in said} == heard
+
+
+async def test_only_the_subscriptions_mention_is_pinged(team):
+    listener = await subscribed(
+        team, f"mention=<@{team.grace}>", "seedream mention=<!subteam^S0ONCALL>"
+    )
+    assert not [post for post in team.posts(listener.channel) if post.pings]
+    await team.watch(team.failing())
+    (alert,) = await listener.settled()
+    assert alert.pings == {team.grace, "S0ONCALL"}
+
+
+async def test_a_channel_gets_no_alert_for_a_thread_that_it_holds(team):
+    await team.type("subscribe")
+    await (await team.watch(team.failing())).ending()
+    assert len(Listener(team, team.channel).alerts) == 1  # the card
+
+
+async def test_a_job_watched_in_two_channels_is_one_alert_and_a_retry_is_another(team):
+    listener, job = await subscribed(team), team.failing("first")
+    await team.watch(job)
+    await team.watch(job, channel=team.slack.add_channel("b"))
+    (alert,) = await listener.settled()
+    assert "2 RunPod jobs" not in alert.reads
+    job.plan = job.plan.__class__(ends=State.FAILED, retried=job.plan)
+    await team.type(f"retry {job.id}")
+    await until(lambda: "2 RunPod jobs" in alert.reads)
+
+
+@pytest.mark.parametrize("place", ["direct", "private", "unknown"])
+async def test_a_private_job_stays_private_even_with_a_webhook(team, place):
+    listener, job = await subscribed(team, "all"), team.failing("secret launch", running=5)
+    channel = team.slack.bot_dm(team.ada)
+    if place != "direct":
+        channel = team.slack.add_channel("x", private=place == "private")
+    if place == "unknown":
+        team.slack.fault = lambda method, _: "missing_scope" if method.endswith(".info") else None
+    thread = await team.watch(job, channel=channel)
+    await team.hook("seedream", {"id": job.id}, channel=listener.channel)
+    await thread.ending()
+    await team.hook("runpod", {"id": job.id})
+    assert await listener.settled() == []
+    assert "0 jobs ended" in await listener.type("stats")
+    assert "secret launch" in await team.type("stats", channel=channel)
+
+
+async def test_an_alert_names_only_the_public_watch_of_a_job(team):
+    listener, job = await subscribed(team), team.failing(running=10)
+    await team.watch(text=f"{job.words} label=secret", channel=team.slack.bot_dm(team.ada))
+    await team.watch(job, user=team.grace)
+    (alert,) = await until(lambda: listener.alerts)
+    assert "Asked by grace" in alert.reads
+    assert "secret" not in alert.reads
+
+
+async def test_a_storm_is_one_message_that_counts_lists_and_recovers(team):
+    listener = await subscribed(team)
+    jobs = [
+        team.failing(
+            f"CUDA out of memory. Tried {n}.5 {'MG'[n % 2]}iB in {uuid.UUID(int=7**n % 2**128)}"
+        )
+        for n in range(200)
+    ]
+    began = team.clock()
+    for job in jobs:
+        await team.submit(job)
+        await asyncio.sleep(0.25)
+    await asyncio.sleep(20)
+    (alert,) = listener.alerts
+    assert float(alert.ts) - began < 1
+    assert alert.reads.startswith("❌ 200 RunPod jobs failed for the same cause.")
+    listed = "".join(reply.reads for reply in team.slack.replies(alert))
+    assert [job for job in jobs if job.id not in listed] == []
+
+    await team.submit(team.job(endpoint="other"))
+    await team.submit(team.failing("the prompt was blocked"))
+    assert len(await listener.settled()) == 2
+    assert "Recovered" not in alert.reads
+    await team.submit(team.job())
+    await until(lambda: "Recovered" in alert.reads)
+
+
+async def test_flapping_stays_in_one_alert_and_a_later_relapse_is_a_new_one(team):
+    listener = await subscribed(team)
+    for _ in range(5):
+        for job in team.failing(), team.job():
+            await team.submit(job)
+            await asyncio.sleep(2)
+    await team.restart()
+    await team.submit(team.failing())
+    (alert,) = await listener.settled()
+    assert "6 RunPod jobs" in alert.reads
+    assert "Recovered" not in alert.reads
+
+    await team.submit(team.job())
+    await asyncio.sleep(1)
+    team.clock.jump(5 * MINUTE)
+    await team.submit(team.failing())
+    assert len(await listener.settled()) == 2
+
+
+async def test_a_stuck_job_is_told_once(team):
+    listener = await subscribed(team, "stuck")
+    await team.submit(team.job(queued=FOREVER))
+    await asyncio.sleep(1)
+    team.clock.jump(HOUR)
+    await asyncio.sleep(60)
+    (alert,) = listener.alerts
+    assert "is stuck in the queue" in alert.reads
+
+
+async def test_a_refused_key_is_one_alert_and_one_on_recovery_across_a_restart(team):
+    listener, other = await subscribed(team), await subscribed(team, "sidearm")
+    team.backends.refuse_key("runpod")
+    for endpoint in "abc":
+        await team.submit(team.job(endpoint=endpoint, running=FOREVER))
+    await asyncio.sleep(30)
+    await team.restart()
+    await asyncio.sleep(30)
+    team.backends.refuse_key("runpod", False)
+    await asyncio.sleep(30)
+    blind, back = listener.alerts
+    assert "RUNPOD_API_KEY" in blind.reads
+    assert "RunPod has recovered" in back.reads
+    assert other.alerts == []
+
+
+async def test_an_unreachable_backend_is_told_and_one_bad_job_is_not(team):
+    listener, bad = await subscribed(team), team.job()
+    bad.pin(Scripted(500))
+    await team.submit(bad, team.job(running=FOREVER))
+    await asyncio.sleep(120)
+    assert listener.alerts == []
+
+    team.backends.fault = lambda request: Scripted(502)
+    await asyncio.sleep(120)
+    (alert,) = listener.alerts
+    assert alert.reads.startswith("⚠️ Can't reach RunPod")
+
+
+@pytest.mark.parametrize("by_hand", [True, False])
+async def test_what_a_mute_held_back_is_summed_up_by_cause(team, by_hand):
+    listener = await subscribed(team)
+    await listener.type("mute 2h")
+    jobs = [team.failing(f"disk {n} is full") for n in range(3)] + [team.failing("bad prompt")]
+    await team.submit(*jobs)
+    await team.restart()
+    assert await listener.settled() == []
+
+    await listener.type("unmute") if by_hand else team.clock.jump(2 * HOUR)
+    await asyncio.sleep(40)
+    (held,) = listener.alerts
+    assert "*3* failed: `disk 0 is full`\n*1* failed: `bad prompt`" in held.reads
+    assert all(job.id in team.slack.replies(held)[0].reads for job in jobs)
+    assert "not muted" in await listener.type("unmute")
+
+
+async def test_subscriptions_can_be_listed_and_removed(team):
+    listener = await subscribed(team, "sidearm all", "seedream label=x")
+    assert await listener.type("subscriptions") == (
+        "This channel's subscriptions:\n"
+        "• failures of RunPod on `seedream-v4-t2i` labelled “x”\n"
+        "• failures and stuck jobs and successes of Sidearm"
+    )
+    await listener.type("unsubscribe sidearm")
+    assert "no such subscription" in await listener.type("unsubscribe sidearm")
+    await listener.type("unsubscribe")
+    await team.submit(team.failing(), label="x")
+    assert await listener.settled() == []
+
+
+@pytest.mark.parametrize("command", ["subscribe", "digest 09:00"])
+async def test_where_the_bot_cannot_post_setting_up_fails_at_once(team, command):
+    private = team.slack.add_channel("x", private=True, member=False)
+    assert "/invite @jobbot" in await team.type(command, channel=private)
+    public = team.slack.add_channel("y", member=False)
+    assert "/invite" not in await team.type(command, channel=public)
+    assert team.slack.channels[public].has_bot
