@@ -78,6 +78,16 @@ SAMPLES = {
         (said(status="completed", audio_url=CLIP, text="Hello."), is_("succeeded", text="Hello.")),
         (said(status="error", audio_url=CLIP, error="No audio"), is_("failed", error="No audio")),
     ],
+    "firecrawl": [
+        (said(status="scraping", completed=1, total=4), is_("running", progress=0.25)),
+        (
+            said(
+                status="completed",
+                data=[{"markdown": each, "metadata": {"url": FOX}} for each in "AB"],
+            ),
+            is_("succeeded", text="A\n\nB"),
+        ),
+    ],
     "sora": [
         (said(status="in_progress", progress=1), is_("running", progress=0.01)),
         (

@@ -191,6 +191,12 @@ def test_the_second_reply(second, expected):
     assert run(backend.poll(JOB), DONE, second) == expected
 
 
+def test_a_redirect_does_not_put_the_key_in_a_link():
+    moved = Reply(302, headers={"location": f"{FOX}?key={KEY}"})
+    (output,) = run(farm(AUTH, 'result.url = "/out/{id}"').poll(JOB), DONE, moved).outputs
+    assert output.url == f"{FOX}?key=[hidden]"
+
+
 def test_a_success_that_names_no_result_says_so():
     assert run(farm('result.url = "/files/{reply.file_id}"').poll(JOB), DONE) == success(
         note="The result could not be fetched: farm gave no reply.file_id."

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from jobbot.backends.registry import BUILT_IN
 from jobbot.cli.status import status
 from jobbot.core.pacing import GRACE
 from jobbot.core.snapshot import State
@@ -52,7 +53,7 @@ async def test_a_success_prints_its_link_and_details(backends, ask):
     )
 
 
-@pytest.mark.parametrize("backend", ["runpod", "sidearm", "acedata", "finedata"])
+@pytest.mark.parametrize("backend", [backend.name for backend in BUILT_IN])
 @pytest.mark.parametrize(("plan", "code"), [(Plan(), 0), (OUT_OF_MEMORY, 1), (FOREVER, 3)])
 async def test_the_exit_status_on_every_backend(backends, ask, backend, plan, code):
     exited, out, _ = await ask(backends.submit(backend, plan=plan).words)

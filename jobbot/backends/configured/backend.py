@@ -24,6 +24,7 @@ from jobbot.backends.values import line, record
 from jobbot.backends.wire import Exchange, Reply, retry_after
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp, Mistake, TryLater
+from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
 TABLE_KEYS = (
@@ -153,7 +154,8 @@ class Configured(Backend):
 
     def _page(self, filling: Filling) -> str:
         with suppress(NothingToFill):
-            url = self._dashboard.address(filling) if self._dashboard else ""
+            origin = urljoin(self._status.url.address(filling), "/")
+            url = self._dashboard.address(filling, origin) if self._dashboard else ""
             return url if is_link(url) else ""
         return ""
 
@@ -176,7 +178,7 @@ class Configured(Backend):
         if self._download:
             return linked_result(self._download.address(filling, asked))
         if not self._result:
-            return _redirected(asked, status.reply) or self._reader.success(status)
+            return self._redirected(asked, status.reply) or self._reader.success(status)
         if self._leads_elsewhere(self._result, filling):
             say("the result is on another host, so it is downloaded from there with no key")
             return linked_result(self._result.url.address(filling, asked))
@@ -184,7 +186,7 @@ class Configured(Backend):
         request = self._result.build(filling, self._status)
         content = read_content((yield request))
         verdict = self._result_rules.verdict(content)
-        if not verdict and (elsewhere := _redirected(request.url, content.reply)):
+        if not verdict and (elsewhere := self._redirected(request.url, content.reply)):
             return elsewhere
         if not verdict and content.reply.status == 202:
             raise TryLater("HTTP 202 in place of the result")
@@ -198,6 +200,14 @@ class Configured(Backend):
                 return self._reader.success(content)
             case state:
                 return self._reader.without_results(state, content, "")
+
+    def _redirected(self, asked: str, reply: Reply) -> Snapshot | None:
+        if 300 <= reply.status < 400 and "location" in reply.headers:
+            with suppress(ValueError):
+                # Headers come unscrubbed, and a redirect may carry on a key from our query.
+                url = urljoin(asked, reply.headers["location"])
+                return linked_result(Scrubber(self.secrets).text(url))
+        return None
 
     def _leads_elsewhere(self, request: RequestTemplate, filling: Filling) -> bool:
         """Whether the reply chose another origin, which could be anywhere, even a private one."""
@@ -255,10 +265,3 @@ def _limits(table: Table) -> Limits:
         per_second=table.number("per_second", Limits.per_second, 0.01, 1000),
         at_once=int(table.number("at_once", Limits.at_once, 1, 100)),
     )
-
-
-def _redirected(asked: str, reply: Reply) -> Snapshot | None:
-    if 300 <= reply.status < 400 and "location" in reply.headers:
-        with suppress(ValueError):
-            return linked_result(urljoin(asked, reply.headers["location"]))
-    return None

@@ -66,6 +66,8 @@ def _parse(file: ConfigFile) -> dict[str, Any]:
 def _syntax_fix(line: str, error: str) -> str:
     if re.search("[“”‘’]", line):
         return "Replace the curly quotes with straight ones."
+    if line.startswith("```"):
+        return "Remove the lines of backticks."
     if re.search("twice|overwrite|Duplicate", error):
         return "Give each table and each key once."
     if "\\" in line:

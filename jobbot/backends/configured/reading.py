@@ -35,12 +35,12 @@ class Reader:
             return self._failure(state, document, word)
         if state.ended or content.reply.status >= 300:
             return Snapshot(state=state)
-        guess = running(usual.progress_in(document)) if state is State.RUNNING else None
-        return Snapshot(
-            state=state,
-            progress=guess and (self._fraction(document) if self._progress else guess.progress),
-            note=line(self._note.find(document)) if self._note else guess.note if guess else "",
-        )
+        note = line(self._note.find(document)) if self._note else ""
+        if state is State.QUEUED:
+            return Snapshot(state=state, note=note)
+        guess = running(usual.progress_in(document))
+        progress = self._fraction(document) if self._progress else guess.progress
+        return Snapshot(state=state, progress=progress, note=note if self._note else guess.note)
 
     def success(self, content: Content) -> Snapshot:
         if content.kind is Kind.FILE:
