@@ -4,10 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import partial
-
-from aiohttp import web
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 
 from jobbot.background import Crew, forever
 from jobbot.core.clock import Clock
@@ -17,21 +14,24 @@ from jobbot.polling.copying.copier import Copier
 from jobbot.polling.downloads import Downloader
 from jobbot.polling.poller import Poller
 from jobbot.settings import Settings
-from jobbot.slack.api import SlackApi, open_api
-from jobbot.slack.connection import SignedHttp, reach, socket_mode
+from jobbot.slack.api import open_api
+from jobbot.slack.connection import Link, reach
 from jobbot.slack.desk import Desk
 from jobbot.slack.listeners import Listeners
 from jobbot.slack.sending.sender import Sender
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Workspace, identify
-from jobbot.store import Store, open_store
+from jobbot.store import open_store
+from jobbot.store.leases import Leases, serve, wait_for
 from jobbot.tracker import Policy, Tracker
-from jobbot.web import health
 from jobbot.web.api import Api
+from jobbot.web.health import Health
 from jobbot.web.hooks import Hooks
 from jobbot.web.server import serving
 
 log = logging.getLogger(__name__)
+
+Loop = Callable[[], Coroutine[None, None, None]]
 
 
 class Bot:
@@ -44,6 +44,26 @@ class Bot:
 
     async def until_stopped(self) -> None:
         await self._stopped.wait()
+
+
+class Shift:
+    """The work that is done under leases: one for each endpoint, and one for all the rest."""
+
+    def __init__(self, poller: Callable[[Leases], Poller], beside_sender: Sequence[Loop]) -> None:
+        self._poller, self._beside_sender = poller, beside_sender
+        self.sender: asyncio.Future[Sender] = asyncio.Future()  # once Slack has been reached
+
+    async def work(self, leases: Leases) -> None:
+        async with asyncio.TaskGroup() as loops:
+            loops.create_task(self._poller(leases).run())
+            await wait_for(leases, "send")
+            for loop in self._beside_sender:
+                loops.create_task(loop())
+            await (await asyncio.shield(self.sender)).run()
+
+    async def own_up(self) -> None:
+        if self.sender.done():
+            await self.sender.result().own_up()
 
 
 @contextlib.asynccontextmanager
@@ -59,44 +79,40 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         api = await enter(open_api(settings.slack_api_url, settings.slack_bot_token, scrubber))
         tracker = Tracker(store, backends, _policy(settings), scrubber, clock)
 
-        # Results expire, so nothing that can work without Slack waits for it.
-        signed = SignedHttp()
+        link = Link(api, settings.slack_app_token)
         routes = [
-            *health.routes(lambda: _faults(store, api)),
+            *Health(store, lambda: api.token_fault, link.fault).routes(),
             *Api(tracker, backends, scrubber).routes(settings.api_token),
             *Hooks(tracker.scripts, backends, scrubber).routes(settings.hook_secret),
-            *([] if settings.slack_app_token else [web.post("/slack/events", signed.handle)]),
+            *link.routes(),
         ]
         url = await enter(serving(routes, settings.host, settings.port))
-        loops = await enter(Crew[Callable[[], Awaitable[None]]]())
-        poller = Poller(store, tracker.recorder, backends, client, clock)
+
+        # Results expire, so nothing that can work without Slack waits for it.
         upload, copying = Uploads(api).upload, settings.copy_results
         copier = Copier(store, downloader, upload, backends, scrubber, clock, copying=copying)
-        for loop in poller.run, copier.run, tracker.timers.run, tracker.housekeeping.run:
-            loops.start(loop, loop)
+        shift = Shift(
+            poller=lambda leases: Poller(store, leases, tracker.recorder, backends, client, clock),
+            beside_sender=[copier.run, tracker.timers.run, tracker.housekeeping.run],
+        )
+        loops = await enter(Crew[str]())
+        loops.start("work", lambda: serve(store, shift.work, shift.own_up))
 
         patiently = await store.read.watches.exist()
         identity = await reach(lambda: identify(api), patiently=patiently)
         workspace = Workspace(api, identity, backends, clock)
-        sender = Sender(store, tracker.threads, api, workspace, clock)
-        for loop in sender.run, partial(forever, api.check_token):
-            loops.start(loop, loop)
+        shift.sender.set_result(Sender(store, tracker.threads, api, workspace, clock))
+        loops.start("token", lambda: forever(api.check_token))
 
         desk = Desk(tracker, backends, workspace)
         listeners = Listeners(desk, tracker.policy, tracker.receipts, api, workspace, scrubber)
         await enter(listeners.afterwards)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
-        signed.app.set_result(bolt)
-        if settings.slack_app_token:
-            await enter(socket_mode(bolt, api, settings.slack_app_token, patiently=patiently))
+        await enter(link.leading_to(bolt, patiently=patiently))
 
         names = ", ".join(backend.title for backend in backends.on) or "none"
         log.info("Connected to %s and serving %s. Backends: %s", identity.url, url, names)
         yield Bot(url)
-
-
-def _faults(store: Store, api: SlackApi) -> dict[str, str]:
-    return {"slack": api.token_fault, "database": store.fault}
 
 
 def _policy(settings: Settings) -> Policy:

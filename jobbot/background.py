@@ -5,6 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, Self, TypeVar
 
+from jobbot.core.errors import StoreUnavailable
+
 log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=Hashable)
@@ -120,8 +122,11 @@ async def _survive(step: Callable[[], Awaitable[None]]) -> bool:
     """All that matters is in the store, so work that broke can simply be taken up again."""
     try:
         await step()
-    except Exception:
+    except* StoreUnavailable as faults:
+        log.error("Work is waiting for the database: %s", faults.exceptions[0])
+    except* Exception:
         log.exception("Background work failed and will be tried again")
-        await asyncio.sleep(PAUSE_AFTER_FAULT)
-        return False
-    return True
+    else:
+        return True
+    await asyncio.sleep(PAUSE_AFTER_FAULT)
+    return False

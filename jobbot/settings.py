@@ -34,7 +34,7 @@ class Settings(BaseModel, frozen=True, arbitrary_types_allowed=True):
     host: str
     port: int  # 0 for any free port
     url: str  # where other programs reach this bot, with no slash at the end
-    database: str
+    database: str = Field(repr=False)
     admins: frozenset[str]
     allow_users: frozenset[str]
     allow_channels: frozenset[str]
@@ -45,6 +45,7 @@ class Settings(BaseModel, frozen=True, arbitrary_types_allowed=True):
     api_token: str = Field(repr=False)
     hook_secret: str = Field(repr=False)
     log_level: str
+    json_logs: bool
     backends: Backends = Field(repr=False)
 
     @classmethod
@@ -71,13 +72,15 @@ class Settings(BaseModel, frozen=True, arbitrary_types_allowed=True):
             api_token=read.token("JOBBOT_API_TOKEN"),
             hook_secret=read.token("JOBBOT_HOOK_SECRET"),
             log_level=read.log_level("JOBBOT_LOG_LEVEL", "INFO"),
+            json_logs=read.choice("JOBBOT_LOG_FORMAT", "text", "json") == "json",
             backends=Backends.from_env(read.values, read.config_file("JOBBOT_CONFIG")),
         )
 
     @property
     def secrets(self) -> list[str]:
         slack = (self.slack_bot_token, self.slack_app_token, self.slack_signing_secret)
-        every = (*slack, self.api_token, self.hook_secret, *self.backends.secrets)
+        passwords = re.findall(r"://[^:]*:(.*)@", self.database)
+        every = (*slack, self.api_token, self.hook_secret, *passwords, *self.backends.secrets)
         return [secret for secret in every if secret]
 
     def require_slack(self) -> None:
@@ -191,6 +194,12 @@ class _Variables:
         if not re.fullmatch(r"[0-9]{1,5}", value) or not int(value):
             raise NeedsAdmin(f"{name} must be a whole number of days above 0, such as {default}.")
         return int(value)
+
+    def choice(self, name: str, default: str, *others: str) -> str:
+        value = self.values.get(name, default).lower()
+        if value not in (default, *others):
+            raise NeedsAdmin(f"{name} must be {' or '.join((default, *others))}.")
+        return value
 
     def switch(self, name: str, *, default: bool) -> bool:
         value = self.values.get(name, str(default)).lower()

@@ -11,6 +11,7 @@ from jobbot.app import running
 from jobbot.core.snapshot import State
 from jobbot.demo.backends import Plan
 from jobbot.settings import Settings
+from tests import postgres
 
 FOREVER = math.inf
 API_TOKEN, HOOK_SECRET = "api-token-for-tests", "hook-secret-for-tests"
@@ -110,6 +111,8 @@ class Team:
         return [outcome for name, outcome in self.slack.calls if name == method]
 
     def on_disk(self):
+        if isinstance(self.database, str):
+            return postgres.contents(self.database)
         return b"".join(path.read_bytes() for path in self.database.parent.glob("jobbot.db*"))
 
     async def http(self, method, path, token=API_TOKEN, **request):

@@ -4,9 +4,11 @@ Sockets, threads and the database stay real. Only the waiting is cut out.
 """
 
 import asyncio
+import functools
 import selectors
 
 import aiosqlite
+import asyncpg
 
 EPOCH = 1_780_000_000.0  # 2026-05-28 20:26:40 UTC
 
@@ -63,10 +65,11 @@ class VirtualClock:
         self._offset += seconds
 
 
-def hold_time_for_sqlite(monkeypatch):
-    """aiosqlite runs a thread of its own, which the loop cannot see."""
+def hold_time_for_databases(monkeypatch):
+    """The loop cannot see aiosqlite's thread at work, nor the Postgres server."""
 
     def held(method):
+        @functools.wraps(method)
         async def call(*args, **kwargs):
             loop = asyncio.get_running_loop()
             if not isinstance(loop, VirtualTimeLoop):
@@ -79,5 +82,10 @@ def hold_time_for_sqlite(monkeypatch):
 
         return call
 
-    for name in "_connect", "_execute", "close":
-        monkeypatch.setattr(aiosqlite.Connection, name, held(getattr(aiosqlite.Connection, name)))
+    for owner, names in [
+        (aiosqlite.Connection, ["_connect", "_execute", "close"]),
+        (asyncpg.Connection, ["fetch", "fetchval", "execute", "add_listener"]),
+        (asyncpg.connect_utils, ["_connect"]),
+    ]:
+        for name in names:
+            monkeypatch.setattr(owner, name, held(getattr(owner, name)))

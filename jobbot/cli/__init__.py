@@ -20,7 +20,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if serves:  # a stop may come while the imports are still under way
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-        code: int = import_module(f"jobbot.cli.{arguments.command}").main(arguments)
+        code: int = import_module(f"jobbot.cli.{arguments.command.replace('-', '_')}").main(
+            arguments
+        )
         sys.stdout.flush()
     except NeedsAdmin as error:
         complain(str(error))

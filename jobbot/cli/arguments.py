@@ -75,6 +75,10 @@ def _parser() -> ArgumentParser:
 
     command("doctor", "check tokens, scopes, the database and each backend's key")
 
+    copy_db = command("copy-db", "copy everything into an empty database, with the bot stopped")
+    copy_db.add_argument("source", metavar="from", help="a SQLite file or a postgresql:// URL")
+    copy_db.add_argument("target", metavar="to", help="the same, and empty")
+
     manifest = command("manifest", "print the manifest from which to create the Slack app")
     manifest.add_argument(
         "--url", type=_https_url, help="the bot's public address, for HTTP in place of Socket Mode"

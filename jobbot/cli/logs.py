@@ -1,9 +1,11 @@
 """Logging that holds no key, and none of the URLs and payloads that libraries like to quote."""
 
+import json
 import logging
 import re
 import traceback
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 
 from jobbot.cli.terminal import printable
@@ -13,9 +15,9 @@ _PACKAGE = Path(__file__).parents[1]
 _OPENING_WORDS = re.compile(r"(?:[A-Za-z][A-Za-z_-]*(?: |$|(?=[:.,](?:\s|$))))*")
 
 
-def set_up_logging(level: str, secrets: Iterable[str]) -> None:
+def set_up_logging(level: str, secrets: Iterable[str], *, as_json: bool = False) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(Scrubber(secrets)))
+    handler.setFormatter((_JsonFormatter if as_json else _Formatter)(Scrubber(secrets)))
     handler.addFilter(lambda record: record.levelno >= logging.WARNING or _is_ours(record))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("jobbot").setLevel(level)
@@ -23,13 +25,24 @@ def set_up_logging(level: str, secrets: Iterable[str]) -> None:
 
 
 class _Formatter(logging.Formatter):
+    layout = "%(asctime)s %(levelname)s %(name)s: %(message)s"
+
     def __init__(self, scrubber: Scrubber) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
+        super().__init__(self.layout)
         self._scrubber = scrubber
 
     def format(self, record: logging.LogRecord) -> str:
         shown = record if _is_ours(record) else _without_details(record)
         return self._scrubber.text(printable(super().format(shown)))
+
+
+class _JsonFormatter(_Formatter):
+    layout = "%(message)s"
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "logger": record.name}
+        return json.dumps(line | {"message": super().format(record)})
 
 
 def _is_ours(record: logging.LogRecord) -> bool:

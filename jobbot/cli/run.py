@@ -16,7 +16,7 @@ from jobbot.settings import Settings, read_environment
 def main(_: Namespace) -> Exit:
     settings = Settings.from_env(read_environment())
     settings.require_slack()
-    set_up_logging(settings.log_level, settings.secrets)
+    set_up_logging(settings.log_level, settings.secrets, as_json=settings.json_logs)
     keep_bolt_off_oauth()
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(run(settings))

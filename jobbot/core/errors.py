@@ -31,3 +31,7 @@ class NeedsAdmin(Exception):
 
 class GiveUp(Exception):
     """The other side said no, and will say so again. The text is the reason."""
+
+
+class StoreUnavailable(Exception):
+    """The disk is full, or the database is locked or out of reach. Do the work again later."""

@@ -22,6 +22,7 @@ class Trouble:
 
     reason: str
     needs_admin: bool = False
+    unreadable: bool = False  # the backend does answer, with more than we will read
 
 
 Sighting = Snapshot | Missing | Trouble

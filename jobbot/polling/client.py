@@ -12,6 +12,7 @@ import httpx
 from aiohttp.http import HttpProcessingError
 from httpx_aiohttp import AiohttpTransport
 
+from jobbot import metrics
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
@@ -101,6 +102,7 @@ class BackendClient:
         try:
             headers = dict(response.headers.items())
             if response.status_code == 429:
+                metrics.RATE_LIMITED.labels("backend").inc()
                 raise TryLater("rate limited (HTTP 429)", after=retry_after(headers), unsent=True)
             body = await read_body(response.aiter_raw(), headers, LARGEST_REPLY)
             return Reply(response.status_code, body, headers)

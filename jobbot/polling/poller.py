@@ -1,7 +1,9 @@
-"""Keeps a lane running for every endpoint that has jobs to poll."""
+"""Keeps a lane running for every endpoint that has jobs to poll, and whose lease we hold."""
+
+import math
 
 from jobbot.backends.registry import Backends
-from jobbot.background import Crew, forever, until_done
+from jobbot.background import Crew, forever, steady_time, until_done
 from jobbot.core.clock import HOUR, Clock
 from jobbot.core.history import History
 from jobbot.polling.client import BackendClient
@@ -10,6 +12,7 @@ from jobbot.polling.lane import Lane
 from jobbot.polling.lookout import Lookout
 from jobbot.polling.visits import Visits
 from jobbot.store import Store, Topic
+from jobbot.store.leases import Leases
 from jobbot.tracker.recorder import Recorder
 
 Where = tuple[str, str]  # a backend and one of its endpoints
@@ -21,50 +24,70 @@ class Poller:
     def __init__(
         self,
         store: Store,
+        leases: Leases,
         recorder: Recorder,
         backends: Backends,
         client: BackendClient,
         clock: Clock,
     ) -> None:
-        self._store, self._recorder, self._backends = store, recorder, backends
-        self._client, self._clock = client, clock
+        self._store, self._leases, self._recorder = store, leases, recorder
+        self._backends, self._client, self._clock = backends, client, clock
         self._lanes: dict[Where, Lane] = {}
         self._lookouts: dict[str, Lookout] = {}
-        self._running = Crew[Lane]()
-        self._loading = Crew[Where]()
         self._bell = store.listen(Topic.POLL)
-        self._resumed = False
+        self._running = Crew[Where](self._bell.ring)
+        self._winding_down: set[Where] = set()
+        self._survey_at = -math.inf
 
     async def run(self) -> None:
-        async with self._running, self._loading:
+        async with self._running:
             await forever(self._step)
 
     async def _step(self) -> None:
-        if not self._resumed:
-            for where in await self._store.read.jobs.polled_endpoints():
+        await self._let_go()
+        jobs = self._store.read.jobs
+        if steady_time() >= self._survey_at:
+            for where in await jobs.polled_endpoints():
                 await self._lane(where)
-            self._resumed = True
-        for where in await self._store.read.jobs.nudged_endpoints():
-            lane = await self._lane(where)
-            async with self._store.transaction() as db:
-                nudged = await db.jobs.take_nudged(*where)
-            for job in nudged:
-                lane.nudge(job)
-        for where, lane in list(self._lanes.items()):
-            if lane.idle_for > IDLE_LANE_LASTS and where not in self._loading:
-                self._running.stop(self._lanes.pop(where))
-        await self._bell.wait()
+            self._survey_at = steady_time() + (self._leases.recheck_gap or math.inf)
+        for where in await jobs.nudged_endpoints():
+            if lane := await self._lane(where):
+                async with self._store.transaction() as db:
+                    nudged = await db.jobs.take_nudged(*where)
+                for job in nudged:
+                    lane.nudge(job)
+        await self._bell.wait(self._survey_at - steady_time())
 
-    async def _lane(self, where: Where) -> Lane:
-        if where not in self._lanes:
-            history = History(await self._store.read.outcomes.timings(*where))
-            endpoint = Endpoint(*where, self._backends, self._client)
-            lookout = self._lookouts.setdefault(where[0], Lookout(where[0], self._recorder))
-            visits = Visits(endpoint, self._recorder, lookout, history, self._clock)
-            lane = self._lanes[where] = Lane(endpoint, visits, history, self._clock)
-            self._running.start(lane, lane.run)
-            self._loading.start(where, lambda: until_done(lambda: self._load(where, lane)))
-        return self._lanes[where]
+    async def _let_go(self) -> None:
+        """A lease is released only once its lane has stopped, so no two replicas poll at once."""
+        for where, lane in list(self._lanes.items()):
+            if lane.idle_for > IDLE_LANE_LASTS or not self._leases.is_our_share(_lease(where)):
+                del self._lanes[where]
+                self._winding_down.add(where)
+                self._running.stop(where)
+        for where in [where for where in self._winding_down if where not in self._running]:
+            await self._leases.release(_lease(where))
+            self._winding_down.remove(where)
+
+    async def _lane(self, where: Where) -> Lane | None:
+        if where in self._lanes or where in self._winding_down:
+            return self._lanes.get(where)
+        if not self._leases.is_our_share(_lease(where)):
+            return None
+        history = History(await self._store.read.outcomes.timings(*where))
+        if not await self._leases.claim(_lease(where)):
+            return None
+        endpoint = Endpoint(*where, self._backends, self._client)
+        lookout = self._lookouts.setdefault(where[0], Lookout(where[0], self._recorder))
+        visits = Visits(endpoint, self._recorder, lookout, history, self._clock)
+        lane = self._lanes[where] = Lane(endpoint, visits, history, self._clock)
+        self._running.start(where, lambda: self._run_lane(where, lane))
+        return lane
+
+    async def _run_lane(self, where: Where, lane: Lane) -> None:
+        async with Crew[str]() as crew:
+            crew.start("load", lambda: until_done(lambda: self._load(where, lane)))
+            await forever(lane.run)
 
     async def _load(self, where: Where, lane: Lane) -> None:
         """Page by page, so that polling begins at once however many jobs there are."""
@@ -73,3 +96,7 @@ class Poller:
             for job in page:
                 lane.resume(job)
             after = str(page[-1].key)
+
+
+def _lease(where: Where) -> str:
+    return "poll " + " ".join(where)

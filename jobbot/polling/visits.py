@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from jobbot import metrics
 from jobbot.background import PAUSE_AFTER_FAULT, steady_time
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.commands import Action
-from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.errors import GiveUp, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.history import History, Timing
 from jobbot.core.job import Job
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.followed import Answer, Followed
 from jobbot.polling.lookout import Lookout
-from jobbot.store import StoreUnavailable
 from jobbot.tracker.recorder import Recorder, Report
 
 WAIT_WORTH_EXPLAINING = 4.0
@@ -51,6 +51,7 @@ class Visits:
             await self._note(job, read.snapshot, streamed=read.text)
 
     async def _note(self, job: Followed, answer: Answer, streamed: str | None = None) -> None:
+        _count(job, answer, self._clock())
         seen = job.sighting(answer, self._clock(), steady_time())
         reason = self._endpoint.wait_reason if self._deserves_a_reason(job, answer) else ""
         if streamed is not None or (seen and job.is_worth_recording(seen, reason, self._clock())):
@@ -113,3 +114,12 @@ class Visits:
             and job.attended
             and self._clock() - job.wait.heard_at >= WAIT_WORTH_EXPLAINING
         )
+
+
+def _count(job: Followed, answer: Answer, now: float) -> None:
+    if not isinstance(answer, Snapshot):
+        metrics.POLLS.labels("fault" if answer else "missing").inc()
+        return
+    metrics.POLLS.labels("seen").inc()
+    if answer.state.ended and job.seen_at and not job.state.ended:
+        metrics.POLL_DELAY.observe(now - job.seen_at)

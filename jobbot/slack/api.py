@@ -11,6 +11,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from jobbot import metrics
 from jobbot.backends.wire import retry_after
 from jobbot.background import steady_time
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
@@ -46,7 +47,6 @@ class SlackApi:
         self.client, self._session, self._scrubber = client, client.session, scrubber
         self._paused_until: dict[tuple[str, str], float] = {}
         self.token_fault = ""
-        self.unreachable = ""
 
     async def call(self, method: str, **args: Any) -> Json:
         # Posts are limited by channel, and every other method by workspace.
@@ -58,14 +58,13 @@ class SlackApi:
             reply = await self._call(method, args)
         except TryLater as fault:
             if fault.after:
+                metrics.RATE_LIMITED.labels("slack").inc()
                 self._paused_until[limit] = steady_time() + fault.after
-            else:
-                self.unreachable = str(fault)
             raise
         except NeedsAdmin as fault:
             self.token_fault = str(fault)
             raise
-        self.token_fault = self.unreachable = ""
+        self.token_fault = ""
         return reply
 
     async def check_token(self) -> None:

@@ -42,32 +42,46 @@ async def reach(call: Callable[[], Awaitable[T]], *, patiently: bool) -> T:
             await asyncio.sleep(fault.after or after_failures(failures) / 2)
 
 
-@contextlib.asynccontextmanager
-async def socket_mode(
-    app: AsyncApp, api: SlackApi, app_token: str, *, patiently: bool
-) -> AsyncIterator[AsyncSocketModeHandler]:
-    # The SDK would try a bad token for ever, so the first address is ours to ask for.
-    url = await reach(lambda: api.socket_url(app_token), patiently=patiently)
-    handler = AsyncSocketModeHandler(app, app_token, ping_interval=5)
-    handler.client.wss_uri, handler.client.proxy = url, api.client.proxy
-    try:
-        await handler.connect_async()  # type: ignore[no-untyped-call]
-        yield handler
-    finally:
-        await handler.close_async()  # type: ignore[no-untyped-call]
+class Link:
+    """The way in from Slack: a socket if there is an app token, and /slack/events if not."""
 
+    def __init__(self, api: SlackApi, app_token: str) -> None:
+        self._api, self._app_token = api, app_token
+        self._app: asyncio.Future[AsyncApp] = asyncio.Future()
+        self._socket: AsyncSocketModeHandler | None = None
 
-class SignedHttp:
-    """The handler for /slack/events. Bolt checks the signature and its age."""
+    def routes(self) -> list[web.RouteDef]:
+        return [] if self._app_token else [web.post("/slack/events", self._receive)]
 
-    def __init__(self) -> None:
-        self.app: asyncio.Future[AsyncApp] = asyncio.Future()  # set once Slack has been reached
+    async def fault(self) -> str:
+        if self._app_token:
+            is_up = self._socket is not None and await self._socket.client.is_connected()
+        else:
+            is_up = self._app.done()
+        return "" if is_up else "not connected"
 
-    async def handle(self, request: web.Request) -> web.StreamResponse:
-        app = await asyncio.shield(self.app)
+    @contextlib.asynccontextmanager
+    async def leading_to(self, app: AsyncApp, *, patiently: bool) -> AsyncIterator[None]:
+        self._app.set_result(app)
+        if not self._app_token:
+            yield
+            return
+        # The SDK would try a bad token for ever, so the first address is ours to ask for.
+        url = await reach(lambda: self._api.socket_url(self._app_token), patiently=patiently)
+        socket = self._socket = AsyncSocketModeHandler(app, self._app_token, ping_interval=5)
+        socket.client.wss_uri, socket.client.proxy = url, self._api.client.proxy
+        try:
+            await socket.connect_async()  # type: ignore[no-untyped-call]
+            yield
+        finally:
+            await socket.close_async()  # type: ignore[no-untyped-call]
+
+    async def _receive(self, request: web.Request) -> web.StreamResponse:
+        """Bolt checks the signature and its age."""
+        app = await asyncio.shield(self._app)
         try:
             reply = await app.async_dispatch(await to_bolt_request(request))
         except (ValueError, TypeError, AttributeError, RecursionError):
-            # Bolt parses the body and the timestamp before it checks the signature.
+            # It parses the body and the timestamp first.
             raise web.HTTPUnauthorized(text="Not a request from Slack.") from None
         return await to_aiohttp_response(reply)

@@ -12,7 +12,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from jobbot.background import Crew
-from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
+from jobbot.core.errors import Mistake, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
@@ -23,7 +23,6 @@ from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.scene import COMMAND
 from jobbot.slack.workspace import Workspace
-from jobbot.store import StoreUnavailable
 from jobbot.tracker import Policy
 from jobbot.tracker.receipts import Receipts
 

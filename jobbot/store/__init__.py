@@ -1,25 +1,33 @@
 """Everything that must outlive the process. Only this package knows SQL."""
 
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextvars import ContextVar
+from importlib.util import find_spec
 from pathlib import Path
+from weakref import WeakSet
 
 from jobbot.background import Bell
+from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.store.alerts import Alerts
-from jobbot.store.driver import Connection, Driver, StoreUnavailable, Topic
+from jobbot.store.driver import Connection, Deposed, Driver, Topic, is_postgres
 from jobbot.store.jobs import Jobs
 from jobbot.store.messages import Messages
 from jobbot.store.outcomes import Outcomes
 from jobbot.store.outputs import Outputs
 from jobbot.store.purging import Purging
 from jobbot.store.receipts import Receipts
+from jobbot.store.replicas import Replicas
 from jobbot.store.search import Search
 from jobbot.store.sqlite import check_sqlite, open_sqlite
 from jobbot.store.statistics import Statistics
 from jobbot.store.subscriptions import Subscriptions
 from jobbot.store.watches import Watches
 
-__all__ = ["Store", "StoreUnavailable", "Tables", "Topic", "check", "open_store"]
+__all__ = ["REPLICA", "Store", "Tables", "Topic", "check", "open_driver", "open_store"]
+
+# The term under whose leases the current task works. Commands need no lease, and have none.
+REPLICA = ContextVar("replica", default="")
 
 
 class Tables:
@@ -34,29 +42,32 @@ class Tables:
         self.alerts = Alerts(connection)
         self.statistics = Statistics(connection)
         self.purging = Purging(connection)
+        self.replicas = Replicas(connection)
         self.search = Search(connection)
 
 
 class Store:
-    def __init__(self, driver: Driver, bells: Mapping[Topic, list[Bell]]) -> None:
-        self._driver = driver
-        self._bells = bells
+    def __init__(self, driver: Driver, bells: Mapping[Topic, WeakSet[Bell]]) -> None:
+        self._driver, self._bells = driver, bells
+        self.shared = driver.shared
         self.read = Tables(driver.reader)
         self.fault = ""  # why the last write failed, if it did
 
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Tables]:
         try:
-            async with self._driver.transaction() as connection:
+            async with self._driver.transaction(REPLICA.get()) as connection:
                 yield Tables(connection)
+        except Deposed:
+            raise
         except StoreUnavailable as error:
             self.fault = str(error)
             raise
         self.fault = ""
 
     def listen(self, topic: Topic) -> Bell:
-        self._bells[topic].append(Bell())
-        return self._bells[topic][-1]
+        self._bells[topic].add(bell := Bell())
+        return bell
 
     async def reclaim(self) -> None:
         await self._driver.reclaim()
@@ -64,16 +75,38 @@ class Store:
 
 @contextlib.asynccontextmanager
 async def open_store(database: str) -> AsyncIterator[Store]:
-    bells: dict[Topic, list[Bell]] = {topic: [] for topic in Topic}
+    bells = {topic: WeakSet[Bell]() for topic in Topic}
 
     def ring(topic: Topic) -> None:
         for bell in bells[topic]:
             bell.ring()
 
-    async with open_sqlite(Path(database).expanduser(), ring) as driver:
+    async with open_driver(database, ring) as driver:
         yield Store(driver, bells)
+
+
+def open_driver(
+    database: str, ring: Callable[[Topic], None] = lambda _: None
+) -> contextlib.AbstractAsyncContextManager[Driver]:
+    if _needs_postgres(database):
+        from jobbot.store.postgres import open_postgres
+
+        return open_postgres(database, ring)
+    return open_sqlite(Path(database).expanduser(), ring)
 
 
 async def check(database: str) -> str:
     """One line on a usable database. Raises NeedsAdmin for any other."""
+    if _needs_postgres(database):
+        from jobbot.store.postgres import check_postgres
+
+        return await check_postgres(database)
     return await check_sqlite(Path(database).expanduser())
+
+
+def _needs_postgres(database: str) -> bool:
+    if "://" in database and not is_postgres(database):
+        raise NeedsAdmin("JOBBOT_DATABASE must be a file's path, or start with postgresql://.")
+    if is_postgres(database) and not find_spec("asyncpg"):
+        raise NeedsAdmin("Postgres needs an extra. In jobbot's folder: pip install '.[postgres]'")
+    return is_postgres(database)

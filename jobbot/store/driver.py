@@ -1,15 +1,18 @@
 """What the store needs of a database."""
 
+import re
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from enum import StrEnum
 from typing import Any, Protocol
 
+from jobbot.core.errors import StoreUnavailable
+
 Row = Sequence[Any]
 
 
-class StoreUnavailable(Exception):
-    """The disk is full, or the database is locked or out of reach. Nothing was written."""
+class Deposed(StoreUnavailable):
+    """The write was for a term that has ended, and was refused."""
 
 
 class Topic(StrEnum):
@@ -35,9 +38,13 @@ class Connection(Protocol):
 
 class Driver(Protocol):
     reader: Connection
+    shared: bool  # other processes may be using the database
 
-    def transaction(self) -> AbstractAsyncContextManager[Connection]:
-        """Transactions run one at a time, so that each may read, decide and write."""
+    def transaction(self, replica: str = "") -> AbstractAsyncContextManager[Connection]:
+        """Transactions run one at a time, so that each may read, decide and write.
+
+        Given a replica, raises Deposed unless it is still in its term.
+        """
 
     async def reclaim(self) -> None:
         """Take what was deleted off the disk."""
@@ -55,3 +62,12 @@ class Table:
 def marks(first: int, count: int) -> str:
     """Parameters for an IN list."""
     return ", ".join(f"?{number}" for number in range(first, first + count))
+
+
+def is_postgres(database: str) -> bool:
+    return database.lower().startswith(("postgresql://", "postgres://"))
+
+
+def described(database: str) -> str:
+    """Without the user, password or options that a URL may hold."""
+    return re.sub(r"://.*@", "://", database).partition("?")[0] if "://" in database else database

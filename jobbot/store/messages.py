@@ -200,6 +200,18 @@ class Messages(Table):
         )
         self._ring(Topic.SEND)
 
+    async def distrust(self, key: str, at: float) -> None:
+        """A deposed replica may have posted this again, or edited it back to an older state."""
+        await self._run(
+            """UPDATE messages SET tidy_at = ?2, shown_digest = '',
+                   wanted = CASE WHEN ts = '' THEN wanted ELSE wanted + 1 END,
+                   due_at = CASE WHEN ts = '' THEN due_at ELSE ?2 END
+               WHERE key = ?1""",
+            key,
+            at,
+        )
+        self._ring(Topic.SEND)
+
     async def tidy_at(self, key: str, at: float | None) -> None:
         await self._run("UPDATE messages SET tidy_at = ?2 WHERE key = ?1", key, at)
 

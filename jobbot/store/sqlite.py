@@ -10,9 +10,9 @@ from pathlib import Path
 import aiosqlite
 from filelock import FileLock, Timeout
 
-from jobbot.core.errors import NeedsAdmin
+from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.store import schema
-from jobbot.store.driver import Connection, Row, StoreUnavailable, Topic
+from jobbot.store.driver import Connection, Row, Topic
 
 LOCK_WAIT = 1.0  # short enough that a command still gets its answer within Slack's 3 s
 WRITER_PRAGMAS = (
@@ -30,10 +30,8 @@ class SqliteConnection:
         self.rung: set[Topic] = set()
 
     async def run(self, sql: str, *args: object) -> Sequence[Row]:
-        try:
+        with _as_unavailable():
             return list(await self.raw.execute_fetchall(sql, args))
-        except sqlite3.OperationalError as error:
-            raise StoreUnavailable(str(error)) from error
 
     async def has_table(self, name: str) -> bool:
         return bool(await self.run("SELECT 1 FROM sqlite_master WHERE name = ?1", name))
@@ -43,6 +41,8 @@ class SqliteConnection:
 
 
 class SqliteDriver:
+    shared = False
+
     def __init__(
         self, writer: SqliteConnection, reader: Connection, ring: Callable[[Topic], None]
     ) -> None:
@@ -51,7 +51,7 @@ class SqliteDriver:
         self._turn = asyncio.Lock()
 
     @contextlib.asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Connection]:
+    async def transaction(self, replica: str = "") -> AsyncIterator[Connection]:
         async with self._turn:
             try:
                 await self._writer.run("BEGIN IMMEDIATE")
@@ -66,11 +66,10 @@ class SqliteDriver:
 
     async def reclaim(self) -> None:
         async with self._turn:
-            await self._writer.raw.executescript(
-                "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0;"
-                "PRAGMA wal_checkpoint(TRUNCATE);"
-                f"PRAGMA busy_timeout = {LOCK_WAIT * 1000:.0f};"
-            )
+            with _as_unavailable():
+                await self._writer.raw.executescript(
+                    "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);"
+                )
 
 
 @contextlib.asynccontextmanager
@@ -118,7 +117,7 @@ def _sole_use(path: Path) -> Iterator[None]:
     except Timeout:
         raise NeedsAdmin(
             f"Another jobbot is already running on {path}. Stop it, or set JOBBOT_DATABASE to "
-            "another file."
+            "another file. To run several, use Postgres."
         ) from None
     with lock:
         yield
@@ -140,3 +139,11 @@ def _explained(path: Path) -> Iterator[None]:
             f"Cannot use {path} as the database: {reason}. Set JOBBOT_DATABASE to a SQLite file "
             "in a folder that jobbot can write to."
         ) from None
+
+
+@contextlib.contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise StoreUnavailable(str(error)) from error

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from typing import NamedTuple
 
 from jobbot.core.alert import Bar, Cause, Summary
 from jobbot.core.commands import Filter
@@ -18,7 +19,25 @@ IN_VIEW = f"""FROM outcomes o WHERE o.ended_at >= ?1 AND o.ended_at < ?2
     AND (?6 = '' OR EXISTS ({WATCHES} AND w.label = ?6 AND (w.public = 1 OR w.channel = ?3)))"""
 
 
+class Load(NamedTuple):
+    watches: int
+    jobs: int
+    posts: int
+    edits: int
+    copies: int
+
+
 class Statistics(Table):
+    async def load(self) -> Load:
+        (counts,) = await self._run(
+            """SELECT (SELECT COUNT(*) FROM watches WHERE closed_at IS NULL),
+                      (SELECT COUNT(*) FROM jobs WHERE polled = 1),
+                      (SELECT COUNT(*) FROM messages WHERE wanted > shown AND ts = ''),
+                      (SELECT COUNT(*) FROM messages WHERE wanted > shown AND ts <> ''),
+                      (SELECT COUNT(*) FROM messages WHERE copy_at IS NOT NULL)"""
+        )
+        return Load(*counts)
+
     async def summary(
         self, channel: str, only: Filter, start: float, end: float, step: int, zone: str
     ) -> Summary:

@@ -14,9 +14,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from jobbot.background import Bucket
-from jobbot.core.errors import Mistake
+from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.text import clip
-from jobbot.store import StoreUnavailable
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from tests.team import Team
 
 
 @pytest.fixture
-async def team(clock, tmp_path, caplog, request):
+async def team(clock, database, caplog, request):
     async with SlackStandIn(clock, SCOPES) as slack, BackendStandIns(clock) as backends:
-        team = Team(slack, backends, clock, tmp_path / "jobbot.db")
+        team = Team(slack, backends, clock, database)
         await team.start()
         yield team
         await team.stop()

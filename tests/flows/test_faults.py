@@ -146,6 +146,7 @@ async def test_a_jump_of_the_clock_neither_stalls_a_job_nor_cuts_its_grace(team,
 
 
 @pytest.mark.logs_errors
+@pytest.mark.sqlite_only
 async def test_a_locked_database_refuses_commands_plainly_and_loses_no_ending(team, monkeypatch):
     monkeypatch.setattr("jobbot.store.sqlite.LOCK_WAIT", 0.001)
     await team.restart()
@@ -162,6 +163,7 @@ async def test_a_locked_database_refuses_commands_plainly_and_loses_no_ending(te
     assert len(team.posts()) == 1
 
 
+@pytest.mark.sqlite_only
 async def test_a_second_process_is_refused_and_the_file_is_private(team):
     with pytest.raises(NeedsAdmin, match="already running"):
         await Team(team.slack, team.backends, team.clock, team.database).start()
@@ -216,6 +218,7 @@ async def test_a_fold_that_cannot_be_posted_gives_each_ending_back(team):
     assert [sum(job.id[:8] in p.reads for p in posts if p.pings) for job in jobs] == [1] * 25
 
 
+@pytest.mark.sqlite_only
 async def test_old_jobs_are_purged_and_the_file_stops_growing(team):
     await team.restart(JOBBOT_KEEP_DAYS="2")
     await team.type("subscribe", channel=team.slack.add_channel("alerts"))

@@ -22,8 +22,11 @@ PATIENCE = 1.0  # with one slow edit, before the next is begun
 
 
 class Editor:
-    def __init__(self, store: Store, api: SlackApi, composer: Composer, clock: Clock) -> None:
+    def __init__(
+        self, store: Store, api: SlackApi, composer: Composer, under_way: set[str], clock: Clock
+    ) -> None:
         self._store, self._api, self._composer, self._clock = store, api, composer, clock
+        self._under_way = under_way
         self._bell = store.listen(Topic.SEND)
         self._edits = Crew[str](self._bell.ring)
         self._rate = Bucket(per_second=0.75, burst=8)  # Slack allows 50 or so a minute
@@ -45,6 +48,11 @@ class Editor:
             await self._bell.wait(next_at and next_at - now)
 
     async def _edit(self, key: str) -> None:
+        self._under_way.add(key)
+        await self._update(key)
+        self._under_way.discard(key)
+
+    async def _update(self, key: str) -> None:
         message = await self._store.read.messages.get(key)
         if not (message and message.ts):
             return

@@ -8,10 +8,11 @@ import contextlib
 import logging
 from dataclasses import replace
 
+from jobbot import metrics
 from jobbot.background import Bucket
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Card, Fold, Message
+from jobbot.core.message import Card, Fold, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
 from jobbot.slack.api import Refused, SlackApi
@@ -118,6 +119,8 @@ class Poster:
 
     async def _posted(self, message: Message, ts: str) -> None:
         before = await self._threads.posted(message, ts)
+        if isinstance(message.content, Results | Fold) and not message.folded_into:
+            metrics.POST_DELAY.observe(self._clock() - message.created_at)
         if before and before.response_url and before.channel != before.asked_in:
             draft = answers.moved(self._workspace.scene(), replace(before, card_ts=ts))
             with contextlib.suppress(TryLater):  # the card says it too

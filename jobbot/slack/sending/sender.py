@@ -37,7 +37,8 @@ class Sender:
         composer = Composer(store.read, workspace)
         self._poster = Poster(store, threads, api, workspace, composer, clock)
         self._folder = Folder(store, composer, workspace, clock)
-        self._editor = Editor(store, api, composer, clock)
+        self._under_way: set[str] = set()  # messages whose last step was not seen through
+        self._editor = Editor(store, api, composer, self._under_way, clock)
         self._bell, self._survey_bell = store.listen(Topic.SEND), store.listen(Topic.SURVEY)
         self._queues: dict[str, Queue] = {}
         self._posting = Crew[str](self._bell.ring)
@@ -47,6 +48,13 @@ class Sender:
             for step in self._dispatch, self._tidy, self._survey:
                 loops.create_task(forever(step))
             loops.create_task(self._editor.run())
+
+    async def own_up(self) -> None:
+        """After losing the lease: Slack cannot be fenced, so have our last calls checked."""
+        for key in list(self._under_way):
+            async with self._store.transaction() as db:
+                await db.messages.distrust(key, self._clock() + TIDY_GAP)
+            self._under_way.discard(key)
 
     async def _dispatch(self) -> None:
         due = await self._store.read.messages.channels_to_post_in()
@@ -72,7 +80,9 @@ class Sender:
             message = await messages.next_post(channel, self._clock())
         if message is None:
             return
+        self._under_way.add(message.key)
         went_well = await self._poster.advance(message, queue.rate)
+        self._under_way.discard(message.key)
         queue.failures = 0 if went_well else queue.failures + 1
         if queue.failures > 1:
             # In an outage, each post that we try is one more that we must later look for.

@@ -80,7 +80,7 @@ CREATE INDEX watches_by_owner ON watches (owner, open, created_at);
 CREATE INDEX watches_by_channel ON watches (channel, open, created_at);
 CREATE INDEX watches_gathering ON watches (gathers_in, label) WHERE gathers_in IS NOT NULL;
 CREATE INDEX watches_to_survey ON watches (channel) WHERE public IS NULL;
-CREATE INDEX watches_closed ON watches (closed_at) WHERE closed_at IS NOT NULL;
+CREATE INDEX watches_closed ON watches (closed_at);
 CREATE INDEX watches_to_review ON watches (review_at) WHERE review_at IS NOT NULL;
 
 -- A watch's jobs. Rows that share a number are candidates for one id.

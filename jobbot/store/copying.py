@@ -1,0 +1,74 @@
+"""Copying everything from one database into an empty one."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+
+from jobbot.core.errors import NeedsAdmin
+from jobbot.store import open_driver
+from jobbot.store.driver import Connection, Row, described, is_postgres, marks
+from jobbot.store.leases import BEAT
+from jobbot.store.replicas import Replicas
+
+# Parents before children, each with its primary key, which is always its first columns.
+TABLES = {
+    "jobs": "key",
+    "chunks": "job_key, attempt, start",
+    "outputs": "job_key, attempt, place",
+    "outcomes": "job_key, attempt",
+    "watches": "id",
+    "members": "watch_id, job_key",
+    "followers": "user_id, watch_id",
+    "messages": "key",
+    "receipts": "key",
+    "subscriptions": "channel, backend, endpoint, label, event",
+    "channels": "id",
+    "alerts": "job_key, attempt, ended, channel",
+    "storms": "backend, channel, cause",
+    "outages": "backend",
+}
+ROWS_AT_ONCE = 200
+
+
+async def copy_database(source: str, target: str) -> dict[str, int]:
+    """All or nothing. Returns how many rows each table had."""
+    if source == target:
+        raise NeedsAdmin("The two databases are the same. Name an empty one to copy into.")
+    if not is_postgres(source) and not Path(source).expanduser().is_file():
+        raise NeedsAdmin(f"There is no database at {source}. Give the path in JOBBOT_DATABASE.")
+    async with open_driver(source) as old, open_driver(target) as new:
+        for name, driver in (source, old), (target, new):
+            await _require_stopped(driver.reader, name)
+        async with new.transaction() as writer:
+            for table in TABLES:
+                if await writer.run(f"SELECT 1 FROM {table} LIMIT 1"):
+                    raise NeedsAdmin(f"{described(target)} is not empty. Name one that is.")
+            return {table: await _copy(table, old.reader, writer) for table in TABLES}
+
+
+async def _require_stopped(connection: Connection, name: str) -> None:
+    """A SQLite file in use cannot be opened at all. In Postgres, a running bot shows a beat."""
+    if before := await Replicas(connection).beats():
+        await asyncio.sleep(3 * BEAT)
+        if await Replicas(connection).beats() != before:
+            raise NeedsAdmin(f"A jobbot is running on {described(name)}. Stop it first.")
+
+
+async def _copy(table: str, reader: Connection, writer: Connection) -> int:
+    copied = 0
+    async for rows in _pages(table, reader):
+        width = len(rows[0])
+        values = ", ".join(f"({marks(1 + n * width, width)})" for n in range(len(rows)))
+        await writer.run(f"INSERT INTO {table} VALUES {values}", *(v for row in rows for v in row))
+        copied += len(rows)
+    return copied
+
+
+async def _pages(table: str, reader: Connection) -> AsyncIterator[Sequence[Row]]:
+    key, width = TABLES[table], TABLES[table].count(",") + 1
+    order = f"ORDER BY {key} LIMIT {1 if table == 'outputs' else ROWS_AT_ONCE}"  # files are large
+    rows = await reader.run(f"SELECT * FROM {table} {order}")
+    while rows:
+        yield rows
+        after = f"({key}) > ({marks(1, width)})"
+        rows = await reader.run(f"SELECT * FROM {table} WHERE {after} {order}", *rows[-1][:width])

@@ -1,0 +1,199 @@
+"""The Postgres driver. Replicas take turns to write, so the SQL need not know of the others."""
+
+import asyncio
+import contextlib
+import functools
+import re
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from typing import Any
+
+import asyncpg
+
+from jobbot.background import Crew, forever
+from jobbot.core.errors import NeedsAdmin, StoreUnavailable
+from jobbot.store import schema
+from jobbot.store.driver import Connection, Deposed, Row, Topic, described
+
+WRITE_LOCK = 0x6A6F62  # any number that no other program on the database uses
+CHANNEL = "jobbot"
+SESSION = {
+    "application_name": "jobbot",
+    # A replica that freezes in its turn must not keep the others waiting.
+    "idle_in_transaction_session_timeout": "2s",
+    "lock_timeout": "4s",
+}
+# The time-out above misses a replica that froze halfway through sending a statement.
+EVICT_THE_FROZEN = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND objid = {WRITE_LOCK} AND granted
+    AND datname = current_database() AND wait_event IN ('ClientRead', 'ClientWrite')
+    AND query_start < now() - interval '3 s'"""
+CONNECT_SECONDS = 10
+STATEMENT_SECONDS = 120
+LISTENER_CHECK = 5.0
+FAULTS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+OUR_OWN_BUGS = (
+    asyncpg.SyntaxOrAccessError,
+    asyncpg.IntegrityConstraintViolationError,
+    asyncpg.DataError,
+)
+
+
+class PostgresConnection:
+    def __init__(self, raw: Any) -> None:  # a connection, or a pool of them
+        self._raw = raw
+        self.rung: set[Topic] = set()
+
+    async def run(self, sql: str, *args: object) -> Sequence[Row]:
+        with _as_unavailable():
+            rows: Sequence[Row] = await self._raw.fetch(_translated(sql), *args)
+        return rows
+
+    async def has_table(self, name: str) -> bool:
+        return bool((await self.run("SELECT to_regclass(?1) IS NOT NULL", name))[0][0])
+
+    def ring(self, topic: Topic) -> None:
+        self.rung.add(topic)
+
+
+class PostgresDriver:
+    shared = True
+
+    def __init__(self, url: str, pool: Any, ring: Callable[[Topic], None]) -> None:
+        self.reader: Connection = PostgresConnection(pool)
+        self._url, self._pool, self._ring = url, pool, ring
+        self._name = secrets.token_hex(4)
+        self._turn = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def transaction(self, replica: str = "") -> AsyncIterator[Connection]:
+        async with self._turn:
+            with _as_unavailable():
+                raw = await self._pool.acquire()
+            connection = PostgresConnection(raw)
+            try:
+                await self._begin(raw, replica)
+                yield connection
+                notices = (f"NOTIFY {CHANNEL}, '{self._name} {t}';" for t in connection.rung)
+                with _as_unavailable():
+                    await raw.execute(f"{''.join(notices)} COMMIT")
+            except BaseException:
+                with contextlib.suppress(*FAULTS):
+                    raw.terminate()  # rolls back, with no reply to wait for
+                raise
+            finally:
+                for topic in connection.rung:
+                    self._ring(topic)
+                await self._pool.release(raw)
+
+    async def reclaim(self) -> None:
+        """Autovacuum does this in its own time."""
+
+    async def listen(self) -> None:
+        """Pass on the other replicas' rings until the connection breaks."""
+
+        def hear(_: object, __: int, ___: str, payload: object) -> None:
+            name, _, topic = str(payload).partition(" ")
+            if name != self._name and topic in list(Topic):
+                self._ring(Topic(topic))
+
+        with _as_unavailable():
+            listener = await asyncpg.connect(self._url, **_CONNECTING)
+            try:
+                await listener.add_listener(CHANNEL, hear)
+                for topic in Topic:  # for whatever we missed
+                    self._ring(topic)
+                while True:
+                    await asyncio.sleep(LISTENER_CHECK)
+                    await listener.execute("SELECT 1", timeout=LISTENER_CHECK)
+            finally:
+                listener.terminate()
+
+    async def _begin(self, raw: Any, replica: str) -> None:
+        assert replica == "" or replica.isalnum()
+        fence = f"SELECT 1 FROM replicas WHERE id = '{replica}'" if replica else "SELECT 1"
+        with _as_unavailable():
+            try:
+                status = await raw.execute(
+                    f"BEGIN; SELECT pg_advisory_xact_lock({WRITE_LOCK}); {fence}"
+                )
+            except asyncpg.LockNotAvailableError:
+                await self._pool.execute(EVICT_THE_FROZEN)
+                raise
+        if status != "SELECT 1":
+            raise Deposed("another replica has taken over this work")
+
+
+_CONNECTING: dict[str, Any] = {
+    "timeout": CONNECT_SECONDS,
+    "command_timeout": STATEMENT_SECONDS,
+    "server_settings": SESSION,
+}
+
+
+@contextlib.asynccontextmanager
+async def open_postgres(url: str, ring: Callable[[Topic], None]) -> AsyncIterator[PostgresDriver]:
+    async with _pool(url) as pool, Crew[str]() as crew:
+        driver = PostgresDriver(url, pool, ring)
+        with _explained(url):
+            if await schema.version(driver.reader, described(url)) < len(schema.MIGRATIONS):
+                async with driver.transaction() as connection:
+                    await schema.migrate(connection, described(url))
+        crew.start("listen", lambda: forever(driver.listen))
+        yield driver
+
+
+async def check_postgres(url: str) -> str:
+    async with _pool(url) as pool:
+        with _explained(url):
+            if not await pool.fetchval("SELECT has_schema_privilege(current_schema, 'CREATE')"):
+                raise StoreUnavailable("this user may not create tables")
+            found = await schema.version(PostgresConnection(pool), described(url))
+    return f"{described(url)}, {f'format {found}' if found else 'empty'}"
+
+
+@contextlib.asynccontextmanager
+async def _pool(url: str) -> AsyncIterator[Any]:
+    async def leave_as_it_is(_: object) -> None:
+        """We keep no state in a session, and asyncpg's reset would cost a round trip."""
+
+    with _explained(url):
+        pool = await asyncpg.create_pool(
+            url, min_size=1, max_size=6, reset=leave_as_it_is, **_CONNECTING
+        )
+    try:
+        yield pool
+    finally:
+        pool.terminate()
+
+
+@functools.lru_cache(maxsize=512)
+def _translated(sql: str) -> str:
+    if sql.lstrip().startswith("CREATE TABLE"):
+        return re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', sql)  # in byte order, as SQLite has it
+    return re.sub(r"\?(\d)", r"$\1", sql)
+
+
+@contextlib.contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except OUR_OWN_BUGS:
+        raise
+    except FAULTS as error:
+        # Only the kind of fault, since /healthz shows it and the text may name a host or a user.
+        raise StoreUnavailable(f"Postgres: {type(error).__name__}") from error
+
+
+@contextlib.contextmanager
+def _explained(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (*FAULTS, StoreUnavailable, ValueError) as error:
+        cause = error.__cause__ if isinstance(error, StoreUnavailable) else None
+        reason = "the URL is malformed" if type(error) is ValueError else str(cause or error)
+        raise NeedsAdmin(
+            f"Cannot use {described(url)}: {' '.join(reason.split()) or 'timed out'}. "
+            "Check JOBBOT_DATABASE, and that the server is up."
+        ) from None

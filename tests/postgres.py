@@ -1,0 +1,64 @@
+"""A Postgres server of our own, in a temporary folder and on loopback."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def programs() -> Path | None:
+    """The folder with Postgres's server programs, if they are installed."""
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    return next((Path(each).resolve().parent for each in found if each), None)
+
+
+@contextlib.contextmanager
+def postgres_server() -> Iterator[str]:
+    """Yields the URL of an empty database."""
+    folder = programs()
+    if folder is None:
+        raise RuntimeError("Postgres is not installed. On Debian: apt-get install postgresql")
+    user = "nobody" if os.geteuid() == 0 else None  # Postgres will not run as root
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory(prefix="jobbot-postgres-") as home:
+        if user:
+            shutil.chown(home, user)
+
+        def run(program: str, *words: str) -> None:
+            command = [folder / program, "--pgdata", "data", *words]
+            subprocess.run(command, user=user, cwd=home, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--username=jobbot", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        options = f"-c port={port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        run("pg_ctl", "start", "--wait", "--log=log", f"--options={options}")
+        try:
+            yield f"postgresql://jobbot@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+def psql(url: str, sql: str) -> str:
+    folder = programs()
+    assert folder
+    command = [folder / "psql", "--no-psqlrc", "-At", "--dbname", url, "--command", sql]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def new_database(server_url: str) -> str:
+    """The URL of another empty database on the same server."""
+    name = f"test_{uuid.uuid4().hex}"
+    psql(server_url, f"CREATE DATABASE {name}")
+    return f"{server_url.rpartition('/')[0]}/{name}"
+
+
+def contents(url: str) -> bytes:
+    """Every live row, with files as their own bytes. Dead rows are autovacuum's business."""
+    tables = psql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'").split()
+    rows = psql(url, " UNION ALL ".join(f"SELECT t::text FROM {table} t" for table in tables))
+    return rows.encode() + bytes.fromhex(psql(url, "SELECT encode(data, 'hex') FROM outputs"))
