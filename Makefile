@@ -3,13 +3,14 @@ PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: help demo run test lint test-vendors test-install
+.PHONY: help demo run test lint test-postgres test-vendors test-install
 
 help:
 	@echo 'make demo          try the bot in a browser, with no account'
 	@echo 'make run           start the bot, with the settings in .env'
 	@echo 'make test          run the tests'
 	@echo 'make lint          check style, types and the direction of imports'
+	@echo 'make test-postgres run the tests of the store and the whole bot on Postgres'
 	@echo "make test-vendors  read the stand-ins with the vendors' own clients"
 	@echo 'make test-install  install from a wheel and from git, and play the tour'
 
@@ -24,6 +25,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-postgres: .venv/has-dev
+	$(BIN)/pytest -n 2 --database postgres tests/flows tests/store
 
 test-vendors: .venv/has-dev .venv/has-vendors
 	$(BIN)/pytest tests/vendors

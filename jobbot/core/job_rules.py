@@ -28,14 +28,19 @@ def observe(job: Job, seen: Sighting, outlook: Outlook, now: float) -> Job:
             return _confirmed(job, seen)
         job = _next_attempt(job, now)
 
+    # An answer that we could not read still shows that the job was there.
+    unread = job.trouble if job.trouble and job.trouble.unreadable else None
     match seen:
         case Snapshot():
             job = _advanced(job, seen, outlook, now)
+        case Missing(final=True, while_away=False) if _took_a_cancel(job):
+            # Some backends cancel a waiting job by forgetting it.
+            job = _advanced(job, Snapshot(state=State.CANCELLED), outlook, now)
         case Missing(final=True):
-            state = State.EXPIRED if job.found else State.NOT_FOUND
-            job = replace(job, state=state, ended_at=now, missing=seen, trouble=None)
+            state = State.EXPIRED if job.found or unread else State.NOT_FOUND
+            job = replace(job, state=state, ended_at=now, missing=seen, trouble=unread)
         case Missing():
-            job = replace(job, missing=seen, trouble=None)
+            job = replace(job, missing=seen, trouble=unread)
         case Trouble():
             job = replace(job, trouble=seen)
 
@@ -71,6 +76,10 @@ def is_news(before: Job, after: Job) -> bool:
 def gist(snapshot: Snapshot) -> tuple[State, float | None, str]:
     """The part of a running job's snapshot that counts as change. Its timers merely tick."""
     return snapshot.state, snapshot.progress, snapshot.note
+
+
+def _took_a_cancel(job: Job) -> bool:
+    return job.obeyed is not None and job.obeyed.action is Action.CANCEL
 
 
 def _was_retried(job: Job, seen: Snapshot) -> bool:

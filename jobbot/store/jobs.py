@@ -76,10 +76,15 @@ class Jobs(Table):
             text,
         )
 
-    async def stream_text(self, key: JobKey, attempt: int) -> str:
+    async def stream_text(self, key: JobKey, attempt: int, start: int = 0) -> str:
+        """From the beginning of the chunk that holds character `start`."""
         rows = await self._run(
-            "SELECT text FROM chunks WHERE job_key = ?1 AND attempt = ?2 ORDER BY start",
+            """SELECT text FROM chunks WHERE job_key = ?1 AND attempt = ?2 AND start >= (
+                   SELECT MAX(start) FROM chunks
+                   WHERE job_key = ?1 AND attempt = ?2 AND start <= ?3)
+               ORDER BY start""",
             str(key),
             attempt,
+            max(start, 0),
         )
         return "".join(text for (text,) in rows)

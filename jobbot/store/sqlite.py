@@ -81,6 +81,7 @@ async def open_sqlite(path: Path, ring: Callable[[Topic], None]) -> AsyncIterato
                 path.touch(mode=0o600)
             writer = await stack.enter_async_context(_connect(path))
             await schema.version(writer, str(path))  # refuse a newer file before touching it
+            await _refuse_a_strangers(writer)
             _keep_private(path)
             for pragma in WRITER_PRAGMAS:
                 await writer.run(f"PRAGMA {pragma}")
@@ -98,6 +99,7 @@ async def check_sqlite(path: Path) -> str:
         if not path.exists():
             return f"{path} will be created"
         async with _connect(path) as connection:
+            await _refuse_a_strangers(connection)
             return f"{path}, format {await schema.version(connection, str(path))}"
 
 
@@ -121,6 +123,12 @@ def _sole_use(path: Path) -> Iterator[None]:
         ) from None
     with lock:
         yield
+
+
+async def _refuse_a_strangers(connection: SqliteConnection) -> None:
+    is_empty = not await connection.run("SELECT 1 FROM sqlite_master")
+    if not (is_empty or await connection.has_table("watches")):
+        raise FileExistsError("it holds another program's data")
 
 
 def _keep_private(path: Path) -> None:

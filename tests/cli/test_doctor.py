@@ -8,6 +8,7 @@ from jobbot.slack.manifest import SCOPES
 from jobbot.store import open_store
 
 KEYS = ["RUNPOD_API_KEY", "SDRM_API_KEY", "ACEDATACLOUD_API_TOKEN", "FINEDATA_API_KEY"]
+KEYS += ["REPLICATE_API_TOKEN", "FAL_KEY"]
 
 
 @pytest.fixture
@@ -51,6 +52,9 @@ async def test_all_is_well(examine, tmp_path):
             "ok     Sidearm         Accepts SDRM_API_KEY.",
             "ok     AceData         Accepts ACEDATACLOUD_API_TOKEN.",
             "off    FineData        Set FINEDATA_API_KEY to turn it on.",
+            "ok     Replicate       Accepts REPLICATE_API_TOKEN.",
+            "ok     fal             Accepts FAL_KEY.",
+            "ok     ComfyUI         Accepts COMFYUI_URL.",
         ],
     )
     assert not list(tmp_path.iterdir())
@@ -98,7 +102,7 @@ async def test_backends_are_asked_together(examine, backends, clock):
 
 
 async def test_one_backend_at_least_must_be_on(examine):
-    assert "None is on" in only_fault(await examine(**dict.fromkeys(KEYS, "")))
+    assert "None is on" in only_fault(await examine(**dict.fromkeys([*KEYS, "COMFYUI_URL"], "")))
 
 
 async def test_a_file_that_is_no_database(examine, tmp_path):

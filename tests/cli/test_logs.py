@@ -1,3 +1,4 @@
+import json
 import logging
 
 import pytest
@@ -67,3 +68,11 @@ def test_a_librarys_traceback_keeps_its_frames_and_not_its_text(capsys):
     log = capsys.readouterr().err
     assert "raise ValueError(request_line)" in log
     assert "typed" not in log
+
+
+async def test_json_logs_are_one_object_a_line_with_no_key(capsys):
+    set_up_logging("INFO", [KEY], as_json=True)
+    await log_a_traceback(f"key {KEY}")
+    (line,) = map(json.loads, capsys.readouterr().err.splitlines())
+    assert (line["level"], line["logger"]) == ("error", "jobbot.polling.client")
+    assert line["message"].endswith("'key [hidden]'")

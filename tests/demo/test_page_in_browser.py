@@ -105,6 +105,13 @@ def test_a_sample_opens_its_thread_and_ends_with_a_picture(page):
     expect(thread.locator("#thread-replies .mention.me")).to_have_text("@ada")
 
 
+def test_a_storm_is_one_alert_in_the_team_channel(page):
+    page.get_by_role("button", name="A failure storm").click()
+    expect(page.get_by_role("heading", name="#team-alerts")).to_be_visible()
+    expect(page.get_by_role("main")).to_contain_text("jobs failed for the same cause")
+    expect(page.get_by_role("main").get_by_text("CUDA out of memory")).to_have_count(1)
+
+
 def test_only_the_owner_may_cancel_and_is_asked_first(demo, page):
     job = demo.submit(Plan(running=600))
     send(page, f"/jobstatus {job.words}")

@@ -119,3 +119,9 @@ async def test_an_admin_can_stop_any_watch(team):
     await team.press(thread.card, "Stop watching", team.admin)
     await until(lambda: "Stopped by root" in thread.card.reads)
     assert thread.card.buttons == []
+
+
+async def test_a_backend_that_cancels_by_forgetting_ends_as_cancelled(team):
+    thread = await team.watch(team.job("comfyui", queued=FOREVER))
+    await team.press(thread.card, "Cancel")
+    assert "was cancelled" in (await thread.ending()).text

@@ -28,7 +28,7 @@ async def test_a_job_is_followed_from_the_queue_to_its_images(team):
     assert job.actions == []
 
 
-@pytest.mark.parametrize("backend", ["runpod", "sidearm", "acedata", "finedata"])
+@pytest.mark.parametrize("backend", ["runpod", "sidearm", "acedata", "finedata", "replicate"])
 async def test_a_finished_job_ends_at_once_on_one_poll(team, backend):
     job, asked_at = team.job(backend), team.clock()
     thread = await team.watch(job)

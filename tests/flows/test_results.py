@@ -178,3 +178,9 @@ async def test_others_text_stays_text(team):
         assert not [url for url in ending.links if "evil" in url]
         assert key not in ending.reads + ending.text
     assert key.encode() not in team.on_disk()
+
+
+async def test_comfyuis_private_pictures_are_uploaded_with_no_allow_list(team):
+    await team.restart(JOBBOT_MEDIA_ALLOW_HOSTS="")
+    job = team.job("comfyui", running=3)
+    assert shown(team, await (await team.watch(job)).ending()) == job.images

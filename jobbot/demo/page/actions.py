@@ -11,6 +11,7 @@ from jobbot.demo.page.markup import as_delivered
 from jobbot.demo.samples import SAMPLES
 from jobbot.demo.slack import NotAcknowledged
 from jobbot.demo.slack.wire import Refusal
+from jobbot.demo.storm import cause_storm
 from jobbot.demo.world import World
 
 COMMAND = "/jobstatus"
@@ -42,10 +43,12 @@ class Pressed(Chosen):
 class Actions:
     def __init__(self, world: World, feed: Feed) -> None:
         self._slack, self._backends, self._feed = world.slack, world.backends, feed
+        self._world = world
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.post("/api/samples/{name}", self._launch),
+            web.post("/api/storm", self._storm),
             web.post("/api/send", self._send),
             web.post("/api/press", self._press),
             web.post("/api/shortcut", self._shortcut),
@@ -56,6 +59,10 @@ class Actions:
     async def _launch(self, request: web.Request) -> web.Response:
         words = SAMPLES[request.match_info["name"]].launch(self._backends)
         return web.json_response({"words": words})
+
+    async def _storm(self, _: web.Request) -> web.Response:
+        self._slack.in_background(cause_storm(self._world))
+        return web.json_response({"channel": self._world.team_alerts})
 
     async def _send(self, request: web.Request) -> web.Response:
         typed = Typed.model_validate_json(await request.read())

@@ -42,6 +42,7 @@ async def serve_demo(port: int, open_browser: bool) -> None:
 @asynccontextmanager
 async def serving_page(world: World, port: int) -> AsyncIterator[str]:
     feed = Feed(world.slack, _introduction(world))
+    await world.slack.command(world.grace, world.team_alerts, "subscribe")
     app = web.Application(middlewares=[refuse_other_sites, explain_failures])
     app.on_response_prepare.append(add_security_headers)
     app.add_routes(Actions(world, feed).routes())

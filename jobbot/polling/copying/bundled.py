@@ -85,13 +85,13 @@ class Bundler:
 
     def _original(self, item: Item, data: bytes) -> Original:
         job, place = self._jobs[item.number], item.key.place
-        numbers = [item.number, place] if len(job.outputs) > 1 else [item.number]
-        numbers = numbers if len(self._jobs) > 1 else [place]
-        caption = ".".join(map(str, numbers))
+        if len(self._jobs) == 1:
+            caption, prefix = f"{place}", f"{place:03}"
+        else:
+            suffix = f".{place}" if len(job.outputs) > 1 else ""
+            caption, prefix = f"{item.number}{suffix}", f"{item.number:03}{suffix}"
         media, name = identify(item.output, data)
-        name = (
-            f"{numbers[0]:03}{caption.removeprefix(str(numbers[0]))}-{short_id(job.key.id)}-{name}"
-        )
+        name = f"{prefix}-{short_id(job.key.id).replace('/', '_')}-{name}"
         thumbnail = None
         if media is Media.IMAGE:
             with contextlib.suppress(GiveUp):  # it is still in the ZIP

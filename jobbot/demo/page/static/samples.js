@@ -4,7 +4,7 @@ import { channelComposer } from "./composer.js";
 import { toast } from "./dialogs.js";
 import { byId, el, refill } from "./dom.js";
 import { ask } from "./server.js";
-import { HOME, change, state } from "./state.js";
+import { HOME, change, goTo, state } from "./state.js";
 
 const WAYS = [
   { label: "Command", opening: "/jobstatus" },
@@ -12,20 +12,23 @@ const WAYS = [
   { label: "Shortcut", opening: "Started", next: "Now open ⋮ on that message: Watch this job." },
 ];
 
+const STORM = { title: "A failure storm", shows: "200 failures, one team alert" };
+
 let way = WAYS[0];
 let typing = Promise.resolve(); // there is one box to type in, so launches take turns
 
 export function drawSamples() {
   const { samples } = state.workspace;
-  refill(byId("samples"), samples.map(sampleButton));
+  const [first, ...others] = samples.map((sample) => sampleButton(sample, launch));
+  refill(byId("samples"), first, sampleButton(STORM, causeStorm), others);
   refill(byId("ways"), byId("ways").firstElementChild, WAYS.map(wayChoice));
   byId("first-sample").onclick = () => launch(samples[0]);
 }
 
-const sampleButton = (sample) =>
+const sampleButton = (sample, start) =>
   el(
     "button",
-    { onclick: () => launch(sample) },
+    { onclick: () => start(sample) },
     el("b", {}, sample.title),
     el("small", {}, sample.shows),
   );
@@ -48,4 +51,9 @@ function launch({ name }) {
     await channelComposer.typeAndSend(`${opening} ${job.words}`);
     if (next) toast(next);
   });
+}
+
+async function causeStorm() {
+  const storm = await ask("storm");
+  if (storm) goTo(storm.channel);
 }

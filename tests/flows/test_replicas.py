@@ -1,0 +1,120 @@
+"""Two bots on one Postgres, and moving there from SQLite."""
+
+import asyncio
+import copy
+import re
+from contextlib import AsyncExitStack
+
+import pytest
+
+from jobbot.core.errors import NeedsAdmin
+from jobbot.demo.slack import Fault
+from jobbot.store import open_driver, schema
+from jobbot.store.copying import TABLES, copy_database
+from jobbot.store.replicas import Replicas
+from tests.team import FOREVER, until
+
+
+@pytest.fixture
+async def second(team, postgres_url, monkeypatch):
+    """`team` is the first replica, and holds the lease to send."""
+    monkeypatch.setattr("jobbot.slack.api.CALL_SECONDS", 600)  # a frozen replica does not time out
+    team.database = postgres_url
+    await team.restart()
+    await asyncio.sleep(2)
+    replica = copy.copy(team)
+    replica._bot = AsyncExitStack()
+    await replica.start()
+    await asyncio.sleep(3)
+    yield replica
+    await replica.stop()
+
+
+async def test_each_job_is_polled_by_one_replica_and_survives_either_leaving(team, second):
+    jobs = [team.job(endpoint=f"ep{n}", running=FOREVER, images=0) for n in range(8)]
+    for number, job in enumerate(jobs):
+        await (team, second)[number % 2].submit(job, channel=team.channel, user=team.ada)
+    await asyncio.sleep(60)
+    assert len({len(job.polls) for job in jobs}) == 1
+    await team.stop()
+    for job in jobs:
+        job.finish()
+    await asyncio.sleep(20)
+    assert [len(team.slack.replies(card)) for card in team.posts()] == [1] * 8
+
+
+@pytest.mark.logs_errors
+async def test_the_duplicate_of_a_replica_that_froze_in_mid_post_is_deleted(
+    team, second, monkeypatch
+):
+    job = team.job(running=FOREVER, images=0)
+    thread = await team.watch(job)
+    async with open_driver(team.database) as driver:
+        frozen = await Replicas(driver.reader).holder("send")
+    thaw, beat, answer = asyncio.Event(), Replicas.beat, team.slack._answer
+    caught = []
+
+    async def beat_unless_frozen(self, replica):
+        if caught and replica == frozen:
+            await thaw.wait()
+            await asyncio.sleep(1)
+        return await beat(self, replica)
+
+    async def hold_the_first_ending(request, name, *more, **options):
+        if name == "chat.postMessage" and not caught:
+            caught.append(request)
+            await thaw.wait()
+        return await answer(request, name, *more, **options)
+
+    monkeypatch.setattr(Replicas, "beat", beat_unless_frozen)
+    monkeypatch.setattr(team.slack, "_answer", hold_the_first_ending)
+    job.finish()
+    await until(lambda: caught)
+    (ending,) = await until(lambda: thread.replies, 20)
+    await asyncio.sleep(60)  # past the new holder's own look for duplicates
+    thaw.set()
+    await until(lambda: len(thread.replies) == 2)
+    await asyncio.sleep(30)
+    assert thread.replies == [ending]
+
+
+async def everything(database):
+    async with open_driver(str(database)) as driver:
+        return {
+            table: [
+                tuple(row)
+                for row in await driver.reader.run(f"SELECT * FROM {table} ORDER BY {key}")
+            ]
+            for table, key in TABLES.items()
+        }
+
+
+@pytest.mark.sqlite_only
+async def test_copy_db_moves_a_team_whole_with_work_in_hand(team, postgres_url):
+    await team.type("subscribe", channel=team.slack.add_channel("alerts"))
+    await team.submit(*(team.failing() for _ in range(250)))
+    running, embedded = team.job(running=FOREVER), team.job(endpoint="comfy", inline=True)
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    threads = [await team.watch(running), await team.watch(embedded)]
+    await threads[1].ending()
+    with pytest.raises(NeedsAdmin, match="already running"):
+        await copy_database(str(team.database), postgres_url)
+
+    await team.stop()
+    assert (await copy_database(str(team.database), postgres_url))["jobs"] == 252
+    assert await everything(postgres_url) == await everything(team.database)
+    with pytest.raises(NeedsAdmin, match="not empty"):
+        await copy_database(str(team.database), postgres_url)
+
+    team.slack.fault, team.database = lambda *_: None, postgres_url
+    embedded.forget()
+    running.finish()
+    await team.start()
+    for thread in threads:
+        ending = await thread.ending()
+        await until(lambda ending=ending: ending.images)
+
+
+def test_copy_db_knows_every_table_but_the_leases():
+    text = "".join(file.read_text() for file in schema.MIGRATIONS)
+    assert set(re.findall(r"CREATE TABLE (\w+)", text)) == {*TABLES, "replicas", "leases"}
