@@ -3,7 +3,7 @@ PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: help demo run test lint test-postgres test-vendors test-install
+.PHONY: help demo run test lint test-postgres test-vendors test-install chaos chaos-short
 
 help:
 	@echo 'make demo          try the bot in a browser, with no account'
@@ -13,12 +13,14 @@ help:
 	@echo 'make test-postgres run the tests of the store and the whole bot on Postgres'
 	@echo "make test-vendors  read the stand-ins with the vendors' own clients"
 	@echo 'make test-install  install from a wheel and from git, and play the tour'
+	@echo 'make chaos         10,000 jobs and 200 kills on each database, then an audit of Slack'
+	@echo 'make chaos-short   a few minutes of the same, and proof that the audit can fail'
 
 demo run: .venv/has-jobbot
 	@$(BIN)/jobbot $@
 
 test: .venv/has-dev
-	$(BIN)/pytest -n 2 --ignore tests/vendors --ignore tests/packaging
+	$(BIN)/pytest -n 2 --ignore tests/vendors --ignore tests/packaging --ignore tests/chaos
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
@@ -34,6 +36,15 @@ test-vendors: .venv/has-dev .venv/has-vendors
 
 test-install: .venv/has-dev
 	$(BIN)/pytest -n 2 tests/packaging
+
+chaos: .venv/has-dev
+	$(BIN)/python -m bench.chaos --database sqlite
+	$(BIN)/python -m bench.chaos --database postgres
+
+chaos-short: .venv/has-dev
+	$(BIN)/python -m bench.chaos --short --database sqlite
+	$(BIN)/python -m bench.chaos --short --database postgres
+	$(BIN)/pytest -n 2 tests/chaos
 
 .venv/has-dev .venv/has-vendors: .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[$*]'

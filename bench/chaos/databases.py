@@ -1,0 +1,75 @@
+"""The two kinds of database, and how each is put out of reach for a while."""
+
+import asyncio
+import contextlib
+import sqlite3
+import subprocess
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+import asyncpg
+
+from tests.postgres import postgres_server, programs
+
+
+@contextlib.contextmanager
+def fresh(kind: str, folder: Path) -> Iterator[str]:
+    """The value for JOBBOT_DATABASE. What the database held is left in the folder."""
+    if kind == "sqlite":
+        yield str(folder / "jobbot.db")
+        return
+    with postgres_server() as url:
+        yield url
+        dump = f"{programs()}/pg_dump"
+        subprocess.run([dump, "--file", folder / "jobbot.sql", url], check=True)
+
+
+def is_shared(database: str) -> bool:
+    return database.startswith("postgresql://")
+
+
+def locked(database: str) -> contextlib.AbstractAsyncContextManager[None]:
+    """Another program holds the locks that every write needs."""
+    return _postgres_locked(database) if is_shared(database) else _sqlite_locked(database)
+
+
+async def cut_connections(url: str) -> None:
+    async with _connect(url) as admin:
+        await admin.execute(
+            """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+               WHERE application_name = 'jobbot'"""
+        )
+
+
+@contextlib.asynccontextmanager
+async def _sqlite_locked(path: str) -> AsyncIterator[None]:
+    with contextlib.closing(sqlite3.connect(path, timeout=0)) as other:
+        while not other.in_transaction:
+            await asyncio.sleep(0.1)
+            with contextlib.suppress(sqlite3.OperationalError):
+                other.execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextlib.asynccontextmanager
+async def _postgres_locked(url: str) -> AsyncIterator[None]:
+    async with _connect(url) as other:
+        tables = await other.fetchval(
+            "SELECT string_agg(tablename, ', ') FROM pg_tables WHERE schemaname = 'public'"
+        )
+        while not other.is_in_transaction():
+            try:
+                await other.execute(f"BEGIN; LOCK {tables} IN EXCLUSIVE MODE NOWAIT")
+            except asyncpg.LockNotAvailableError:
+                await other.execute("ROLLBACK")
+                await asyncio.sleep(0.1)
+        yield
+
+
+@contextlib.asynccontextmanager
+async def _connect(url: str) -> AsyncIterator[asyncpg.Connection]:
+    connection = await asyncpg.connect(url)
+    try:
+        yield connection
+    finally:
+        connection.terminate()

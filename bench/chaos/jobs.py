@@ -1,0 +1,96 @@
+"""Making up jobs: which backend runs each, for how long, and how it ends."""
+
+import base64
+import io
+import itertools
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from PIL import Image
+
+from bench.chaos.truth import Job
+from jobbot.core.clock import MINUTE
+from jobbot.core.snapshot import State
+from jobbot.demo.backends import BackendStandIns, Plan
+
+Place = tuple[str, str]  # a backend and an endpoint
+
+OWN_WORKER = ("runpod", "comfyworker01")
+PLACES: dict[Place, int] = {  # and how much of the work each gets
+    ("runpod", "seedream-v4-t2i"): 25,
+    OWN_WORKER: 25,
+    ("sidearm", ""): 10,
+    ("acedata", ""): 10,
+    ("finedata", ""): 10,
+    ("replicate", ""): 10,
+    ("fal", ""): 10,
+}
+ERRORS = (
+    "CUDA out of memory",
+    "The prompt was refused by the safety filter",
+    "The input image could not be decoded",
+    "The checkpoint is missing from the volume",
+)
+PICTURE_SHARE, SLOW_SHARE, STREAM_SHARE = 0.3, 0.01, 0.1
+
+
+class JobMaker:
+    def __init__(self, backends: BackendStandIns, dice: Random) -> None:
+        self._backends, self._dice = backends, dice
+        self._serial = itertools.count()
+
+    def place(self) -> Place:
+        return self._dice.choices(list(PLACES), list(PLACES.values()))[0]
+
+    def job(self, place: Place, failure_share: float, running: float | None = None) -> Job:
+        dice, (backend, endpoint) = self._dice, place
+        if running is None:
+            slow = dice.random() < SLOW_SHARE
+            running = dice.uniform(2, 10) * MINUTE if slow else dice.choice([0, 5, 15, 30, 45])
+        plan = Plan(queued=dice.choice([0, 0, 0, 8]), running=running, images=0, text="Done.")
+        link, embeds = "", False
+        if backend != "finedata" and dice.random() < PICTURE_SHARE:
+            serial, embeds = next(self._serial), place == OWN_WORKER and dice.random() < 0.5
+            picture = _picture(serial)
+            link = "" if embeds else self._backends.host(f"{serial}.png", picture, "image/png")
+            plan = replace(
+                plan, output=_output(backend, link or base64.b64encode(picture).decode())
+            )
+        if dice.random() < failure_share:
+            ends = State.TIMED_OUT if backend == "runpod" and dice.random() < 0.2 else State.FAILED
+            plan = replace(plan, ends=ends, error=dice.choice(ERRORS), output=None, retried=plan)
+        at_backend = self._backends.submit(backend, endpoint, plan, self._new_id())
+        return Job(at_backend, error=plan.error, link=link, embeds_picture=embeds)
+
+    def stream(self) -> Job:
+        chunks = [f"word{number} " for number in range(self._dice.randint(3, 12))]
+        plan = Plan(running=self._dice.uniform(5, 40), images=0, chunks=chunks)
+        return Job(self._backends.submit(*OWN_WORKER, plan, self._new_id()))
+
+    def mistyped(self) -> Job:
+        at_backend = self._backends.submit(*OWN_WORKER, Plan(images=0), self._new_id())
+        at_backend.forget()
+        return Job(at_backend, exists=False)
+
+    def _new_id(self) -> str:
+        """Messages show only the first eight characters, so those must differ."""
+        head, tail = 0xA0000000 + next(self._serial), self._dice.getrandbits(48)
+        return f"{head:08x}-7f3a-41c2-9d05-{tail:012x}"
+
+
+def _picture(serial: int) -> bytes:
+    """Tiny, as the stand-ins' landscapes would take longer to paint than all the rest."""
+    file = io.BytesIO()
+    Image.new("RGB", (48, 32), serial).save(file, "PNG")
+    return file.getvalue()
+
+
+def _output(backend: str, picture: str) -> Any:
+    return {
+        "runpod": {"images": [picture]},
+        "sidearm": {"download_url": picture},
+        "acedata": {"success": True, "data": [{"image_url": picture}]},
+        "replicate": [picture],
+        "fal": {"images": [{"url": picture}]},
+    }[backend]

@@ -1,0 +1,31 @@
+"""Ways to break the bot. Each is called in the bot's own process, before it starts."""
+
+import itertools
+
+from jobbot.core.errors import TryLater
+from jobbot.core.job import Missing
+from jobbot.polling.followed import Followed
+from jobbot.slack.sending.composer import Composer
+from jobbot.slack.sending.history import History
+
+
+def never_look_in_history():
+    async def no_copies(*_):
+        return []
+
+    History.copies_of = no_copies
+
+
+def drop_some_messages_and_believe_any_error():
+    compose, sighting, serial = Composer.compose, Followed.sighting, itertools.count(1)
+
+    async def forgetful(composer, message):
+        dropped = not message.ts and next(serial) % 4 == 0
+        return None if dropped else await compose(composer, message)
+
+    def credulous(job, answer, *times):
+        return (
+            Missing(final=True) if isinstance(answer, TryLater) else sighting(job, answer, *times)
+        )
+
+    Composer.compose, Followed.sighting = forgetful, credulous
