@@ -25,6 +25,10 @@ class TryLater(Exception):
         self.after, self.unsent = after, unsent
 
 
+class Unreadable(TryLater):
+    """The backend answered, with more than we will read. It is likely to do so again."""
+
+
 class NeedsAdmin(Exception):
     """A key or setting is wrong. The text is one line that says how to mend it."""
 

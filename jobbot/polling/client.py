@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, Self, TypeVar
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -14,10 +17,18 @@ from httpx_aiohttp import AiohttpTransport
 
 from jobbot import metrics
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
-from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
+from jobbot.background import steady_time
+from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater, Unreadable
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.addresses import is_loopback
-from jobbot.polling.transfer import USER_AGENT, TooLarge, network_fault, read_body, tls_context
+from jobbot.polling.transfer import (
+    LARGE_BODY,
+    USER_AGENT,
+    TooLarge,
+    network_fault,
+    read_body,
+    tls_context,
+)
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +38,7 @@ CONNECT_SECONDS = 10
 REQUEST_SECONDS = 30  # from connecting to the body's last byte
 LARGEST_REPLY = 64 * 1024 * 1024  # after decompression
 LARGEST_ON_LOOP = 256 * 1024  # a larger reply is read in a thread
+LARGE_AT_ONCE = 4  # from one host, so that a slow host holds up no other
 
 _USUAL_HEADERS = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "gzip"}
 
@@ -43,6 +55,9 @@ class BackendClient:
         self._scrubber = scrubber
         self._proxies = getproxies_environment()
         self._transports: dict[str | None, AiohttpTransport] = {}  # by proxy
+        self._room = defaultdict[bytes, asyncio.Semaphore](lambda: asyncio.Semaphore(LARGE_AT_ONCE))
+        # Parsed JSON can be thirty times its text, and threads would parse it no faster.
+        self._large_parse = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
@@ -64,12 +79,15 @@ class BackendClient:
         while isinstance(step, Request):
             if before_request:
                 await before_request()
-            reply = await self._send(step)
-            if len(reply.body) > LARGEST_ON_LOOP:
-                step = await asyncio.to_thread(self._advance, exchange, reply)
-            else:
-                step = self._advance(exchange, reply)
+            async with AsyncExitStack() as held:
+                step = await self._read(exchange, await self._send(step, held))
         return step.result
+
+    async def _read(self, exchange: Exchange[T], reply: Reply) -> Request | _Finished[T]:
+        if len(reply.body) <= LARGEST_ON_LOOP:
+            return self._advance(exchange, reply)
+        async with self._large_parse if len(reply.body) > LARGE_BODY else nullcontext():
+            return await asyncio.to_thread(self._advance, exchange, reply)
 
     def _advance(self, exchange: Exchange[T], reply: Reply | None) -> Request | _Finished[T]:
         try:
@@ -85,26 +103,38 @@ class BackendClient:
             log.exception("A backend's adapter failed")
             raise TryLater("the reply could not be understood") from None
 
-    async def _send(self, request: Request) -> Reply:
+    async def _send(self, request: Request, held: AsyncExitStack) -> Reply:
+        """A large reply takes room, which is given back with `held`."""
+        outgoing = _to_httpx(request)
         try:
-            async with asyncio.timeout(REQUEST_SECONDS):
-                return await self._transfer(_to_httpx(request))
+            async with asyncio.timeout(REQUEST_SECONDS) as deadline:
+                make_room = partial(self._make_room, outgoing.url, held, deadline)
+                return await self._transfer(outgoing, make_room)
         except TooLarge:
-            raise TryLater(f"the reply is larger than {LARGEST_REPLY >> 20} MB") from None
+            raise Unreadable(f"the reply is larger than {LARGEST_REPLY >> 20} MB") from None
         except httpx.TransportError as error:
             # httpx calls a dropped connection a ConnectError. Only the cause tells them apart.
             raise network_fault(error.__cause__ or error) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             raise network_fault(error) from None
 
-    async def _transfer(self, request: httpx.Request) -> Reply:
+    async def _make_room(
+        self, url: httpx.URL, held: AsyncExitStack, deadline: asyncio.Timeout
+    ) -> None:
+        deadline.reschedule(None)  # this wait is ours, not the backend's
+        await held.enter_async_context(self._room[url.netloc])
+        deadline.reschedule(steady_time() + REQUEST_SECONDS)
+
+    async def _transfer(
+        self, request: httpx.Request, make_room: Callable[[], Awaitable[None]]
+    ) -> Reply:
         response = await self._transport_for(request.url).handle_async_request(request)
         try:
             headers = dict(response.headers.items())
             if response.status_code == 429:
                 metrics.RATE_LIMITED.labels("backend").inc()
                 raise TryLater("rate limited (HTTP 429)", after=retry_after(headers), unsent=True)
-            body = await read_body(response.aiter_raw(), headers, LARGEST_REPLY)
+            body = await read_body(response.aiter_raw(), headers, LARGEST_REPLY, make_room)
             return Reply(response.status_code, body, headers)
         finally:
             await response.aclose()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jobbot.core import job_rules
-from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.history import Outlook
 from jobbot.core.job import Job, Missing, Order, Sighting, Trouble
 from jobbot.core.pacing import GRACE
@@ -60,6 +60,8 @@ class Followed:
             self.failures += 1
             if isinstance(answer, NeedsAdmin):
                 return Trouble(str(answer), needs_admin=True)
+            if isinstance(answer, Unreadable):
+                return Trouble(str(answer), unreadable=True)
             return Trouble(str(answer)) if self.failures >= FAILURES_WORTH_TELLING else None
         self.failures = 0
         if answer is not None:
@@ -81,6 +83,7 @@ def _digest(seen: Sighting, wait_reason: str) -> int:
         case Snapshot():
             return hash((job_rules.gist(seen), wait_reason))
         case Trouble():
-            return hash(seen.needs_admin)  # an outage's changing symptoms are not news
+            # An outage's changing symptoms are not news.
+            return hash((seen.needs_admin, seen.unreadable))
         case Missing():
             return hash(seen)

@@ -1,7 +1,7 @@
 """Noticing that a whole backend is out of sight, and that it is back."""
 
 from jobbot.background import steady_time
-from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.job import Trouble
 from jobbot.polling.followed import Answer, Followed
 from jobbot.tracker.recorder import Recorder
@@ -21,7 +21,7 @@ class Lookout:
         self._failing: set[str] = set()
 
     async def note(self, endpoint: str, job: Followed, answer: Answer) -> None:
-        if isinstance(answer, TryLater | NeedsAdmin):
+        if isinstance(answer, TryLater | NeedsAdmin) and not isinstance(answer, Unreadable):
             await self._note_failure(endpoint, job, answer)
             return
         now = self._answered_at = steady_time()

@@ -5,7 +5,7 @@ import functools
 import io
 import ssl
 import zlib
-from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
 
 import aiohttp
 import httpx
@@ -13,6 +13,7 @@ import httpx
 from jobbot.core.errors import TryLater
 
 USER_AGENT = "jobbot"
+LARGE_BODY = 1024 * 1024
 
 _SLICE = 256 * 1024
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
@@ -28,8 +29,16 @@ def tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-async def read_body(chunks: AsyncIterable[bytes], headers: Mapping[str, str], most: int) -> bytes:
-    """The decompressed body. No more than about `most` bytes are ever held."""
+async def read_body(
+    chunks: AsyncIterable[bytes],
+    headers: Mapping[str, str],
+    most: int,
+    when_large: Callable[[], Awaitable[object]] | None = None,
+) -> bytes:
+    """The decompressed body. No more than about `most` bytes are ever held.
+
+    Reading goes past LARGE_BODY only once `when_large` has returned.
+    """
     encoding = headers.get("content-encoding", "").strip().lower()
     length = headers.get("content-length", "")
     if length.isdecimal() and int(length) > most:
@@ -42,6 +51,8 @@ async def read_body(chunks: AsyncIterable[bytes], headers: Mapping[str, str], mo
     async for chunk in chunks:
         if body.tell() + len(chunk) > most:
             raise TooLarge
+        if when_large and body.tell() <= LARGE_BODY < body.tell() + len(chunk):
+            await when_large()
         body.write(chunk)
     return body.getvalue()
 
