@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
 
+MOST_MENTIONS = 50  # in one message
+
 # A watch's jobs by the number that they bear on its sheets and in its files, from 1.
 Numbered = Mapping[int, Job]
 

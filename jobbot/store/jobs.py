@@ -3,7 +3,7 @@ from jobbot.core.snapshot import JobKey
 from jobbot.store.driver import Table, Topic
 from jobbot.store.records import JOB
 
-PAGE = 500
+PAGE = 100  # reading one must not keep a command waiting
 
 
 class Jobs(Table):
@@ -36,7 +36,7 @@ class Jobs(Table):
         return [job for (body,) in rows if (job := JOB.load(body)).key.id == job_id]
 
     async def polled_endpoints(self) -> list[tuple[str, str]]:
-        rows = await self._run("SELECT DISTINCT backend, endpoint FROM jobs WHERE polled = 1")
+        rows = await self._run_long("SELECT DISTINCT backend, endpoint FROM jobs WHERE polled = 1")
         return [(backend, endpoint) for backend, endpoint in rows]
 
     async def nudged_endpoints(self) -> list[tuple[str, str]]:
@@ -45,7 +45,7 @@ class Jobs(Table):
 
     async def polled(self, backend: str, endpoint: str, after: str) -> list[Job]:
         """One page of an endpoint's polled jobs, by key, but for those that `take_nudged` gives."""
-        rows = await self._run(
+        rows = await self._run_long(
             f"""SELECT body FROM jobs WHERE polled = 1 AND backend = ?1 AND endpoint = ?2
                 AND nudged = 0 AND key > ?3 ORDER BY key LIMIT {PAGE}""",
             backend,
@@ -78,7 +78,7 @@ class Jobs(Table):
 
     async def stream_text(self, key: JobKey, attempt: int, start: int = 0) -> str:
         """From the beginning of the chunk that holds character `start`."""
-        rows = await self._run(
+        rows = await self._run_long(
             """SELECT text FROM chunks WHERE job_key = ?1 AND attempt = ?2 AND start >= (
                    SELECT MAX(start) FROM chunks
                    WHERE job_key = ?1 AND attempt = ?2 AND start <= ?3)

@@ -9,7 +9,7 @@ from jobbot.backends.registry import Backends
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, State
-from jobbot.core.watch import Asker, Watch
+from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
 from jobbot.tracker import members, reviews
 from jobbot.tracker.context import Change, Context
 
@@ -153,5 +153,10 @@ async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -
 async def mention(change: Change, watch: Watch, user: str) -> Watch:
     if not user or user in watch.mentions:
         return watch
+    if len(watch.mentions) >= MOST_MENTIONS:
+        raise Mistake(
+            f"That watch already mentions {MOST_MENTIONS} people, which is the limit.",
+            hint="To hear of it, follow its thread in Slack, or ask in another channel.",
+        )
     await change.db.watches.add_follower(watch.id, user)
     return replace(watch, mentions=(*watch.mentions, user))

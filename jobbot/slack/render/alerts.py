@@ -1,15 +1,15 @@
 """Alerts in a subscribed channel. They ping only whom a subscription names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from jobbot.core.alert import MOST_ROLL_PAGES, ROLL_PAGE, Alert, Cause, HeldBack, Outage
 from jobbot.core.alert_rules import LATEST_SHOWN
 from jobbot.core.commands import Event
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.text import clip, count, duration, short_id
-from jobbot.core.watch import Watch
+from jobbot.core.watch import MOST_MENTIONS, Watch
 from jobbot.slack.render.blocks import (
-    MESSAGE_BUDGET,
+    ROOM_FOR_LINES,
     Block,
     Draft,
     context,
@@ -26,6 +26,8 @@ from jobbot.slack.render.ending import what_happened
 from jobbot.slack.render.scene import COMMAND, LOOKS, Scene, labelled, words
 
 PublicWatches = Mapping[JobKey, Watch]
+
+ROOM_FOR_LINKS = 4000
 
 VERBS = {
     State.QUEUED: "stuck in the queue",
@@ -57,7 +59,8 @@ def alert(scene: Scene, content: Alert, watches: PublicWatches) -> Draft:
         f"Asked by {scene.person(watch.owner)}" if watch and watch.owner else "",
         (watch and scene.thread(watch, "Open the thread")) or literal(job.key.id),
     ]
-    links = [link(output.url) for output in job.outputs[:3] if output.url and content.count == 1]
+    urls = [output.url for output in job.outputs[:3] if output.url and content.count == 1]
+    links = within(ROOM_FOR_LINKS, map(link, urls))
     blocks = [
         section(headline),
         *quote(clip(job.snapshot.error, 600)),
@@ -70,10 +73,10 @@ def alert(scene: Scene, content: Alert, watches: PublicWatches) -> Draft:
 
 def roll(scene: Scene, jobs: Sequence[tuple[JobKey, State]], watches: PublicWatches) -> Draft:
     lines = (
-        " · ".join(filter(None, [literal(key.id), VERBS[state], _thread(scene, key, watches)]))
+        " · ".join(filter(None, [literal(key.id, 100), VERBS[state], _thread(scene, key, watches)]))
         for key, state in jobs
     )
-    return Draft(f"{count(len(jobs), 'job')} by id", sections(within(MESSAGE_BUDGET, lines)))
+    return Draft(f"{count(len(jobs), 'job')} by id", sections(within(ROOM_FOR_LINES, lines)))
 
 
 def outage(scene: Scene, content: Outage) -> Draft:
@@ -92,12 +95,12 @@ def held_back(scene: Scene, content: HeldBack) -> Draft:
         f"{others:,} for other causes" if others else "",
         *(_outage_line(scene, each) for each in content.outages),
     ]
-    return Draft(headline, sections(lines))
+    return Draft(headline, sections(within(ROOM_FOR_LINES, lines)))
 
 
 def cause_line(cause: Cause) -> str:
-    error = f": {literal(cause.error, 200)}" if cause.error else ""
-    return f"*{cause.count:,}* {VERBS[cause.state]}{error}"
+    error = literal(cause.error, 200)
+    return f"*{cause.count:,}* {VERBS[cause.state]}{error and f': {error}'}"
 
 
 def _outage_line(scene: Scene, content: Outage) -> str:
@@ -136,9 +139,9 @@ def _thread(scene: Scene, key: JobKey, watches: PublicWatches, label: str = "thr
     return scene.thread(watches[key], label) if key in watches else ""
 
 
-def _pings(mentions: Iterable[str]) -> str:
+def _pings(mentions: Sequence[str]) -> str:
     forms = {"here": "<!here>", "channel": "<!channel>"}
     return " ".join(
         forms.get(name) or (f"<!subteam^{name}>" if name.startswith("S") else f"<@{name}>")
-        for name in mentions
+        for name in mentions[:MOST_MENTIONS]
     )

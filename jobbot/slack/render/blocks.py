@@ -16,9 +16,14 @@ Block = dict[str, Any]
 
 LONGEST_TEXT = 3000  # in one text object
 LONGEST_URL = 2800
-MOST_BLOCKS = 50
 # Slack's limit on a whole message is undocumented, and has been met near 13,000 characters.
 MESSAGE_BUDGET = 11_000
+ROOM_FOR_LINES = MESSAGE_BUDGET - 1000  # the rest is for the blocks around them
+
+# Slack has no escape for its own marks, so those that could take effect give way to look-alikes.
+_MARKS = re.compile(r"^>|(?<![^\W_])[*_~]|\*(?![^\W_])")
+_LOOK_ALIKES = {">": "›", "*": "∗", "_": "＿", "~": "∼"}
+_CHANGES_OF_DIRECTION = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,19 @@ def escape(text: str) -> str:
 
 def inline(text: str, most: int = 300) -> str:
     """Text to put within a line of mrkdwn, at most `most` long once escaped."""
-    # Slack has no escape for a backtick.
-    escaped = escape(one_line(text[: 4 * most]).replace("`", "'"))
-    return escaped if len(escaped) <= most else re.sub(r"&\w*$", "", escaped[: most - 1]) + "…"
+    return _escaped(_MARKS.sub(lambda mark: _LOOK_ALIKES[mark[0]], _flat(text, most)), most)
 
 
 def literal(text: str, most: int = 300) -> str:
-    return f"`{inline(text, most)}`"
+    """As `inline`, but set as code, where marks can stay as they are."""
+    escaped = _escaped(_flat(text, most), most)
+    return escaped and f"`{escaped}`"
 
 
 def link(url: str, label: str = "") -> str:
     """Without a label of ours, a link is labelled by where it leads, which cannot be forged."""
-    target = escape(re.sub(r"[\s<>|`]", lambda found: percent_encode(found[0]), url))
+    # A browser takes a backslash for a slash, and would find another host than the label's.
+    target = escape(re.sub(r'[\s<>|`"\\]', lambda found: percent_encode(found[0]), url))
     if len(target) > LONGEST_URL:
         return f"{_place(url)} (the link is too long for Slack)"
     return f"<{target}|{label or _place(url)}>"
@@ -122,18 +128,29 @@ def actions(buttons: Sequence[Block]) -> list[Block]:
 
 
 def within(room: int, lines: Iterable[str], gap: int = 1) -> list[str]:
-    """The first lines that fit together in `room` characters."""
+    """The first lines that fit together in `room` characters of JSON."""
     kept = []
     for line in lines:
-        room -= len(line) + gap
+        room -= size(line) + gap
         if room < 0:
             break
         kept.append(line)
     return kept
 
 
-def size(blocks: Sequence[Block]) -> int:
-    return len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":")))
+def size(content: Sequence[Block] | str) -> int:
+    return len(json.dumps(content, ensure_ascii=False, separators=(",", ":")))
+
+
+def _flat(text: str, most: int) -> str:
+    return one_line(_CHANGES_OF_DIRECTION.sub("", text.lstrip()[: 4 * most])).replace("`", "'")
+
+
+def _escaped(text: str, most: int) -> str:
+    escaped = escape(text)
+    if len(escaped) <= most:
+        return escaped
+    return re.sub(r"&\w*$", "", escaped[: most - 1]).removesuffix("*") + "…"
 
 
 def _mrkdwn(text: str) -> Block:
@@ -160,4 +177,4 @@ def _place(url: str) -> str:
     folder, _, name = parts.path.rstrip("/").rpartition("/")
     host = clip_start(parts.hostname or "", 60)
     path = f"/{'…/' if folder else ''}{clip(name, 48)}" if name else ""
-    return inline(f"{host}{path}".replace("|", "¦"))
+    return inline(f"{host}{path}".replace("|", "¦"), 120)

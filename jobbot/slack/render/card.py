@@ -107,6 +107,9 @@ def _notices(scene: Scene, watch: Watch, jobs: Collection[Job]) -> Iterator[str]
         title = scene.title(job.key)
         if job.trouble and job.trouble.needs_admin:
             yield f"*{inline(job.trouble.reason, 400)}* Still watching."
+        elif job.trouble and job.trouble.unreadable:
+            reason = inline(job.trouble.reason, 150)
+            yield f"*Can't read {title}'s answer:* {reason}. Look the job up there. Still trying."
         elif job.trouble:
             yield f"*Can't reach {title}* ({inline(job.trouble.reason, 150)}). Still trying."
         elif job.missing and job.found:

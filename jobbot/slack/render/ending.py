@@ -19,6 +19,7 @@ from jobbot.slack.render.blocks import (
     actions,
     code,
     context,
+    escape,
     inline,
     link,
     literal,
@@ -43,6 +44,8 @@ from jobbot.slack.render.scene import (
 MOST_CAUSES = 5
 MOST_NUMBERS = 12
 LONGEST_PLAIN = 3900
+FOLDED_WORDS = 160  # of the backend's own, in a line of a fold
+FOLDED_LINK = 1500
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,20 @@ def remainder(
 ) -> Draft | None:
     """What a folded ending's one line could not hold, if anything. It mentions nobody."""
     (job,) = results.jobs.values()
-    seen = job.snapshot
-    is_one_link = len(seen.outputs) == 1 and 0 < len(seen.outputs[0].url) < 2000 and not delivery
-    if not (seen.traceback or seen.text or len(seen.error) > 150 or job.stream.gap) and (
-        is_one_link or not seen.outputs
-    ):
+    has_copies = bool(delivery and job.outputs)
+    if _fits_a_folded_line(job) and not has_copies:
         return None
     wording = replace(_of_one(scene, watch, job, ""), headline=f"From {scene.job(job.key)}:")
     return _laid_out(wording, Outputs(results, delivery, plainness), plainness)
+
+
+def _fits_a_folded_line(job: Job) -> bool:
+    seen = job.snapshot
+    if seen.text or seen.traceback or job.stream.gap or len(seen.outputs) > 1:
+        return False
+    if len(escape(seen.error)) > FOLDED_WORDS:
+        return False
+    return all(output.url and len(link(output.url)) <= FOLDED_LINK for output in seen.outputs)
 
 
 def _laid_out(wording: Wording, outputs: Outputs, plainness: int) -> Draft:
@@ -172,6 +181,8 @@ def _advice(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
 
 
 def _last_seen(scene: Scene, job: Job) -> str:
+    if job.trouble and job.trouble.unreadable:
+        return f"Its last answer could not be read: {inline(job.trouble.reason, 150)}."
     if job.seen_at is None:
         return f"{scene.title(job.key)} never answered for it."
     return f"It was last seen {job.snapshot.state.value} at {moment(job.seen_at, scene.now)}."

@@ -16,7 +16,7 @@ from jobbot.slack.render.blocks import (
 )
 from jobbot.slack.render.scene import COMMAND, LOOKS, Scene, labelled, look_of, tallied, words
 
-ROOM_FOR_A_PAGE = 5000
+ROOM_FOR_A_PAGE = 4800
 NARROW = f"There are more. Search with `{COMMAND} list &lt;state or words&gt;`."
 
 

@@ -8,6 +8,7 @@ from jobbot.core.message import MOST_LOOSE, MOST_SHEETS, Delivery, Results, Slac
 from jobbot.core.snapshot import Media, Output
 from jobbot.core.text import count
 from jobbot.slack.render.blocks import (
+    LONGEST_TEXT,
     LONGEST_URL,
     Block,
     context,
@@ -81,26 +82,25 @@ class Outputs:
         lines = [link(file.permalink, inline(file.name)) for file in bundles]
         has_list = any(file.name.endswith(".csv") for file in bundles)
         if not has_list or len(self._shown) <= 2 * MOST_LOOSE:
-            lines += filter(None, map(self._line, self._shown))
+            lines += [line for each in self._shown for line in self._lines(each)]
         kept = within(room - 100, lines, gap=12)
         if len(kept) < len(lines):
             where = "jobs.csv" if has_list else "`jobbot status`"
             kept.append(f"{count(len(lines) - len(kept), 'more link')}: see {where}.")
         return kept
 
-    def _line(self, each: Shown) -> str:
+    def _lines(self, each: Shown) -> list[str]:
         output, file = each.output, each.file
         parts = [link(output.url)] if output.url else []
         if file and not (file.picture and self._plainness < Plainness.NO_IMAGES):
             parts.append(link(file.permalink, inline(file.name, 60)))
-        if self._bundled:
-            return " · ".join(parts)
-        if each.problem and not file:
+        if each.problem and not (file or self._bundled):
             parts = [
                 *(parts or [inline(output.name, 60)]),
                 f"Not copied: {inline(each.problem, 120)}.",
             ]
-        return " · ".join(parts) if sum(map(len, parts)) < LONGEST_URL + 150 else parts[0]
+        line = " · ".join(parts)
+        return [line] if 0 < len(line) <= LONGEST_TEXT else parts
 
     def _file_pictures(self) -> Iterator[Block]:
         files = self._bundles or [each.file for each in self._shown if each.file]

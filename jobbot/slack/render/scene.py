@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from jobbot.backends.registry import Backends
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.text import count, short_id
-from jobbot.core.watch import Watch
+from jobbot.core.watch import MOST_MENTIONS, Watch
 from jobbot.slack.render.blocks import inline, link, literal, mention
 
 COMMAND = "/jobstatus"
-MOST_MENTIONS = 50
 
 LOOKS = {
     State.UNSEEN: ("🔎", "Checking"),
@@ -50,7 +49,7 @@ class Scene:
 
     def person(self, user: str) -> str:
         """Names someone without pinging them."""
-        name = inline(self.names.get(user, user).replace("|", " "), 80)
+        name = inline(self.names.get(user, "").replace("|", " "), 80) or user
         return link(f"{self.workspace_url}team/{user}", name)
 
     def thread(self, watch: Watch, label: str = "thread") -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from jobbot.core.commands import Event, Filter
 from jobbot.core.subscription import Channel, Subscription
 from jobbot.slack.render.answers import said
-from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, literal, moment, within
+from jobbot.slack.render.blocks import ROOM_FOR_LINES, Draft, inline, literal, moment, within
 from jobbot.slack.render.scene import COMMAND, Scene, words
 
 NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
@@ -18,12 +18,11 @@ def subscribed(scene: Scene, added: Sequence[Subscription]) -> Draft:
 
 
 def unsubscribed(scene: Scene, removed: Sequence[Subscription]) -> Draft:
-    lines = within(MESSAGE_BUDGET, (f"• {line}" for line in _lines(scene, removed)))
-    return _for_all("Unsubscribed this channel from:", *lines)
+    return _for_all("Unsubscribed this channel from:", *_bullets(scene, removed))
 
 
 def listing(scene: Scene, subscriptions: Sequence[Subscription], channel: Channel) -> Draft:
-    lines = within(MESSAGE_BUDGET - 1000, (f"• {line}" for line in _lines(scene, subscriptions)))
+    lines = _bullets(scene, subscriptions)
     none = f"This channel has no subscriptions. `{COMMAND} subscribe` tells it of every failure."
     return said(
         "This channel's subscriptions:" if lines else none,
@@ -54,6 +53,12 @@ def which_jobs(scene: Scene, only: Filter | Subscription) -> str:
         only.endpoint and f"on {literal(only.endpoint)}",
         only.label and f"labelled “{inline(only.label)}”",
     )
+
+
+def _bullets(scene: Scene, subscriptions: Sequence[Subscription]) -> list[str]:
+    lines = [f"• {line}" for line in _lines(scene, subscriptions)]
+    kept = within(ROOM_FOR_LINES, lines)
+    return [*kept, f"and {len(lines) - len(kept)} more"] if len(kept) < len(lines) else kept
 
 
 def _lines(scene: Scene, subscriptions: Sequence[Subscription]) -> Iterator[str]:

@@ -17,11 +17,12 @@ def started(scene: Scene, content: Started) -> Draft:
 
 
 def stream(text: str, state: Stream, *, ended: bool) -> Draft:
+    """`text` need only be the stream's last STREAM_SHOWN characters."""
     title = "Streamed text" if ended else "Streamed so far"
     notes = context(
         title,
-        f"the last {STREAM_SHOWN:,} of {len(text):,} characters"
-        if len(text) > STREAM_SHOWN
+        f"the last {STREAM_SHOWN:,} of {state.length:,} characters"
+        if state.length > STREAM_SHOWN
         else "",
         "a read was lost, so it is possibly incomplete" if state.gap else "",
     )

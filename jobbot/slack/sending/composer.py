@@ -86,8 +86,7 @@ class Composer:
                 watches = await self._public_watches([key for key, _ in jobs])
                 return Letter(alerts.roll(scene, jobs, watches), parent_ts)
             case Fold(keys):
-                text_only = message.plainness >= Plainness.TEXT_ONLY
-                return Letter(fold.fold(scene, await self.endings(keys), text_only=text_only))
+                return Letter(fold.fold(scene, await self.endings(keys)))
             case Outage():
                 return Letter(alerts.outage(scene, content))
             case HeldBack():
@@ -145,5 +144,6 @@ class Composer:
         job = await self._db.jobs.get(content.job)
         if job is None or job.attempt != content.attempt:
             return None
-        text = await self._db.jobs.stream_text(content.job, content.attempt)
+        shown_from = job.stream.length - updates.STREAM_SHOWN
+        text = await self._db.jobs.stream_text(content.job, content.attempt, shown_from)
         return updates.stream(text, job.stream, ended=job.state.ended)

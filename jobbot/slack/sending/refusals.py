@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jobbot.core.message import Message
+from jobbot.core.message import Fold, Message
 from jobbot.slack.api import Refused
 from jobbot.slack.render.outputs import Plainness
 
@@ -22,6 +22,8 @@ def next_form(message: Message, refusal: Refused) -> Message | None:
     """The message as it should be tried next, or None if no form of it will do."""
     if closes_the_place(refusal) or refusal.code in CANNOT_BE_EDITED:
         return None
+    if isinstance(message.content, Fold):
+        return None  # too long for plain text, so its endings go one by one
     if "slack file" in refusal.details.lower() and message.failures < WAITS_FOR_A_FILE:
         return replace(message, failures=message.failures + 1)  # Slack is still processing it
     if message.plainness < Plainness.TEXT_ONLY:

@@ -1,0 +1,230 @@
+"""Whatever a message holds, Slack takes it, and a stranger's text in it stays mere text."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from datetime import time
+from html import unescape
+from urllib.parse import urlsplit
+
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+from jobbot.core.alert import ROLL_PAGE, Alert, Bar, Cause, HeldBack, Outage, Summary
+from jobbot.core.answers import Entry, Page, Parting, Unwatched
+from jobbot.core.clock import DAY
+from jobbot.core.commands import Action, Event, Filter
+from jobbot.core.errors import Mistake
+from jobbot.core.message import MOST_LOOSE, Declined, Doubt, Files, Results, Started, Stuck
+from jobbot.core.snapshot import State
+from jobbot.core.subscription import Channel, DailyTime, Subscription
+from jobbot.core.text import one_line, short_id
+from jobbot.demo.slack import reading
+from jobbot.demo.slack.content import size
+from jobbot.demo.slack.methods.chat import LONGEST_EDIT
+from jobbot.demo.slack.model import TEAM_URL
+from jobbot.demo.slack.wire import walk
+from jobbot.slack.render import alerts, answers, ending, fold, lists, subscriptions, updates
+from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link
+from jobbot.slack.render.card import card
+from jobbot.slack.render.outputs import Plainness
+from jobbot.slack.render.summary import summary
+from jobbot.slack.sending.folder import MOST_FOLDED
+from jobbot.tracker.channels import MOST_SUBSCRIPTIONS
+from tests.properties import strategies as any_
+from tests.properties.strategies import ENDED, NOW, sizes, texts
+from tests.slack.samples import SCENE, posted
+
+CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+CODE = re.compile(r"`[^`\n]+`")
+ALERTED = list(alerts.VERBS)
+
+scenes = texts(80).map(lambda name: replace(SCENE, names={"U1": name, "U0000000001": name}))
+causes = st.builds(Cause, st.sampled_from(ALERTED), texts(200), sizes(1, 100_000))
+outages = st.builds(
+    Outage,
+    st.just("runpod"),
+    texts(600),
+    st.booleans(),
+    any_.moments,
+    st.none() | st.just(NOW),
+    any_.people(MOST_SUBSCRIPTIONS),
+)
+
+
+def examples(share):
+    """A share of the profile's examples, so that a deeper profile deepens every test."""
+    most = int(settings().max_examples * share)
+    phases = [Phase.generate]  # examples this large take minutes to shrink
+    return settings(max_examples=most, phases=phases, suppress_health_check=list(HealthCheck))
+
+
+def assert_sound(draft, may_ping=()):
+    message = posted(draft)
+    assert len(draft.text) <= LONGEST_EDIT
+    assert size(draft.blocks) <= MESSAGE_BUDGET
+    assert message.pings <= set(may_ping)
+    for node in walk(draft.blocks + reading.as_blocks(draft.text)):
+        if node.get("type") == "mrkdwn":
+            assert_only_our_markup(node["text"])
+    return message
+
+
+def assert_only_our_markup(text):
+    for target, label in CONTROL.findall(text):
+        if not target.startswith(("@", "!date^", TEAM_URL, any_.DASHBOARD)):
+            assert_says_where_it_leads(unescape(target), label)
+    labels_only = CONTROL.sub(lambda control: control[2] or "x", text)
+    assert not re.search("[<>\u202e]|``", labels_only)
+    prose = CODE.sub("code", labels_only)
+    assert not re.search(r"`|(?<![^\W_])([*_~])loud\1(?![^\W_])|^&gt;", prose, re.MULTILINE)
+
+
+def assert_says_where_it_leads(url, label):
+    host = urlsplit(url.replace("\\", "/")).hostname  # as a browser would read it
+    assert host != "forged.example"
+    assert label.startswith(host) or (label[0] == "…" and label[1:].startswith(host[-59:]))
+
+
+@given(st.text() | texts(300), st.text() | texts(300), sizes(10, 300))
+def test_two_strangers_on_a_line_cannot_format_what_lies_between_them(left, right, most):
+    line = f"{inline(left, most)} ours {inline(right, most)}"
+    assert len(inline(left, most)) <= most
+    assert not re.search(r"(?<![^\W_])[*_~]|\*(?![^\W_])|[`<>\n]|^&gt;", line)
+
+
+@examples(0.5)
+@given(st.data(), scenes, any_.batches())
+def test_a_card(data, scene, jobs):
+    assert_sound(card(scene, data.draw(any_.watches(list(jobs.values()))), jobs))
+
+
+@examples(1.5)
+@given(st.data(), any_.batches(ENDED, of=(1, 1, 1, 2, 50, 500)), st.booleans())
+def test_an_ending_in_each_of_its_forms(data, jobs, final):
+    watch = data.draw(any_.watches(list(jobs.values())))
+    results = Results(jobs, tuple(jobs), final or len(jobs) == 1)
+    delivery = data.draw(any_.deliveries(results))
+    for plainness in Plainness:
+        draft = ending.ending(SCENE, watch, results, delivery, plainness)
+        message = assert_sound(draft, watch.mentions if results.final else ())
+        assert not results.final or message.pings >= set(watch.mentions[:50])
+        if len(jobs) == 1 and (
+            rest := ending.remainder(SCENE, watch, results, delivery, plainness)
+        ):
+            assert_sound(rest)
+
+
+@examples(0.5)
+@given(st.data(), any_.batches(ENDED, of=(MOST_FOLDED, 2)))
+def test_a_fold_names_each_job_and_mentions_each_person(data, jobs):
+    watch = data.draw(any_.watches([jobs[1]]))
+    waiting = [(replace(watch, mentions=(f"U{n}", *watch.mentions[:49])), jobs[n]) for n in jobs]
+    folded = waiting[: fold.how_many_fit(SCENE, waiting)]
+    # Cards may be posted between choosing the endings and wording them.
+    folded = [(replace(watch, card_ts="1780000000.000100"), job) for watch, job in folded]
+    people = {user for watch, _ in folded for user in watch.mentions}
+    message = assert_sound(fold.fold(SCENE, folded), people)
+    assert folded and message.pings == people
+    assert all(short_id(job.key.id) in message.reads for _, job in folded)
+
+
+@examples(0.5)
+@given(st.data(), any_.jobs([State.SUCCEEDED, State.FAILED]), texts(150))
+def test_a_fold_and_its_remainder_lose_neither_the_link_nor_the_error(data, job, error):
+    error = one_line(error) if job.state.failure else ""
+    little = {"error": error, "traceback": "", "text": "", "outputs": job.outputs[:1]}
+    job = replace(job, snapshot=job.snapshot.model_copy(update=little))
+    watch = data.draw(any_.watches([job]))
+    rest = ending.remainder(SCENE, watch, Results({1: job}, (1,)), None, Plainness.FULL)
+    shown = posted(rest or fold.fold(SCENE, [(watch, job)]))
+    assert error in shown.reads or error.replace("`", "'").replace("\u202e", "") in shown.reads
+    if job.outputs and link(job.outputs[0].url).startswith("<http"):
+        assert any(not url.startswith(TEAM_URL) for url in shown.links)
+
+
+@examples(0.4)
+@given(st.data(), any_.jobs(), any_.orders, texts(600), texts(20_000), st.booleans())
+def test_updates(data, job, order, reason, streamed, ended):
+    watch = data.draw(any_.watches([job]))
+    files = tuple(any_.slack_file(n, f"_loud_-{'a' * 84}", False) for n in range(2 * MOST_LOOSE))
+    assert_sound(updates.started(SCENE, Started(job)))
+    assert_sound(updates.declined(SCENE, Declined(job.key, order, reason)))
+    assert_sound(updates.stream(streamed, replace(job.stream, length=20_000), ended=ended))
+    assert_sound(updates.files(Files(files[:MOST_LOOSE])))
+    assert_sound(updates.stuck(SCENE, watch, Stuck((job,) * 500)), watch.mentions)
+    assert_sound(ending.doubt(SCENE, watch, Doubt((job.key,) * 15)), watch.mentions)
+
+
+@examples(0.6)
+@given(st.data(), scenes, any_.jobs(ALERTED), any_.people(MOST_SUBSCRIPTIONS), sizes(1, 7, 5000))
+def test_an_alert_and_its_roll(data, scene, job, mentions, count):
+    watches = {job.key: data.draw(any_.watches([job]))} if data.draw(st.booleans()) else {}
+    event = Event.FAILED if job.state.ended else Event.STUCK
+    endpoints = (job.key.endpoint,) * min(count, 30)
+    latest = (job.key,) * min(count - 1, 5)
+    content = Alert(event, job, mentions, NOW, count, latest, endpoints, recovered_at=NOW)
+    assert_sound(alerts.alert(scene, content, watches), mentions)
+    roll = assert_sound(alerts.roll(scene, [(job.key, job.state)] * ROLL_PAGE, watches))
+    assert roll.reads.count(job.key.id[:8]) >= ROLL_PAGE
+
+
+@examples(0.3)
+@given(outages, causes, sizes(10, 1, 0), sizes(30, 1, 0))
+def test_outages_and_what_a_mute_held_back(outage, cause, many_causes, many_outages):
+    assert_sound(alerts.outage(SCENE, outage), outage.mentions)
+    held = HeldBack((cause,) * many_causes, 1_000_000, (outage,) * many_outages)
+    assert_sound(alerts.held_back(SCENE, held), outage.mentions)
+
+
+@examples(0.3)
+@given(st.lists(st.sampled_from(ENDED)), causes, any_.endpoints, texts(100), any_.seconds)
+def test_a_summary(states, cause, endpoint, label, took):
+    bars = tuple(Bar(NOW + n * DAY, len(states), n) for n in range(30))
+    only, tally = Filter("runpod", endpoint, label), Counter(states)
+    period = (NOW, NOW + 30 * DAY, "America/Argentina/Buenos_Aires")
+    content = Summary(*period, only, tally, bars, (cause,) * 5, took, took, took, 1)
+    assert_sound(summary(SCENE, content, "Stats"))
+
+
+@examples(0.3)
+@given(st.data(), any_.batches(of=(1, 50)), st.booleans())
+def test_lists_and_home(data, jobs, more):
+    watch = data.draw(any_.watches(list(jobs.values())))
+    page = Page([Entry(watch), *(Entry(watch, job) for job in jobs.values())], more)
+    for first, second in (page, page), (page, Page([], False)), (Page([], False),) * 2:
+        assert_sound(lists.latest(SCENE, first, second))
+        assert_sound(lists.matches(SCENE, second))
+        assert_sound(Draft("Home", lists.home(SCENE, first, second)))
+
+
+@examples(0.3)
+@given(st.data(), any_.jobs(), texts(3000).map("No: {}".format), texts(3000), texts(3000))
+def test_answers(data, job, cause, example, hint):
+    watch = data.draw(any_.watches([job]))
+    for draft in (
+        answers.mistake(Mistake(cause, example=example, hint=hint)),
+        answers.help_(SCENE),
+        answers.already_watched(SCENE, watch),
+        answers.following(SCENE, watch),
+        answers.moved(SCENE, watch),
+        answers.ordered(SCENE, Action.CANCEL, [job]),
+        answers.unwatched(SCENE, [Unwatched(watch, how) for how in Parting] * 20),
+    ):
+        assert_sound(draft)
+
+
+@examples(0.3)
+@given(
+    scenes, any_.endpoints, texts(97), sizes("", "U1", "S1", "here"), sizes(MOST_SUBSCRIPTIONS, 1)
+)
+def test_answers_about_subscriptions(scene, endpoint, label, mention, many):
+    every = [
+        Subscription("C1", "runpod", endpoint, f"{label}{n}", Event.FAILED, mention)
+        for n in range(many)
+    ]
+    channel = Channel("C1", NOW, (), DailyTime(time(9), "America/New_York"), NOW)
+    assert_sound(subscriptions.subscribed(scene, every[:1]))
+    assert_sound(subscriptions.unsubscribed(scene, every))
+    assert_sound(subscriptions.listing(scene, every, channel))
+    assert_sound(subscriptions.digest_set(scene, channel))
