@@ -8,22 +8,33 @@ from jobbot.core.job import Job
 from jobbot.core.snapshot import State
 from jobbot.core.text import clip, one_line
 
-URL = re.compile(r"https?://\S+")
-UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-[a-z]\d)?")
-WORD = re.compile(r"[\w-]+")
-LETTERS_OF_HEX = re.compile(r"[a-f]{6,}")
-QUANTITY = re.compile(r"#(?:[.,:]#)*(?: ?(?:[kmgt]i?b|bytes?|ms|s|seconds?|minutes?)\b)?")
+# What varies between failures of one cause. Each becomes "#", in this order.
+_VARYING = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"""\b[a-z][a-z0-9]*://[^\s"'<>]*[^\s"'<>.,:;)]""",  # a URL
+        r"(?<![\w/])(?:[a-z]:\\|\.{0,2}/)[\w.~+-][\w.~+/\\-]*",  # a path
+        r"\[?(?<![\w:])(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b\]?",  # an IPv6 address
+        # Only common endings mark a host, since a module's name has the same shape.
+        r"(?<![\w.+-])(?:[\w.+-]+@)?(?:[\w-]+\.)+(?:com|net|org|io|ai|co|dev|local|internal)\b",
+        r"(?<![\w-])(?:[\w-]*\d[\w-]*|[a-f]{6,}(?![\w-]))",  # a number or an id
+        r"\+?#(?:[.,:]? ?#| ?(?:%|(?:[kmgt]i?b|bytes?|m?s|(?:sec|second|min|minute|hour)s?)\b))*",
+    )
+]
+_LONGEST_CAUSE = 400
+_CLIPPED_CAUSE = 200  # where a long error was cut depends on the numbers in it
 
 
 def cause_of(job: Job) -> str:
-    """A job's error without its ids and numbers. Empty for a success."""
+    """A job's error without its ids, amounts, paths and addresses. Empty for a success."""
     if job.state is State.SUCCEEDED:
         return ""
     text = one_line(job.snapshot.error).lower() if job.state.failure else ""
     if len(job.key.id) >= 6:
-        text = text.replace(job.key.id.lower(), "#")
-    text = WORD.sub(_unless_varying, UUID.sub("#", URL.sub("#", text)))
-    return f"{job.state.value}: {QUANTITY.sub('#', text)[:200]}"
+        text = text.replace(job.key.id.lower(), "0")
+    for varying in _VARYING:
+        text = varying.sub("#", text)
+    return f"{job.state.value}: {text[: _CLIPPED_CAUSE if text.endswith('…') else _LONGEST_CAUSE]}"
 
 
 def error_of(job: Job) -> str:
@@ -38,8 +49,3 @@ def by_cause(jobs: Iterable[tuple[int, Job]]) -> list[list[tuple[int, Job]]]:
         if job.state.ended and job.state is not State.SUCCEEDED:
             groups[cause_of(job)].append((number, job))
     return sorted(groups.values(), key=len, reverse=True)
-
-
-def _unless_varying(word: re.Match[str]) -> str:
-    varies = any(map(str.isdigit, word[0])) or LETTERS_OF_HEX.fullmatch(word[0])
-    return "#" if varies else word[0]

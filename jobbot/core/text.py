@@ -1,5 +1,7 @@
 """Small pieces of wording shared by Slack and the terminal."""
 
+from decimal import Decimal
+
 SHORT_ID_LENGTH = 8
 
 
@@ -12,7 +14,7 @@ def clip(text: str, most: int) -> str:
 
 
 def clip_start(text: str, most: int) -> str:
-    return text if len(text) <= most else "…" + text[1 - most :].lstrip()
+    return text if len(text) <= most else "…" + text[len(text) - most + 1 :].lstrip()
 
 
 def one_line(text: str) -> str:
@@ -36,7 +38,9 @@ def duration(seconds: float) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 or round(amount, 2) == amount else f"${amount:.3g}"
+    """To the cent, or to three figures where cents are too coarse: $12.50, $0.027."""
+    figures = Decimal(f"{amount:.3g}")
+    return f"${amount:,.2f}" if figures >= 1 or figures == round(figures, 2) else f"${figures:f}"
 
 
 def progress_bar(fraction: float, width: int = 12) -> str:
