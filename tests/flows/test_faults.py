@@ -55,13 +55,12 @@ async def test_a_duplicate_that_turns_up_late_is_deleted(team):
     assert (len(team.slack.replies(card)), team.calls("chat.delete")) == (1, ["ok", "ok"])
 
 
-async def test_where_history_cannot_be_read_a_duplicate_beats_a_loss(team):
+@pytest.mark.parametrize("answer", ["missing_scope", Fault.SERVER_ERROR])
+async def test_where_history_cannot_be_read_a_duplicate_beats_a_loss(team, answer):
+    thread = await team.watch(team.job(running=5))
     post = once_for_each_post(Fault.SERVER_ERROR)
-    reads = ("conversations.history", "conversations.replies")
-    team.slack.fault = lambda method, args: (
-        "missing_scope" if method in reads else post(method, args)
-    )
-    await (await team.watch(team.job())).ending()
+    team.slack.fault = lambda method, args: answer if "replies" in method else post(method, args)
+    await thread.ending(200)
 
 
 async def test_a_long_outage_of_slack_loses_nothing_even_across_a_restart(team):

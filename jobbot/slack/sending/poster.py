@@ -11,7 +11,7 @@ from dataclasses import replace
 from jobbot import metrics
 from jobbot.background import Bucket
 from jobbot.core.clock import MINUTE, Clock
-from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.message import Card, Fold, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
@@ -30,6 +30,8 @@ LOOKS = 2  # a post takes a moment to appear in history, so one empty read prove
 FIRST_LOOK = 1.5
 NEXT_LOOK = 4.0
 TIDY_AFTER = 30.0
+FAILURES_OF_MINUTES = 8
+LAST_TRIES = 4
 LONGEST_BACK_OFF = 30.0
 NOWHERE_TO_POST = 5 * MINUTE
 
@@ -77,8 +79,8 @@ class Poster:
 
     async def _look(self, message: Message) -> None:
         try:
-            copies = await self._history.copies_of(message)
-        except Refused:
+            copies = await self._copies_of(message)
+        except GiveUp:
             # History cannot be read here, and a duplicate beats a loss.
             await self._postpone(replace(message, looks=LOOKS), 0)
             return
@@ -87,6 +89,20 @@ class Poster:
         else:
             looks = message.looks + 1
             await self._postpone(replace(message, looks=looks), NEXT_LOOK if looks < LOOKS else 0)
+
+    async def _copies_of(self, message: Message) -> list[str]:
+        """Raises GiveUp if history has failed for minutes, and still does though Slack is up."""
+        if message.failures < FAILURES_OF_MINUTES:
+            return await self._history.copies_of(message)
+        for _ in range(LAST_TRIES):
+            await self._api.call("auth.test")
+            try:
+                return await self._history.copies_of(message)
+            except TryLater as fault:
+                if fault.after:
+                    raise
+        await self._api.call("auth.test")
+        raise GiveUp("history keeps failing")
 
     async def _post(self, message: Message, rate: Bucket) -> None:
         letter = await self._composer.compose(message)

@@ -19,8 +19,8 @@ let typing = Promise.resolve(); // there is one box to type in, so launches take
 
 export function drawSamples() {
   const { samples } = state.workspace;
-  const [first, ...others] = samples.map((sample) => sampleButton(sample, launch));
-  refill(byId("samples"), first, sampleButton(STORM, causeStorm), others);
+  const buttons = samples.map((sample) => sampleButton(sample, launch));
+  refill(byId("samples"), buttons.slice(0, 2), sampleButton(STORM, causeStorm), buttons.slice(2));
   refill(byId("ways"), byId("ways").firstElementChild, WAYS.map(wayChoice));
   byId("first-sample").onclick = () => launch(samples[0]);
 }
