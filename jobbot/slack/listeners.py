@@ -107,7 +107,9 @@ class Listeners:
             return
         team = event.get("user_team") or event.get("team") or body.get("team_id")
         draft = await self._answer(team, asker, partial(self._desk.typed, asker, words))
-        await self._receipts.add(receipt)  # raises if the store is down, so Slack delivers again
+        if draft == answers.said(NOT_STORED):
+            raise StoreUnavailable("a mention was not stored")  # no ack, so Slack delivers again
+        await self._receipts.add(receipt)
         if draft:
             place = {"thread_ts": event["thread_ts"]} if event.get("thread_ts") else {}
             self._later(

@@ -3,10 +3,10 @@
 import itertools
 from dataclasses import replace
 
-from jobbot.core.message import Card, Message
+from jobbot.core.message import Card, Message, Results
 from jobbot.core.watch import Watch
 from jobbot.tracker import alerts
-from jobbot.tracker.context import Context
+from jobbot.tracker.context import Change, Context
 
 
 class Threads:
@@ -36,5 +36,16 @@ class Threads:
             for watch in await change.db.watches.unsurveyed(channel):
                 await change.db.watches.save(replace(watch, public=public))
                 candidates = await change.db.watches.candidates(watch.id) if public else {}
+                if public:
+                    await _announce_past_rounds(change, watch)
                 for job in itertools.chain(*candidates.values()):
                     await alerts.publish(change, job)
+
+
+async def _announce_past_rounds(change: Change, watch: Watch) -> None:
+    """A retry may come before Slack's answer, and then only an ending remembers the failure."""
+    for past in range(1, watch.round):
+        ending = await change.db.messages.get(replace(watch, round=past).ending_key)
+        if ending and isinstance(ending.content, Results):
+            for job in ending.content.jobs.values():
+                await alerts.announce(change, replace(job, public=True))

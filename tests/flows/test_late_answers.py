@@ -1,0 +1,35 @@
+"""Nothing is lost when Slack, the store or a backend answers late."""
+
+import asyncio
+
+import pytest
+
+from jobbot.core.errors import StoreUnavailable
+from jobbot.demo.slack import Fault
+from jobbot.tracker.watching import Watching
+from tests.team import until
+
+
+async def test_a_failure_is_alerted_though_it_was_retried_before_its_channel_proved_public(team):
+    alerts = team.slack.add_channel("alerts")
+    await team.type("subscribe", channel=alerts)
+    team.slack.fault = lambda method, _: Fault.HANG if method == "conversations.info" else None
+    thread = await team.watch(job := team.failing())
+    await team.press(await thread.ending(), "Retry")
+    await until(lambda: len(thread.endings) == 2)
+    team.slack.fault = lambda *_: None
+    await asyncio.sleep(60)
+    _subscribed, alert = team.posts(alerts)
+    assert f"`{job.id[:8]}` failed" in alert.text
+
+
+@pytest.mark.logs_errors
+async def test_a_mention_that_was_not_stored_is_left_for_slack_to_deliver_again(team, monkeypatch):
+    async def busy_once(*_):
+        monkeypatch.setattr(Watching, "watch", watch)
+        raise StoreUnavailable("database is locked")
+
+    watch = Watching.watch
+    monkeypatch.setattr(Watching, "watch", busy_once)
+    said = await team.slack.mention(team.ada, team.channel, team.job().words)
+    await until(lambda: [reply for reply in team.slack.replies(said) if reply.pings])
