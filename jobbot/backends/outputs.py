@@ -19,6 +19,7 @@ from jobbot.core.text import clip
 _NO_FINDING = {"status", "success", "cost", "error", "errors", "warning", "warnings"}
 _MOST_WRAPPERS = 4
 _MOST_PIECES_CHECKED = 50
+_SURELY_DATA = 5000  # items in a list
 _BOOKKEEPING = re.compile(
     r"status|state|success|ok|code|id|type|object|role|model|index|done|usage|metrics|cost|seed"
     r"|errors?|warnings?|created|elapsed|duration|width|height|size|format|file_?name"
@@ -154,6 +155,8 @@ def _is_pieces_of_text(items: list[Any]) -> bool:
     """As against labels or rows, which would be nonsense if run together."""
     if all(isinstance(item, str) for item in items):
         return len(items) == 1 or any(item != item.strip() or "data:" in item[:5] for item in items)
+    if len(items) > _SURELY_DATA and prose_in(items[:_SURELY_DATA]) is None:
+        return False
     return all(isinstance(item, str | dict) and not _data_beside_text(item) for item in items)
 
 
@@ -185,7 +188,7 @@ def _has_data(value: Any) -> bool:
     if isinstance(value, dict):
         return any(_has_data(value[name]) for name in _telling_names(value))
     if isinstance(value, list):
-        return any(map(_has_data, value))
+        return len(value) > _SURELY_DATA or any(map(_has_data, value))
     if isinstance(value, str):
         return value.strip() not in ("", PLACEHOLDER) and not is_link(value)
     return value is not None

@@ -4,6 +4,7 @@ import math
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -17,6 +18,8 @@ from jobbot.core.snapshot import Media
 _DEEPEST = 100
 _LONGEST_INDENTED = 100_000  # indenting multiplies the size of deep data
 _SHORTEST_FILE = 11  # "http://a/b"; shorter strings need no second look
+_SHORTEST_RUN, _RUN = 16, 4096  # of a list's items, judged together
+_DEEPEST_PLAIN = 6
 
 _INPUTS = {
     *("input", "inputs", "request", "parameters", "params", "args", "workflow", "prompt"),
@@ -64,8 +67,16 @@ class Sifted:
         if depth >= _DEEPEST:
             return "…"
         if isinstance(value, list):
-            return [self._sift(item, place, depth + 1) for item in value]
+            return self._sift_list(value, place, depth + 1)
         return self._sift_record(value, place, depth + 1)
+
+    def _sift_list(self, items: list[Any], place: _Place, depth: int) -> list[Any]:
+        kept = []
+        for start in range(0, len(items), _RUN):
+            run = items[start : start + _RUN]
+            is_plain = len(run) >= _SHORTEST_RUN and _is_plain(run, _DEEPEST - depth)
+            kept += run if is_plain else [self._sift(item, place, depth) for item in run]
+        return kept
 
     def _sift_record(self, value: dict[str, Any], place: _Place, depth: int) -> dict[str, Any]:
         filename = value.get("filename") or value.get("file_name")
@@ -102,6 +113,33 @@ def as_json(data: Any, *, indented: bool) -> str:
     compact = to_json(data)
     fits = indented and len(compact) <= _LONGEST_INDENTED
     return (to_json(data, indent=2) if fits else compact).decode()
+
+
+def _is_plain(values: list[Any], levels: int) -> bool:
+    """Whether sifting would leave them as they are, as it does a table of measurements.
+
+    Judging a whole level at once is ten times faster than visiting each value, and copies nothing.
+    """
+    for _ in range(min(levels, _DEEPEST_PLAIN)):
+        kinds = set(map(type, values))
+        texts, floats, lists, records = (
+            [value for value in values if type(value) is kind] if kind in kinds else []
+            for kind in (str, float, list, dict)
+        )
+        if not (
+            all(map(math.isfinite, floats))
+            and all(len(text) < _SHORTEST_FILE and text.isprintable() for text in set(texts))
+            and all(map(_is_plain_name, set().union(*records)))
+        ):
+            return False
+        values = list(chain(*lists, *map(dict.values, records)))
+        if not values:
+            return True
+    return False
+
+
+def _is_plain_name(name: str) -> bool:
+    return _meaning(snake_case(name))[0] is not _Role.HIDDEN and clean(name) == name
 
 
 @lru_cache(maxsize=1024)

@@ -11,11 +11,16 @@ from typing import Any, TypeVar
 from pydantic_core import from_json
 
 from jobbot.core.clock import HOUR
-from jobbot.core.errors import TryLater
+from jobbot.core.errors import TryLater, Unreadable
 
 T = TypeVar("T")
 
 LONGEST_RETRY_AFTER = HOUR  # so that one wild header cannot silence a backend for good
+MOST_CONTAINERS = 4_000_000  # each takes up to 200 bytes once parsed, and parsing stalls the bot
+
+
+class TooComplex(ValueError):
+    """It may well be JSON, but would cost too much to read."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Reply:
     def json(self) -> Any:
         try:
             return parse_json(self.body)
+        except TooComplex as error:
+            raise Unreadable(str(error)) from None
         except ValueError:
             raise TryLater(f"HTTP {self.status} with a body that is not readable JSON") from None
 
@@ -46,6 +53,7 @@ Exchange = Generator[Request, Reply, T]
 
 def parse_json(body: bytes) -> Any:
     """Raises ValueError for anything but JSON."""
+    check_complexity(body)
     try:
         return from_json(body)
     except ValueError:
@@ -54,7 +62,13 @@ def parse_json(body: bytes) -> Any:
     try:
         return json.loads(body.decode("utf-8-sig", "replace"), strict=False)
     except RecursionError:
-        raise ValueError("JSON nested too deeply") from None
+        raise TooComplex("the JSON nests too deeply") from None
+
+
+def check_complexity(body: bytes | bytearray) -> None:
+    """Brackets inside strings count too, as they are often JSON that is read in its turn."""
+    if len(body) > MOST_CONTAINERS and body.count(b"[") + body.count(b"{") > MOST_CONTAINERS:
+        raise TooComplex(f"the JSON has over {MOST_CONTAINERS:,} lists and objects")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -13,6 +13,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
+from jobbot.backends.wire import TooComplex, check_complexity
 from jobbot.background import Bucket
 from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.text import clip
@@ -90,10 +91,13 @@ async def read_json(request: web.Request, largest: int) -> Any:
                 if len(body) > largest:
                     too_large()
         text = body.removeprefix(b"\xef\xbb\xbf")
+        check_complexity(text)
         small = len(text) <= LARGEST_ON_LOOP
         return from_json(text) if small else await asyncio.to_thread(from_json, text)
     except TimeoutError:
         raise Refusal(408, "body", f"The body took over {READ_SECONDS} s to arrive.") from None
+    except TooComplex as error:
+        raise Refusal(413, "body", f"The body is too large: {error}.") from None
     except (ValueError, web.RequestPayloadError, ConnectionError):
         raise Refusal(422, "body", "The body is not valid JSON, or nests too deeply.") from None
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from jobbot.backends.wire import Reply, parse_json
+from jobbot.backends.wire import Reply, TooComplex, parse_json
+from jobbot.core.errors import Unreadable
 from jobbot.core.sniff import UNKNOWN, sniff
 
 _PAGE = re.compile(rb"\s*(<!--.{0,500}?-->\s*)?<(!doctype html|html|head|body|h1)", re.I | re.S)
@@ -45,8 +46,13 @@ def read_content(reply: Reply) -> Content:
         return Content(reply, Kind.PAGE)
     if sniff(body) != UNKNOWN:
         return Content(reply, Kind.FILE)
-    with suppress(ValueError):
+    try:
         return Content(reply, Kind.JSON, parse_json(body))
+    except TooComplex as error:
+        if declared == "application/json":
+            raise Unreadable(str(error)) from None
+    except ValueError:
+        pass
     if _STARTS_AS_JSON.match(body) and declared in ("", "application/json") and not _is_lines(body):
         return Content(reply, Kind.BROKEN)
     with suppress(UnicodeDecodeError):
