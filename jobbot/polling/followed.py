@@ -14,6 +14,7 @@ Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not k
 
 FAILURES_WORTH_TELLING = 3
 MISSES_TO_BE_SURE = 3
+REVIVALS_TO_BE_SURE = 3  # a lagging server may call a job running just after its end
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +40,7 @@ class Followed:
     failing_since: float = 0
     misses: int = 0
     missing_since: float = 0  # steady time, so that a jump of the clock cannot cut the grace short
+    revivals: int = 0  # answers in a row, not yet believed, that an ended job is under way
     away: bool = False  # the bot was stopped, and has not seen the job since
 
     def update(self, job: Job, outlook: Outlook, now: float) -> None:
@@ -64,6 +66,10 @@ class Followed:
                 return Trouble(str(answer), unreadable=True)
             return Trouble(str(answer)) if self.failures >= FAILURES_WORTH_TELLING else None
         self.failures = 0
+        is_revived = answer is not None and self.state.ended and not answer.state.ended
+        self.revivals = (self.revivals + 1) % REVIVALS_TO_BE_SURE if is_revived else 0
+        if self.revivals:
+            return None
         if answer is not None:
             self.seen_at, self.misses, self.away = now, 0, False
             self.wait.saw(answer, now)

@@ -119,6 +119,8 @@ class Lane:
     def _gap(self, job: Followed) -> float:
         if job.failures:
             return pacing.after_failures(job.failures)
+        if job.revivals:
+            return pacing.SHORTEST_GAP
         if job.misses:
             return min(pacing.after_failures(job.misses), MISSING_GAP)
         return STREAM_GAP if job.draining else self._history.gap(job.wait, self._clock())

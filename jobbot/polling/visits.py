@@ -60,7 +60,7 @@ class Visits:
                 report = replace(report, lesson=job.wait.ending(seen, self._clock()))
             await self._record(job, report)
         await self._lookout.note(self._endpoint.name, job, answer)
-        if job.order:
+        if job.order and not job.revivals:
             await self._obey(job, answer)
         elif self._deserves_a_reason(job, answer):
             await self._endpoint.refresh_wait_reason()

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from jobbot.core.errors import StoreUnavailable
+from jobbot.demo.backends import Scripted
 from jobbot.demo.slack import Fault
 from jobbot.tracker.watching import Watching
 from tests.team import until
@@ -33,3 +34,22 @@ async def test_a_mention_that_was_not_stored_is_left_for_slack_to_deliver_again(
     monkeypatch.setattr(Watching, "watch", busy_once)
     said = await team.slack.mention(team.ada, team.channel, team.job().words)
     await until(lambda: [reply for reply in team.slack.replies(said) if reply.pings])
+
+
+async def test_a_stale_answer_does_not_pass_for_the_retry_that_was_asked_for(team):
+    thread = await team.watch(job := team.failing())
+    ending = await thread.ending()
+    job.script(Scripted(json={"id": job.id, "status": "IN_PROGRESS"}))
+    await team.press(ending, "Retry")
+    await asyncio.sleep(60)
+    assert job.actions == ["retry"]
+    assert [ending.text[0] for ending in thread.endings] == ["❌", "✅"]
+
+
+async def test_a_stale_answer_does_not_end_a_job_twice_when_it_is_asked_for_again(team):
+    thread = await team.watch(job := team.failing())
+    await thread.ending()
+    job.script(Scripted(json={"id": job.id, "status": "IN_PROGRESS"}))
+    await team.type(job.words)
+    await asyncio.sleep(60)
+    assert len(thread.endings) == 1
