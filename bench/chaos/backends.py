@@ -87,7 +87,7 @@ class UnreliableBackends(BackendStandIns):
             "dripping body": Dripping(delay=self._dice.choice([2, 5, 10, 60])),
         }
         job = self._jobs.get(request.match_info.get("id", ""))
-        if job and _asks_for_state(request, job):
+        if job and job.key.backend in _WORDS and _asks_for_state(request, job):
             faults["unknown state"] = Misstated(word="REBALANCING")
             if earlier := self._earlier_state(job):
                 faults["state going backwards"] = Misstated(word=earlier)

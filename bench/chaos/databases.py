@@ -2,26 +2,26 @@
 
 import asyncio
 import contextlib
+import shutil
 import sqlite3
 import subprocess
+import tempfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 import asyncpg
 
-from tests.postgres import postgres_server, programs
+from tests.postgres import postgres_server, programs, psql
+
+IN_MEMORY, ROOM_NEEDED = Path("/dev/shm"), 500 << 20
 
 
-@contextlib.contextmanager
-def fresh(kind: str, folder: Path) -> Iterator[str]:
-    """The value for JOBBOT_DATABASE. What the database held is left in the folder."""
-    if kind == "sqlite":
-        yield str(folder / "jobbot.db")
-        return
-    with postgres_server() as url:
-        yield url
-        dump = f"{programs()}/pg_dump"
-        subprocess.run([dump, "--file", folder / "jobbot.sql", url], check=True)
+def fresh(kind: str, folder: Path) -> contextlib.AbstractContextManager[str]:
+    """Gives the value for JOBBOT_DATABASE, and afterwards leaves a copy in the folder.
+
+    No commit waits for a disk. That would take most of a run, and guards only against a power cut.
+    """
+    return _fresh_sqlite(folder) if kind == "sqlite" else _fresh_postgres(folder)
 
 
 def is_shared(database: str) -> bool:
@@ -39,6 +39,26 @@ async def cut_connections(url: str) -> None:
             """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                WHERE application_name = 'jobbot'"""
         )
+
+
+@contextlib.contextmanager
+def _fresh_sqlite(folder: Path) -> Iterator[str]:
+    roomy = IN_MEMORY.is_dir() and shutil.disk_usage(IN_MEMORY).free > ROOM_NEEDED
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY if roomy else None) as home:
+        try:
+            yield f"{home}/jobbot.db"
+        finally:
+            shutil.copytree(home, folder, dirs_exist_ok=True)
+
+
+@contextlib.contextmanager
+def _fresh_postgres(folder: Path) -> Iterator[str]:
+    with postgres_server() as url:
+        psql(url, "ALTER ROLE CURRENT_USER SET synchronous_commit = off")
+        try:
+            yield url
+        finally:
+            subprocess.run([f"{programs()}/pg_dump", "--file", folder / "jobbot.sql", url])
 
 
 @contextlib.asynccontextmanager

@@ -47,7 +47,7 @@ class JobMaker:
         dice, (backend, endpoint) = self._dice, place
         if running is None:
             slow = dice.random() < SLOW_SHARE
-            running = dice.uniform(2, 10) * MINUTE if slow else dice.choice([0, 5, 15, 30, 45])
+            running = dice.uniform(2, 10) * MINUTE if slow else dice.choice([0, 0, 5, 10, 20, 40])
         plan = Plan(queued=dice.choice([0, 0, 0, 8]), running=running, images=0, text="Done.")
         link, embeds = "", False
         if backend != "finedata" and dice.random() < PICTURE_SHARE:

@@ -30,10 +30,12 @@ class People:
     ) -> None:
         self._slack, self._http, self._api_urls, self._dice = slack, http, api_urls, dice
         self._endings = defaultdict[str, asyncio.Future[Message]](asyncio.Future)
+        self.waiting = 0  # to be acknowledged
         self.events_delivered_twice = 0
         slack.observers.append(self._notice)
 
     async def ask(self, request: Request) -> None:
+        self.waiting += 1
         while not request.acknowledged and request.times_asked < MOST_TRIES:
             await asyncio.sleep(min(5 * request.times_asked, MINUTE))
             request.times_asked += 1
@@ -44,6 +46,7 @@ class People:
             else:
                 answer = await self.type(request.user, request.channel, _words(request))
                 request.acknowledged = answer is not None
+        self.waiting -= 1
 
     async def retry_once_told(self, request: Request) -> None:
         with contextlib.suppress(TimeoutError):

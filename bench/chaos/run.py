@@ -17,6 +17,7 @@ from bench.chaos.world import Setup, World, open_world
 from jobbot.core.clock import HOUR, MINUTE
 
 JOBS_A_SECOND = 1.2
+MOST_WAITING = 80  # or on a slow machine, asking again would crowd out all else
 QUIET = 3 * MINUTE  # longer than any back-off, so nothing more is coming
 LONGEST_SETTLING = 3 * HOUR
 
@@ -54,6 +55,7 @@ class _Day:
     def __init__(self, world: World, mishaps: Mishaps, tasks: asyncio.TaskGroup) -> None:
         self._setup, self._workload, self._mishaps = world.setup, world.workload, mishaps
         self._tasks, self._dice = tasks, world.setup.dice("schedule")
+        self._people = world.people
         self._under_way: list[asyncio.Task[None]] = []
 
     async def play(self) -> None:
@@ -63,6 +65,8 @@ class _Day:
             before = workload.jobs_made
             if schedule and schedule[-1][0] * total <= before:
                 await schedule.pop()[1]()
+            elif self._people.waiting > MOST_WAITING:
+                await asyncio.sleep(1)
             else:
                 self._tasks.create_task(workload.next_errand(total - before))
                 jobs = workload.jobs_made - before

@@ -5,13 +5,16 @@ run longer rather than making every call time out.
 """
 
 import asyncio
+import contextlib
 import math
+import os
 import selectors
 import time
 from multiprocessing.sharedctypes import RawArray, RawValue
+from pathlib import Path
 
 EPOCH = 1_780_000_000.0
-BUSY_SPEED, IDLE_SPEED, UNMANNED_SPEED = 10, 100, 1000
+BUSY_SPEED, IDLE_SPEED, UNMANNED_SPEED = 5, 150, 1000
 LEAD = 0.5  # how far the clock may race past a bot's last idle moment
 TICK = 0.002  # in real seconds
 
@@ -79,6 +82,15 @@ class _Follower(selectors.DefaultSelector):
 
     def select(self, timeout: float | None = None) -> Events:
         events = super().select(0 if timeout == 0 else TICK)
-        if timeout != 0 and not events:
+        if timeout != 0 and not events and not _a_thread_is_at_work():
             self._scaled.keep_pace_with(self._seat)
         return events
+
+
+def _a_thread_is_at_work() -> bool:
+    """A loop that waits for SQLite's thread is not idle, unless that waits for a lock in turn."""
+    with contextlib.suppress(OSError):  # a thread may end as we look
+        for thread in Path("/proc/self/task").iterdir():
+            if thread.name != str(os.getpid()) and b") S " not in (thread / "stat").read_bytes():
+                return True
+    return False

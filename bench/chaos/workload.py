@@ -43,9 +43,9 @@ class Workload:
     def next_errand(self, most_jobs: int) -> Errand:
         """Submits some jobs. The errand is to ask for them, and to act on what comes back."""
         draw = self._dice.random()
-        if draw < 0.03 and most_jobs > 1:
+        if draw < 0.05 and most_jobs > 1:
             return self._batch(min(self._dice.randint(3, 30), most_jobs))
-        if draw < 0.17:
+        if draw < 0.2:
             job = self._maker.job(self._maker.place(), failure_share=0.5)
             return self._people.ask(self._request([job], Way.API, channel=""))
         return self._single()

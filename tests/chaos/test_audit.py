@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench.chaos import report
+from bench.chaos import databases, report
 from bench.chaos.findings import Flaw, Kind
 from bench.chaos.run import run
 from bench.chaos.world import Setup
@@ -12,8 +12,8 @@ from tests.chaos import sabotage
 @pytest.fixture
 def run_with(tmp_path):
     def play(broken):
-        database = str(tmp_path / "jobbot.db")
-        return run(Setup(tmp_path, database, jobs=150, kills=4, mishaps=False, sabotage=broken))
+        with databases.fresh("sqlite", tmp_path) as database:
+            return run(Setup(tmp_path, database, jobs=150, kills=4, mishaps=False, sabotage=broken))
 
     return play
 
