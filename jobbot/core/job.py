@@ -72,6 +72,7 @@ class Job:
     hinted_at: float | None = None  # by a webhook
     order: Order | None = None
     obeyed: Order | None = None
+    echo: tuple[State, str] | None = None  # how the attempt that we retried had ended
 
     # What its watches need of it.
     watched: bool = True

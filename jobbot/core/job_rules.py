@@ -11,6 +11,7 @@ from jobbot.core.snapshot import JobKey, Snapshot, State
 WATCH_LIMIT = 7 * DAY  # the longest that RunPod lets a job live
 # Polls that change nothing are not written, so `seen_at` may lag by this much after a restart.
 HEARTBEAT = HOUR
+ECHO_LASTS = 8.0
 
 
 def asked_for(key: JobKey, known: Job | None, user: str, now: float) -> Job:
@@ -31,6 +32,8 @@ def observe(job: Job, seen: Sighting, outlook: Outlook, now: float) -> Job:
     # An answer that we could not read still shows that the job was there.
     unread = job.trouble if job.trouble and job.trouble.unreadable else None
     match seen:
+        case Snapshot() if _is_echo(job, seen, now):
+            return job
         case Snapshot():
             job = _advanced(job, seen, outlook, now)
         case Missing(final=True, while_away=False) if _took_a_cancel(job):
@@ -63,7 +66,8 @@ def obeyed(job: Job, now: float) -> Job:
     """The backend has taken the job's order."""
     order = job.order
     if order is not None and order.action is Action.RETRY and job.state.ended:
-        job = _advanced(_next_attempt(job, now), Snapshot(state=State.QUEUED), Outlook(), now)
+        queued = _advanced(_next_attempt(job, now), Snapshot(state=State.QUEUED), Outlook(), now)
+        job = replace(queued, echo=(job.state, job.snapshot.error))
     return replace(job, order=None, obeyed=order)
 
 
@@ -83,13 +87,21 @@ def _took_a_cancel(job: Job) -> bool:
 
 
 def _was_retried(job: Job, seen: Snapshot) -> bool:
-    return (job.rechecking or job.order is not None) and seen.state is not job.state
+    """No backend retries a success, so any other word on one is stale."""
+    is_in_question = job.rechecking or job.order is not None
+    return is_in_question and job.state not in (State.SUCCEEDED, seen.state)
+
+
+def _is_echo(job: Job, seen: Snapshot, now: float) -> bool:
+    """Just after a retry, the backend may still answer with the failure before it."""
+    return job.echo == (seen.state, seen.error) and 0 <= now - job.created_at < ECHO_LASTS
 
 
 def _confirmed(job: Job, seen: Sighting) -> Job:
     """An ending stands even if the backend has since forgotten it, or cannot be reached."""
-    if job.rechecking and isinstance(seen, Snapshot) and (seen.outputs or seen.text):
-        job = replace(job, snapshot=seen)  # its links may be freshly signed
+    again = seen if isinstance(seen, Snapshot) and seen.state is job.state else None
+    if job.rechecking and again and (again.outputs or again.text):
+        job = replace(job, snapshot=again)  # its links may be freshly signed
     return replace(job, rechecking=False)
 
 
@@ -122,6 +134,7 @@ def _advanced(job: Job, seen: Snapshot, outlook: Outlook, now: float) -> Job:
         started_at=now if starts else job.started_at,
         ended_at=now if seen.state.ended else None,
         ran_watched=job.ran_watched or not seen.state.ended,
+        echo=job.echo if seen.state is State.QUEUED else None,
         missing=None,
         trouble=None,
         wait_reason=job.wait_reason if seen.state is State.QUEUED else "",

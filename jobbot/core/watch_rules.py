@@ -20,6 +20,7 @@ from jobbot.core.watch import Numbered, Watch
 FIRST_POLL_WAIT = 1.0  # a card that waits for the first poll saves one of Slack's scarce edits
 COPY_WAIT = 20.0
 STRAGGLER_WAIT = 45.0
+ESTIMATE_LASTS = 50.0
 GATHERING = 60.0  # for this long after a script adds a job, another may join
 
 
@@ -60,6 +61,8 @@ def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdic
     if review_at is not None and now >= review_at:
         wants.append(_results(watch, jobs, now, final=False, copying=copying))
         review_at = None
+    if len(jobs) == 1 and first.expected_end and first.expected_end - now > ESTIMATE_LASTS:
+        review_at = review_at or (now + first.expected_end) / 2  # to refresh the time left
 
     unheard = not any(job.found or job.missing or job.trouble for job in jobs.values())
     not_before = watch.created_at + FIRST_POLL_WAIT if unheard else 0

@@ -3,6 +3,7 @@
 from jobbot.backends.registry import Backends
 from jobbot.core import commands
 from jobbot.core.commands import Action, Command
+from jobbot.core.errors import Mistake
 from jobbot.core.parsing import find_jobs, parse
 from jobbot.core.watch import Asker
 from jobbot.slack.channel_desk import ChannelDesk
@@ -23,6 +24,12 @@ class Desk:
     async def typed(self, asker: Asker, text: str) -> Draft | None:
         return await self._do(asker, parse(text, self._backends))
 
+    async def mentioned(self, asker: Asker, before: str, after: str = "") -> Draft | None:
+        """The words usually follow the mention, but may be "seedream <id> @jobbot please"."""
+        if before.strip() and not self._is_command(after) and self._is_command(before):
+            return await self.typed(asker, before)
+        return await self.typed(asker, after)
+
     async def pointed_at(self, asker: Asker, text: str) -> Draft | None:
         return await self._do(asker, find_jobs(text, self._backends))
 
@@ -40,6 +47,12 @@ class Desk:
 
     async def home(self, user: str) -> list[Block]:
         return lists.home(self._workspace.scene(), *await self._tracker.listing.latest(Asker(user)))
+
+    def _is_command(self, text: str) -> bool:
+        try:
+            return not isinstance(parse(text, self._backends), commands.Help)
+        except Mistake:
+            return False
 
     async def _do(self, asker: Asker, command: Command) -> Draft | None:
         tracker, scene = self._tracker, self._workspace.scene()

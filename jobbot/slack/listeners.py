@@ -97,16 +97,16 @@ class Listeners:
         if not event.get("user"):
             return
         asker = Asker(event["user"], event["channel"], event.get("thread_ts") or event["ts"])
-        text = re.split(
-            rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?", event["text"], maxsplit=1
-        )
-        words = self._scrubber.text(text[-1].strip() or text[0])
+        text = self._scrubber.text(event["text"])
+        mention = rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?"
         # Editing a message sends its mention again, so the words are part of the key.
-        receipt = f"{asker.channel}:{event['ts']}:{words}"
+        receipt = f"{asker.channel}:{event['ts']}:{text}"
         if await self._receipts.has(receipt):
             return
         team = event.get("user_team") or event.get("team") or body.get("team_id")
-        draft = await self._answer(team, asker, partial(self._desk.typed, asker, words))
+        draft = await self._answer(
+            team, asker, partial(self._desk.mentioned, asker, *re.split(mention, text, maxsplit=1))
+        )
         if draft == answers.said(NOT_STORED):
             raise StoreUnavailable("a mention was not stored")  # no ack, so Slack delivers again
         await self._receipts.add(receipt)

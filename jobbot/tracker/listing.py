@@ -1,10 +1,13 @@
 """Looking up watches and jobs for a person."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from jobbot.core.answers import Entry, Page
-from jobbot.core.commands import ListJobs
+from jobbot.core.commands import ListJobs, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
-from jobbot.core.text import SHORT_ID_LENGTH, clip
+from jobbot.core.text import SHORT_ID_LENGTH, clip, short_id
 from jobbot.core.watch import Asker, Watch
 from jobbot.store import Tables
 from jobbot.tracker.context import Context
@@ -56,9 +59,34 @@ async def find_job(db: Tables, asker: Asker, typed_id: str) -> tuple[Job, list[W
             hint=f"The first {SHORT_ID_LENGTH} characters of an id are enough.",
         )
     if len(ids) > 1:
-        raise Mistake(
-            f'More than one id starts with "{clip(typed_id, 60)}". Give more of it.',
-            hint="It could be " + ", ".join(ids[:5]),
-        )
+        raise _ambiguous(typed_id, ids)
     job = max((job for _, job in found), key=lambda job: job.found)
     return job, [watch for watch, other in found if other.key == job.key]
+
+
+async def in_full(db: Tables, asker: Asker, command: WatchJobs) -> WatchJobs:
+    """The command, with each id that is in our own short form written out."""
+    jobs = []
+    for job in command.jobs:
+        if len(job.id) == SHORT_ID_LENGTH:
+            places = {key[:2] for key in job.keys}
+            keys = {
+                known.key
+                for _, known in await db.search.by_id(asker, job.id, 200)
+                if known.found and short_id(known.key.id) == job.id
+                if known.key[:2] in places or not job.named
+            }
+            ids = sorted({key.id for key in keys})
+            if len(ids) > 1 and job.id not in ids:
+                raise _ambiguous(job.id, ids)
+            if len(ids) == 1:
+                job = replace(job, keys=tuple(sorted(keys)))
+        jobs.append(job)
+    return replace(command, jobs=tuple(dict.fromkeys(jobs)))
+
+
+def _ambiguous(typed_id: str, ids: Sequence[str]) -> Mistake:
+    return Mistake(
+        f'More than one id starts with "{clip(typed_id, 60)}". Give the whole id.',
+        hint="It could be " + ", ".join(ids[:5]),
+    )

@@ -46,9 +46,10 @@ async def _narrow(
     change: Change, watch: Watch, number: int, candidates: list[Job]
 ) -> tuple[Watch, list[Job]]:
     reserve = watch.reserves.get(number)
-    if reserve and (candidates[0].found or candidates[0].missing):
+    named = candidates[0]
+    if reserve and (named.found or named.missing or (named.trouble and named.trouble.needs_admin)):
         watch = replace(watch, reserves={n: k for n, k in watch.reserves.items() if n != number})
-        if not candidates[0].found:
+        if not named.found:
             candidates = [*candidates, await members.enlist(change, watch, reserve, number, 1)]
     if len(candidates) == 1:
         return watch, candidates

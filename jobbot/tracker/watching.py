@@ -12,6 +12,7 @@ from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
 from jobbot.tracker import members, reviews
 from jobbot.tracker.context import Change, Context
+from jobbot.tracker.listing import in_full
 
 ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
 FEW_IDS = 20
@@ -30,9 +31,10 @@ class Watching:
 
     async def watch(self, asker: Asker, command: WatchJobs) -> Watched:
         async with self._context.change() as change:
+            command = await in_full(change.db, asker, command)
             command = await with_memory(change, self._context.backends, command)
             existing = await covering(change, asker, command)
-            if existing and not existing.lost:
+            if existing and not (existing.lost or await _would_hold_up(change, existing, command)):
                 return Watched(await join(change, existing, asker, command), is_new=False)
             if await change.db.watches.count_open(asker.user) >= MOST_WATCHES:
                 raise Mistake(
@@ -92,6 +94,14 @@ async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | 
         if all(any(key in keys for key in job.keys) for job in command.jobs):
             return watch
     return None
+
+
+async def _would_hold_up(change: Change, watch: Watch, command: WatchJobs) -> bool:
+    """Whether the jobs asked for are over, and only the rest of the watch's batch is not."""
+    if not watch.open or len(command.jobs) >= watch.size:
+        return False
+    jobs = [await change.db.jobs.get(key) for job in command.jobs for key in job.keys]
+    return sum(job.found and job.state.ended for job in jobs if job) >= len(command.jobs)
 
 
 async def begin(

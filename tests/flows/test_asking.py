@@ -234,3 +234,28 @@ async def test_http_mode_takes_only_fresh_signed_requests(team):
     assert await status(secret, "soon") == 401
     assert await status(secret, now) == 200
     await (await team.thread(team.channel)).ending()
+
+
+@pytest.mark.parametrize("words", ["seedream {}", "{}", "runpod seedream-v4-t2i {}"])
+async def test_the_short_id_is_taken_back_for_watching_too(team, words):
+    job = team.job(running=20)
+    await team.watch(job)
+    assert "already being watched" in await team.type(words.format(job.id[:8]))
+    other = await team.watch(text=words.format(job.id[:8]), channel=team.slack.add_channel("b"))
+    assert (await other.ending()).links == job.image_urls
+
+
+async def test_a_finished_job_does_not_wait_for_the_batch_that_it_is_in(team):
+    done, slow = team.job(), team.job(running=FOREVER)
+    await team.watch(done, slow)
+    await asyncio.sleep(3)
+    assert "already being watched" in await team.type(slow.words, team.grace)
+    assert (await (await team.watch(done, user=team.grace)).ending()).links == done.image_urls
+
+
+@pytest.mark.parametrize("text", ["hey {bot} {words}", "{words} {bot} please", "{words} {bot}"])
+async def test_the_words_may_stand_on_either_side_of_a_mention(team, text):
+    text = text.format(bot=f"<@{team.slack.bot_user}>", words=team.job().words)
+    said = team.slack.say(team.ada, team.channel, text)
+    await team.slack.report_mention(said)
+    await Thread(team.slack, said).ending()

@@ -125,3 +125,22 @@ async def test_a_backend_that_cancels_by_forgetting_ends_as_cancelled(team):
     thread = await team.watch(team.job("comfyui", queued=FOREVER))
     await team.press(thread.card, "Cancel")
     assert "was cancelled" in (await thread.ending()).text
+
+
+async def test_a_stale_failure_just_after_a_retry_is_not_believed(team):
+    job = team.failing("first", retried=Plan(running=20))
+    thread = await team.watch(job)
+    failure = await thread.ending()
+    job.script(*[Scripted(json={"id": job.id, "status": "FAILED", "error": "first"})] * 3)
+    await team.press(failure, "Retry")
+    await asyncio.sleep(60)
+    assert [ending.text[0] for ending in thread.endings] == ["❌", "✅"]
+
+
+async def test_a_stale_answer_does_not_reopen_a_success(team):
+    job = team.job()
+    thread = await team.watch(job)
+    await thread.ending()
+    job.script(Scripted(json={"id": job.id, "status": "IN_PROGRESS"}))
+    await (await team.watch(job, channel=team.slack.add_channel("b"))).ending()
+    assert len(thread.endings) == 1

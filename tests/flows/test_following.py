@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -241,3 +242,17 @@ async def test_a_stuck_job_gets_one_warning(team):
     (warning,) = thread.replies
     assert "looks stuck: queued with no change for 15m" in warning.text
     assert warning.pings == {team.ada}
+
+
+async def test_the_other_vendor_is_tried_when_the_named_ones_key_is_refused(team):
+    team.backends.refuse_key("runpod")
+    job = team.job("acedata")
+    assert (await (await team.watch(text=f"nano_banana {job.id}")).ending()).links == job.image_urls
+
+
+async def test_the_time_left_of_a_long_job_is_refreshed(team):
+    await team.submit(*(team.job(running=120, images=0) for _ in range(5)))
+    await asyncio.sleep(140)
+    thread = await team.watch(team.job(queued=1, running=FOREVER))
+    await until(lambda: re.search(r"About (2m|1m 5\ds) left", thread.card.reads))
+    await until(lambda: re.search(r"About (30|29)s left", thread.card.reads), 100)

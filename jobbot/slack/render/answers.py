@@ -61,7 +61,7 @@ def help_(scene: Scene) -> Draft:
 
 
 def already_watched(scene: Scene, watch: Watch) -> Draft:
-    what = "That job is" if watch.size == 1 else "Those jobs are"
+    what = "That job is" if watch.size == 1 else "That is"
     where = scene.thread(watch, "this thread" if watch.card_ts else "a thread that is on its way")
     if watch.open:
         return said(f"{what} already being watched in {where}. I'll mention you at the end.")

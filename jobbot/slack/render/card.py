@@ -78,7 +78,7 @@ def _times(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
         # A job that was already running when we met it has had a head start.
         about = "About" if job.started_at else "Up to about"
         left = duration(max(round(job.expected_end - scene.now), 1))
-        yield f"{about} {left} left, until {moment(job.expected_end, scene.now)}"
+        yield f"{about} {left} left as of {moment(scene.now, scene.now)}"
     elif watch.open and job.state is State.QUEUED and job.usual_run:
         yield f"Usually runs {duration(job.usual_run)} once started"
 
