@@ -15,12 +15,12 @@ from jobbot.polling.downloads import Downloader
 from jobbot.polling.poller import Poller
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
-from jobbot.slack.connection import Link, reach
+from jobbot.slack.connection import Link, sign_in
 from jobbot.slack.desk import Desk
 from jobbot.slack.listeners import Listeners
 from jobbot.slack.sending.sender import Sender
 from jobbot.slack.uploads import Uploads
-from jobbot.slack.workspace import Workspace, identify
+from jobbot.slack.workspace import Workspace
 from jobbot.store import open_store
 from jobbot.store.leases import Leases, serve, wait_for
 from jobbot.tracker import Policy, Tracker
@@ -99,7 +99,8 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         loops.start("work", lambda: serve(store, shift.work, shift.own_up))
 
         patiently = await store.read.watches.exist()
-        identity = await reach(lambda: identify(api), patiently=patiently)
+        has_work = any(await store.read.statistics.load())
+        identity = await sign_in(api, patiently=patiently, has_work=has_work)
         workspace = Workspace(api, identity, backends, clock)
         shift.sender.set_result(Sender(store, tracker.threads, api, workspace, clock))
         loops.start("token", lambda: forever(api.check_token))

@@ -51,8 +51,9 @@ def without_blobs(text: str, keep: Callable[[bytes], None] | None = None) -> str
         declared = groups.get("data")
         if declared is None and not _is_base64(found):
             return found
-        if keep and _has_signature(declared or found):
-            keep(_decode(declared or found))
+        run = found if declared is None else declared
+        if keep and _has_signature(run):
+            keep(_decode(run))
         return PLACEHOLDER
 
     return _IN_TEXT.sub(replace, text)

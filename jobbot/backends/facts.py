@@ -9,7 +9,7 @@ from jobbot.backends.values import fields, line, number, unquoted
 # In order of trust: Automatic1111 echoes a seed of -1 in `parameters`; `info` has the real one.
 _PLACES = (
     *("output", "result", "data", "images", "image", "info", "meta", "metadata", "usage"),
-    *("parameters", "params", "input", "request"),
+    *("parameters", "params", "param", "input", "request"),
 )
 _DEEPEST = 3
 _HIGHEST_COST = 100_000

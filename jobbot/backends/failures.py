@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jobbot.backends.values import clean, fields, unquoted, word
+from jobbot.core.snapshot import State
 from jobbot.core.text import clip, clip_start
 
 ERROR_LENGTH = 600
@@ -14,16 +15,27 @@ WRAPPER_NAMES = ("output", "result", "data", "response", "body")
 ERROR_NAMES = ("error_message", "error_msg", "error", "err", "exception", "exception_message")
 TRACEBACK_NAMES = ("error_traceback", "traceback", "stack_trace", "stacktrace", "stack")
 
-_MESSAGE_NAMES = (*ERROR_NAMES, "message", "msg", "reason", "failure_reason")
+_MESSAGE_NAMES = (*ERROR_NAMES, "message", "msg", "status_msg", "reason", "failure_reason")
 _DETAIL_NAMES = ("detail", "details", "errors", "error_details")
-_LAST_RESORT_NAMES = ("description", "text", *WRAPPER_NAMES, "title", "error_type", "code")
+_LAST_RESORT_NAMES = (
+    *("description", "text", *WRAPPER_NAMES, "base_resp", "title", "error_type", "code"),
+)
 _STATE_NAMES = ("status", "state", "object", "type")
 _FLAG_NAMES = ("success", "succeeded", "ok")
 _CODE_NAMES = ("status", "status_code", "code")
 _HTTP_REPLY_NAMES = {*_CODE_NAMES, *_MESSAGE_NAMES, *_DETAIL_NAMES, "body", "headers", "title"}
 
 _FAILED_WORDS = {"error", "errored", "failed", "failure", "fail", "exception"}
-_NO_ERROR_WORDS = {"", "none", "null", "false", "ok", "success", "no error", "0"}
+_STOPPED_WORDS = {
+    **dict.fromkeys(("timeout", "timed_out", "timed out", "timedout"), State.TIMED_OUT),
+    **dict.fromkeys(("cancelled", "canceled", "aborted"), State.CANCELLED),
+}
+_NO_ERROR_WORDS = {
+    *("", "none", "null", "nil", "undefined", "false", "no", "n/a", "na", "-", "0"),
+    *("ok", "success", "no error", "no errors", "no_error"),
+}
+_ERROR_LINE = re.compile(r"\s*(error|ERROR|[\w.]*(Error|Exception)): +[^\d\s]")
+_NUMBERS_AN_ERROR = re.compile(r"(.*_)?(code|status|errno)")
 
 _TRACEBACK_HEAD = "Traceback (most recent call last)"
 _JAVASCRIPT_FRAME = re.compile(r"\n {2,8}at \S")
@@ -53,6 +65,16 @@ def declares_success(value: Any) -> bool:
     return said.get("success") is True or word(said.get("status")).startswith(("success", "ok"))
 
 
+def stopped_as(value: Any) -> State | None:
+    said = fields(value)
+    return _STOPPED_WORDS.get(word(said.get("status") or said.get("state")))
+
+
+def is_error_line(value: Any) -> bool:
+    """As a handler writes when it catches an exception. An essay on errors is longer."""
+    return isinstance(value, str) and len(value) <= ERROR_LENGTH and bool(_ERROR_LINE.match(value))
+
+
 def holds_error(value: Any) -> bool:
     """Whether an error field is filled in, which may yet be only a warning."""
     said = fields(value)
@@ -63,7 +85,10 @@ def is_error(value: Any) -> bool:
     """Workers write "no error" in many ways, and a number is a measurement."""
     if isinstance(value, dict):
         said = fields(value)
-        filled_in = any(item and not isinstance(item, float) for item in said.values())
+        filled_in = any(
+            item and (_NUMBERS_AN_ERROR.fullmatch(name) or not _is_measurement(item))
+            for name, item in said.items()
+        )
         return filled_in and said.get("code") != 0
     if isinstance(value, list):
         return any(item and isinstance(item, str | dict) for item in value)
@@ -103,6 +128,14 @@ def _parts_of_record(said: Mapping[str, Any], depth: int) -> Iterator[Failure]:
     for name in names:
         yield from _parts(said[name], depth)
     yield Failure("", clean(traceback).strip())
+
+
+def _is_measurement(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(type(item) is float for item in value.values())
+    return all(
+        type(item) in (int, float) for item in (value if isinstance(value, list) else [value])
+    )
 
 
 def _says_something(value: Any) -> bool:

@@ -12,7 +12,7 @@ from jobbot.backends.outputs import completed, failed
 from jobbot.backends.progress import queued_behind, running_by_logs
 from jobbot.backends.values import LONGEST_DURATION, line, number, record, word
 from jobbot.backends.variables import read_api_key, read_base_url
-from jobbot.backends.wire import Exchange, Reply, Request
+from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp, Mistake, TryLater
 from jobbot.core.snapshot import JobKey, Snapshot, State
@@ -83,14 +83,13 @@ class Fal(Backend):
                 return queued_behind(status.get("queue_position"))
             case State.RUNNING:
                 return running_by_logs(_logs(status))
-        ending: Snapshot | None
         if is_error(status.get("error")) or word(status.get("error_type")):
             ending = _failure(status.get("error"), status.get("error_type"))
         else:
             ending = self._read_result((yield self._request("GET", job)))
         ran_for = number(record(status.get("metrics")).get("inference_time"), LONGEST_DURATION)
         facts = {"ran_for": ran_for, "dashboard": "https://fal.ai/dashboard"}
-        return ending and ending.model_copy(update=facts)
+        return ending.model_copy(update=facts)
 
     def cancel(self, job: JobKey) -> Exchange[None]:
         reply = yield self._request("PUT", job, "/cancel")
@@ -105,7 +104,7 @@ class Fal(Backend):
         url = f"{self.base_url}/{job.endpoint}/requests/{job.id}{suffix}"
         return Request(method, url, {"Authorization": f"Key {self.api_key}"})
 
-    def _read_result(self, reply: Reply) -> Snapshot | None:
+    def _read_result(self, reply: Reply) -> Snapshot:
         """fal replays the model's own reply, status and all, so a 5xx may be either one's."""
         if reply.status == 200:
             return completed(reply.json(), if_empty="The job returned no output.")
@@ -117,8 +116,16 @@ class Fal(Backend):
             return _failure(detail, error_type)
         if reply.status in (400, 422) and detail and "in progress" not in line(detail):
             return failed(detail)
+        # fal's client retries no 500, and takes this header to mean that no proxy is speaking.
+        if reply.status == 500 and detail and "x-fal-request-id" in reply.headers:
+            return failed(detail)
+        if reply.status >= 500 and line(detail):
+            reason = (
+                f"HTTP {reply.status} in place of the finished job's result: {line(detail, 200)}"
+            )
+            raise TryLater(reason, after=retry_after(reply.headers))
         if replies.read_job(self, reply) is None:
-            return None
+            return Snapshot(state=State.SUCCEEDED, note="fal no longer has the result.")
         raise TryLater(f"HTTP {reply.status} in place of the result")
 
 

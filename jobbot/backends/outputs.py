@@ -10,6 +10,7 @@ from jobbot.backends.blobs import PLACEHOLDER
 from jobbot.backends.facts import read_facts
 from jobbot.backends.failures import WRAPPER_NAMES
 from jobbot.backends.files import MOST_OUTPUTS, Files, is_link
+from jobbot.backends.findings import BOOKKEEPING, holds_findings, is_finding
 from jobbot.backends.prose import TEXT_NAMES, prose_in
 from jobbot.backends.sifting import Sifted, as_json
 from jobbot.backends.values import clean, fields, line, record, snake_case, unquoted
@@ -20,11 +21,9 @@ _NO_FINDING = {"status", "success", "cost", "error", "errors", "warning", "warni
 _MOST_WRAPPERS = 4
 _MOST_PIECES_CHECKED = 50
 _SURELY_DATA = 5000  # items in a list
-_BOOKKEEPING = re.compile(
-    r"status|state|success|ok|code|id|type|object|role|model|index|done|usage|metrics|cost|seed"
-    r"|errors?|warnings?|created|elapsed|duration|width|height|size|format|file_?name"
-    r"|.*_(id|at|time|ms|tokens|reason|type|size|code|duration|count)"
-)
+_RESULT_FIELD = re.compile(r"(^|_)(images?|videos?|outputs?|results?)(_urls?)?$")
+_REMARK_NAMES = {"message", "msg", "reason", "detail"}
+_ONLY_INPUTS = "The job returned only what looks like its input or settings, which is not shown."
 
 
 def completed(
@@ -42,14 +41,20 @@ def completed(
     sifted = Sifted(output, links_are)
     data = _layers(sifted.data)[-1]
     prose = _prose(data)
-    if not sifted.files and not prose and (reports := _failure_reports(error, layers)):
-        return failed(*reports)
+    files, written_prompt = sifted.files, ""
+    if not files and (ending := _bare_ending(layers)):
+        return ending
+    if not files and not prose:
+        if reports := _failure_reports(error, layers):
+            return failed(*reports)
+        files, written_prompt = _seeming_inputs(sifted, layers)
 
-    text, extension = _text(sifted, data, prose)
-    warning = _warning(error, layers)
-    snapshot = succeeded(sifted.files, text, extension, note=warning, if_empty=if_empty)
+    text, extension = _text(files, sifted.data, data, prose or written_prompt)
+    if_empty = _ONLY_INPUTS if sifted.withheld else if_empty
+    snapshot = succeeded(files, text, extension, note=_warning(error, layers), if_empty=if_empty)
     visual = any(output.media in (Media.IMAGE, Media.VIDEO) for output in snapshot.outputs)
-    return snapshot.model_copy(update=read_facts(output, visual=visual))
+    facts = read_facts(output, visual=visual) | ({"prompt": ""} if written_prompt else {})
+    return snapshot.model_copy(update=facts)
 
 
 def succeeded(
@@ -102,7 +107,7 @@ def _layers(value: Any) -> list[Any]:
 
 def _telling_names(value: Any) -> Iterator[str]:
     for name, item in record(value).items():
-        if item not in (None, "", [], {}) and not _BOOKKEEPING.fullmatch(snake_case(name)):
+        if item not in (None, "", [], {}) and not BOOKKEEPING.fullmatch(snake_case(name)):
             yield name
 
 
@@ -110,6 +115,31 @@ def _only_name(value: Any) -> str:
     """The name of the one field that is not bookkeeping, if there is just one."""
     names = list(islice(_telling_names(value), 2))
     return names[0] if len(names) == 1 else ""
+
+
+def _bare_ending(layers: Sequence[Any]) -> Snapshot | None:
+    """For output that is nothing but "Error: …", or word that the work was stopped."""
+    inner = layers[-1]
+    if not set(_telling_names(inner)) <= _REMARK_NAMES:
+        return None
+    if state := failures.stopped_as(inner):
+        return failed(inner, state=state)
+    said = record(inner).get(_only_name(inner), inner)
+    is_models_text = any(_only_name(layer) in TEXT_NAMES for layer in layers)
+    if is_models_text or any(map(failures.declares_success, layers)):
+        return None
+    return failed(said) if failures.is_error_line(said) else None
+
+
+def _seeming_inputs(sifted: Sifted, layers: Sequence[Any]) -> tuple[Files, str]:
+    """With no other result, a mask or a prompt is what the job made, not what it was given."""
+    said = {name: value for layer in layers for name, value in fields(layer).items()}
+    if any(_RESULT_FIELD.search(name) and not value for name, value in said.items()):
+        return Files(), ""  # its result has a place, and is missing
+    if sifted.guides or holds_findings(sifted.data):
+        return sifted.guides, ""
+    prompt = said.get("prompt")
+    return sifted.sources, clean(prompt) if isinstance(prompt, str) and not sifted.sources else ""
 
 
 def _failure_reports(error: Any, layers: Sequence[Any]) -> list[Any]:
@@ -170,17 +200,25 @@ def _data_beside_text(value: Any) -> dict[str, Any]:
     }
 
 
-def _text(sifted: Sifted, data: Any, prose: str) -> tuple[str, str]:
+def _text(files: Files, whole: Any, data: Any, prose: str) -> tuple[str, str]:
     """The text to show, and the extension that suits it."""
-    if any(output.media is not Media.FILE for output in sifted.files.outputs):
-        return prose, "txt"  # pictures speak for themselves
+    has_media = any(output.media is not Media.FILE for output in files.outputs)
     if prose:
-        rest = _data_beside_text(data)
+        rest = _findings(_data_beside_text(data)) if has_media else _data_beside_text(data)
         return f"{prose}\n\n{as_json(rest, indented=True)}" if rest else prose, "txt"
+    if has_media:
+        return as_json(found, indented=True) if (found := _findings(data)) else "", "json"
     if _only_name(data) == "message" and isinstance(data["message"], str):
         return data["message"] if _has_data(data) else "", "txt"
-    shown = _has_data(data) or (not sifted.files and _has_findings(data))
-    return as_json(sifted.data, indented=True) if shown else "", "json"
+    shown = _has_data(data) or (not files and _may_be_the_answer(data))
+    return as_json(whole, indented=True) if shown else "", "json"
+
+
+def _findings(data: Any) -> Any:
+    """Pictures speak for themselves, so their sizes, seeds and timings are left out."""
+    if isinstance(data, dict):
+        return {name: value for name, value in data.items() if is_finding(name, value)}
+    return data if holds_findings(data) else None
 
 
 def _has_data(value: Any) -> bool:
@@ -194,9 +232,9 @@ def _has_data(value: Any) -> bool:
     return value is not None
 
 
-def _has_findings(value: Any) -> bool:
+def _may_be_the_answer(value: Any) -> bool:
     """With nothing else to show, seeming bookkeeping may be the answer: {"word_count": 7}."""
     if isinstance(value, list):
-        return any(map(_has_findings, value))
+        return any(map(_may_be_the_answer, value))
     said = fields(value)
     return any(_has_data(said[name]) or record(said[name]) for name in said.keys() - _NO_FINDING)

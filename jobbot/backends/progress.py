@@ -28,6 +28,8 @@ _NOTE_NAMES = ("message", "note", "status", "stage", "phase", "text", "step", "p
 
 
 def running(report: Any) -> Snapshot:
+    if report is None:  # as it is in most polls
+        return Snapshot(state=State.RUNNING)
     report = unquoted(report)
     said = fields(report)
     words = [said.get(name) for name in _NOTE_NAMES] if said else [report]

@@ -12,7 +12,9 @@ from pydantic_core import to_json
 from jobbot.backends.blobs import PLACEHOLDER, decode_blob, without_blobs
 from jobbot.backends.failures import ERROR_NAMES, TRACEBACK_NAMES
 from jobbot.backends.files import Files, is_link
-from jobbot.backends.values import clean, printable, snake_case
+from jobbot.backends.prose import TEXT_NAMES
+from jobbot.backends.siblings import EITHER_WAY, is_input_among
+from jobbot.backends.values import clean, printable, snake_case, unquoted
 from jobbot.core.snapshot import Media
 
 _DEEPEST = 100
@@ -23,16 +25,18 @@ _DEEPEST_PLAIN = 6
 
 _INPUTS = {
     *("input", "inputs", "request", "parameters", "params", "args", "workflow", "prompt"),
-    *("job_input", "request_body", "request_data", "original_request", "input_data"),
+    *("job_input", "request_body", "request_data", "original_request", "input_data", "param"),
 }
 _SECRET = re.compile(
     r"(^|_)(headers|cookies?|authorization|password|secret|api_?key|(access|auth)_token)$"
-    r"|(^|_)(webhooks?|callbacks?)(_|$)"
+    r"|(^|_)(web_?hooks?|call_?backs?)(_|$)"
 )
 _NOT_A_RESULT = re.compile(
-    r"(^|_)(inputs?|init|source|reference|ref|request)(_|$)|^(original|control|mask|src)_(im|url)"
+    r"(^|_)(inputs?|init|request)(_|$)"
     r"|^(status|cancel|poll|polling|docs?|documentation|help|support|dashboard|logs?)(_url)?$"
 )
+_SOURCE = re.compile(r"(^|_)source(_|$)|^(original|src)_(im|url)|^timeline$")
+_GUIDE = re.compile(r"(^|_)(reference|ref)(_|$)|^(control|mask)_(im|url)")
 _COMPLAINTS = {*ERROR_NAMES, *TRACEBACK_NAMES, "errors", "warning", "warnings"}
 _PICTURE = re.compile(r"image|img|picture|photo|thumbnail|screenshot")
 _NOT_A_PICTURE = re.compile(r"video|audio|zip|archive")
@@ -40,6 +44,9 @@ _NOT_A_PICTURE = re.compile(r"video|audio|zip|archive")
 
 class _Role(Enum):
     RESULT = auto()
+    EITHER_WAY = auto()  # a result, unless its siblings say otherwise
+    GUIDE = auto()
+    SOURCE = auto()
     ASIDE = auto()  # shown as data, though no file in it is a result
     HIDDEN = auto()
 
@@ -48,14 +55,17 @@ class _Place(NamedTuple):
     """What the enclosing objects say about the files in a value."""
 
     presumed: Media
-    holds_results: bool = True
+    files: Files | None  # where they go, if they are kept
     filename: str = ""
 
 
 class Sifted:
     def __init__(self, value: Any, links_are: Media = Media.FILE) -> None:
         self.files = Files()
-        self.data = self._sift(value, _Place(links_are), depth=0)  # clean, with no base64
+        self.guides = Files()  # masks and the like, which some jobs take and others make
+        self.sources = Files()  # named as what the job worked on
+        self.withheld = False  # whether anything is in neither `files` nor `data`
+        self.data = self._sift(value, _Place(links_are, self.files), 0)  # clean, with no base64
 
     def _sift(self, value: Any, place: _Place, depth: int) -> Any:
         if isinstance(value, str):
@@ -83,29 +93,45 @@ class Sifted:
         kept = {}
         for name, item in value.items():
             role, presumed = _meaning(snake_case(name))
-            if role is not _Role.HIDDEN:
-                inner = _Place(
-                    presumed or place.presumed,
-                    place.holds_results and role is _Role.RESULT,
-                    filename if isinstance(filename, str) else "",
+            if role is _Role.HIDDEN:
+                self.withheld = self.withheld or bool(item)
+                continue
+            if role is _Role.EITHER_WAY:
+                role = (
+                    _Role.ASIDE if is_input_among(snake_case(name), item, value) else _Role.RESULT
                 )
-                kept[clean(name)] = self._sift(item, inner, depth)
+            inner = _Place(
+                presumed or place.presumed,
+                place.files if role is _Role.RESULT else self._apart(role, place),
+                filename if isinstance(filename, str) else "",
+            )
+            if isinstance(item, str) and len(item) >= _SHORTEST_FILE and name not in TEXT_NAMES:
+                item = unquoted(item)  # but JSON that a model wrote stays its text
+            kept[clean(name)] = self._sift(item, inner, depth)
         return kept
+
+    def _apart(self, role: _Role, place: _Place) -> Files | None:
+        if role is _Role.ASIDE or place.files is None:
+            return None
+        return self.guides if role is _Role.GUIDE else self.sources
 
     def _sift_text(self, text: str, place: _Place) -> str:
         if len(text) < _SHORTEST_FILE:
             return printable(text)
         if is_link(link := text.strip()):
-            if not place.holds_results:
-                return ""
-            self.files.add_link(link, place.presumed, place.filename)
-            return link
-        if not place.holds_results:
+            if place.files is not None:
+                place.files.add_link(link, place.presumed, place.filename)
+            if place.files is self.files:
+                return link
+            self.withheld = True
+            return ""
+        self.withheld = self.withheld or place.files is not self.files
+        if place.files is None:
             return clean(text)
         if data := decode_blob(text):
-            self.files.add_bytes(data, place.filename)
+            place.files.add_bytes(data, place.filename)
             return PLACEHOLDER
-        return without_blobs(printable(text), keep=self.files.add_bytes)
+        return without_blobs(printable(text), keep=place.files.add_bytes)
 
 
 def as_json(data: Any, *, indented: bool) -> str:
@@ -144,10 +170,12 @@ def _is_plain_name(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _meaning(name: str) -> tuple[_Role, Media | None]:
-    if name in _INPUTS or _SECRET.search(name):
+    if name.removesuffix("_json") in _INPUTS or _SECRET.search(name):
         return _Role.HIDDEN, None
     if name in _COMPLAINTS or _NOT_A_RESULT.search(name):
         return _Role.ASIDE, None
+    patterns = {_Role.SOURCE: _SOURCE, _Role.GUIDE: _GUIDE, _Role.EITHER_WAY: EITHER_WAY}
+    role = next((role for role, each in patterns.items() if each.search(name)), _Role.RESULT)
     if _NOT_A_PICTURE.search(name):
-        return _Role.RESULT, Media.FILE
-    return _Role.RESULT, Media.IMAGE if _PICTURE.search(name) else None
+        return role, Media.FILE
+    return role, Media.IMAGE if _PICTURE.search(name) else None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 from argparse import Namespace
@@ -18,6 +19,7 @@ def main(_: Namespace) -> Exit:
     settings.require_slack()
     set_up_logging(settings.log_level, settings.secrets, as_json=settings.json_logs)
     keep_bolt_off_oauth()
+    gc.freeze()  # or every full collection would stop the loop to walk all that was imported
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(run(settings))
     return Exit.SUCCESS

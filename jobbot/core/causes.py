@@ -21,6 +21,10 @@ _VARYING = [
         r"\+?#(?:[.,:]? ?#| ?(?:%|(?:[kmgt]i?b|bytes?|m?s|(?:sec|second|min|minute|hour)s?)\b))*",
     )
 ]
+# A digit in an exception's or a module's name does not make it an id.
+_NAME = re.compile(r"\b[A-Z][A-Za-z0-9]{0,60}(?:Error|Exception)\b|module named '[\w.]+'")
+_DIGITS_AS_LETTERS = str.maketrans("0123456789", "qrstuvwxyz")
+_ID_OF_LETTERS = re.compile(r"\b[a-z]{2,8}_(?=(?:[a-z]*[A-Z]){3})[A-Za-z]{6,}\b|\btmp\w{8}\b")
 _LONGEST_CAUSE = 400
 _CLIPPED_CAUSE = 200  # where a long error was cut depends on the numbers in it
 
@@ -29,7 +33,9 @@ def cause_of(job: Job) -> str:
     """A job's error without its ids, amounts, paths and addresses. Empty for a success."""
     if job.state is State.SUCCEEDED:
         return ""
-    text = one_line(job.snapshot.error).lower() if job.state.failure else ""
+    text = one_line(job.snapshot.error) if job.state.failure else ""
+    text = _NAME.sub(lambda name: name[0].translate(_DIGITS_AS_LETTERS), text)
+    text = _ID_OF_LETTERS.sub("0", text).lower()
     if len(job.key.id) >= 6:
         text = text.replace(job.key.id.lower(), "0")
     for varying in _VARYING:

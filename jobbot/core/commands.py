@@ -22,6 +22,7 @@ class Spelling:
     placeholder: str = ""  # where the person must give the endpoint: how help shows it
     streams: bool = False
     fallback: str = ""  # the word to try when this backend is off or does not know the id
+    guessable: bool = True  # false for a backend that would claim any bare id as its own
 
 
 class Catalog(Protocol):

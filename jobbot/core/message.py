@@ -105,7 +105,7 @@ Content = Card | Started | StreamText | Stuck | Declined | Results | Doubt | Fil
 
 
 class Urgency(IntEnum):
-    FOLD = -1
+    MANY_JOBS = -1  # a fold, or an alert
     ENDING = 0
     CARD = 1
     ROUTINE = 2

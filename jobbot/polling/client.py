@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Generic, Self, TypeVar
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -58,6 +58,7 @@ class BackendClient:
         self._room = defaultdict[bytes, asyncio.Semaphore](lambda: asyncio.Semaphore(LARGE_AT_ONCE))
         # Parsed JSON can be thirty times its text, and threads would parse it no faster.
         self._large_parse = asyncio.Lock()
+        self._turnstile = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
@@ -79,6 +80,9 @@ class BackendClient:
         while isinstance(step, Request):
             if before_request:
                 await before_request()
+            # Requests begin singly, so that the loop's turns stay short and acks prompt.
+            async with self._turnstile:
+                await asyncio.sleep(0)
             async with AsyncExitStack() as held:
                 step = await self._read(exchange, await self._send(step, held))
         return step.result
@@ -167,11 +171,17 @@ def _to_proxy(address: str | None) -> httpx.Proxy | None:
     raise NeedsAdmin("HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must look like http://host:port.")
 
 
+@lru_cache(maxsize=512)
+def _parsed(url: str) -> httpx.URL:
+    """httpx checks each character in Python, and a job is polled at one URL throughout."""
+    return httpx.URL(url)
+
+
 def _to_httpx(request: Request) -> httpx.Request:
     try:
         return httpx.Request(
             request.method,
-            request.url,
+            _parsed(request.url),
             headers=_USUAL_HEADERS | {name.lower(): text for name, text in request.headers.items()},
             content=request.body,
             extensions={"timeout": {"connect": CONNECT_SECONDS}},

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 
 from jobbot.background import Bell, Crew, steady_time
@@ -29,6 +29,7 @@ class Lane:
         self._endpoint, self._history, self._clock = endpoint, history, clock
         self._visits = visits
         self._jobs: dict[str, Followed] = {}
+        self._just_forgotten: set[str] | None = None
         self._schedule = Schedule()
         self._bell = Bell()
         self._serial = itertools.count()
@@ -42,11 +43,19 @@ class Lane:
     def idle_for(self) -> float:
         return 0 if self._jobs else steady_time() - self._emptied_at
 
-    def resume(self, stored: Job) -> None:
-        if stored.key.id not in self._jobs:
-            job = self._follow(stored)
-            job.away |= stored.found
-            self._schedule.put(job, steady_time())
+    async def resume(self, reading: Awaitable[Sequence[Job]]) -> Sequence[Job]:
+        """Take up a page of stored jobs, but for any that we finish with while it is being read."""
+        self._just_forgotten = forgotten = set[str]()
+        try:
+            page = await reading
+        finally:
+            self._just_forgotten = None
+        for stored in page:
+            if stored.key.id not in self._jobs and stored.key.id not in forgotten:
+                job = self._follow(stored)
+                job.away |= stored.found
+                self._schedule.put(job, steady_time())
+        return page
 
     def nudge(self, stored: Job) -> None:
         job = self._jobs.get(stored.key.id)
@@ -136,4 +145,6 @@ class Lane:
     def _forget(self, job: Followed) -> None:
         job.ticket = 0
         del self._jobs[job.id]
+        if self._just_forgotten is not None:
+            self._just_forgotten.add(job.id)
         self._emptied_at = steady_time()

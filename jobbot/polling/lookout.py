@@ -1,51 +1,58 @@
 """Noticing that a whole backend is out of sight, and that it is back."""
 
+import math
+
 from jobbot.background import steady_time
+from jobbot.core.clock import MINUTE
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.job import Trouble
 from jobbot.polling.followed import Answer, Followed
 from jobbot.tracker.recorder import Recorder
 
 # How long every poll must fail before we say so.
-UNREACHABLE_AFTER = 14.0
 REFUSED_AFTER = 0.9
-ALL_CLEAR_AFTER = 60.0
+UNREACHABLE_AFTER = 14.0
+RELAPSED_AFTER = 2 * MINUTE  # soon after a recovery, so that a flapping backend floods nobody
+FLAPPING_LASTS = 10 * MINUTE
 
 
 class Lookout:
     def __init__(self, backend: str, recorder: Recorder) -> None:
         self._backend, self._recorder = backend, recorder
-        self._blind: bool | None = None  # None until compared with the store
-        self._answered_at = self._failed_at = float("-inf")
+        self._told: Trouble | None = None
+        self._in_step = False  # with the store
+        self._answered_at = self._flapped_at = -math.inf
         self._first_failure: float | None = None
-        self._failing: set[str] = set()
 
-    async def note(self, endpoint: str, job: Followed, answer: Answer) -> None:
+    def take_over(self) -> None:
+        """Another process has been watching this backend, and may have said something."""
+        self._in_step = False
+
+    async def note(self, job: Followed, answer: Answer) -> None:
         if isinstance(answer, TryLater | NeedsAdmin) and not isinstance(answer, Unreadable):
-            await self._note_failure(endpoint, job, answer)
+            await self._note_failure(job, answer)
             return
         now = self._answered_at = steady_time()
-        self._first_failure = None
-        # A key may be good for some endpoints only, so another's answer proves little.
-        is_back = endpoint in self._failing or now - self._failed_at > ALL_CLEAR_AFTER
-        if self._blind is not False and (is_back or self._blind is None):
-            await self._recorder.note_outage(self._backend, None)
-            self._blind = False
-            self._failing.clear()
+        first_failure, self._first_failure = self._first_failure, None
+        if first_failure is not None and now - first_failure >= UNREACHABLE_AFTER:
+            self._flapped_at = now
+        if self._told or not self._in_step:
+            await self._tell(None)
 
-    async def _note_failure(
-        self, endpoint: str, job: Followed, fault: TryLater | NeedsAdmin
-    ) -> None:
-        now = self._failed_at = steady_time()
+    async def _note_failure(self, job: Followed, fault: TryLater | NeedsAdmin) -> None:
         is_rate_limit = isinstance(fault, TryLater) and fault.after is not None and fault.unsent
         # A job that went on failing while others were answered has a trouble of its own.
-        if is_rate_limit or (not self._blind and job.failing_since < self._answered_at):
+        if is_rate_limit or job.failing_since < self._answered_at:
             return
-        self._failing.add(endpoint)
+        now, refused = steady_time(), isinstance(fault, NeedsAdmin)
         if self._first_failure is None:
             self._first_failure = now
-        refused = isinstance(fault, NeedsAdmin)
-        patience = REFUSED_AFTER if refused else UNREACHABLE_AFTER
-        if not self._blind and now - self._first_failure >= patience:
-            await self._recorder.note_outage(self._backend, Trouble(str(fault), refused))
-            self._blind = True
+        flapping = self._first_failure - self._flapped_at < FLAPPING_LASTS
+        patience = REFUSED_AFTER if refused else RELAPSED_AFTER if flapping else UNREACHABLE_AFTER
+        is_news = self._told is None or refused > self._told.needs_admin
+        if is_news and now - self._first_failure >= patience:
+            await self._tell(Trouble(str(fault), refused))
+
+    async def _tell(self, trouble: Trouble | None) -> None:
+        await self._recorder.note_outage(self._backend, trouble)
+        self._told, self._in_step = trouble, True

@@ -1,5 +1,6 @@
 """Keeps a lane running for every endpoint that has jobs to poll, and whose lease we hold."""
 
+import asyncio
 import math
 
 from jobbot.backends.registry import Backends
@@ -18,6 +19,7 @@ from jobbot.tracker.recorder import Recorder
 Where = tuple[str, str]  # a backend and one of its endpoints
 
 IDLE_LANE_LASTS = HOUR
+LOADED_PER_SECOND = 5000  # more than can be polled, yet it leaves the loop free for commands
 
 
 class Poller:
@@ -38,6 +40,7 @@ class Poller:
         self._running = Crew[Where](self._bell.ring)
         self._winding_down: set[Where] = set()
         self._survey_at = -math.inf
+        self._loading = asyncio.Lock()
 
     async def run(self) -> None:
         async with self._running:
@@ -79,6 +82,7 @@ class Poller:
             return None
         endpoint = Endpoint(*where, self._backends, self._client)
         lookout = self._lookouts.setdefault(where[0], Lookout(where[0], self._recorder))
+        lookout.take_over()
         visits = Visits(endpoint, self._recorder, lookout, history, self._clock)
         lane = self._lanes[where] = Lane(endpoint, visits, history, self._clock)
         self._running.start(where, lambda: self._run_lane(where, lane))
@@ -92,9 +96,12 @@ class Poller:
     async def _load(self, where: Where, lane: Lane) -> None:
         """Page by page, so that polling begins at once however many jobs there are."""
         after = ""
-        while page := await self._store.read.jobs.polled(*where, after):
-            for job in page:
-                lane.resume(job)
+        while True:
+            async with self._loading:
+                page = await lane.resume(self._store.read.jobs.polled(*where, after))
+                await asyncio.sleep(len(page) / LOADED_PER_SECOND)
+            if not page:
+                return
             after = str(page[-1].key)
 
 

@@ -59,7 +59,7 @@ class Visits:
             if isinstance(seen, Snapshot) and seen.state.ended:
                 report = replace(report, lesson=job.wait.ending(seen, self._clock()))
             await self._record(job, report)
-        await self._lookout.note(self._endpoint.name, job, answer)
+        await self._lookout.note(job, answer)
         if job.order and not job.revivals:
             await self._obey(job, answer)
         elif self._deserves_a_reason(job, answer):

@@ -13,7 +13,8 @@ from slack_bolt.async_app import AsyncApp
 
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
-from jobbot.slack.api import Refused, SlackApi
+from jobbot.slack.api import TOKEN_CHECK_GAP, Refused, SlackApi
+from jobbot.slack.workspace import Identity, identify
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,18 @@ async def reach(call: Callable[[], Awaitable[T]], *, patiently: bool) -> T:
                 logging.WARNING if patiently else logging.DEBUG, "Cannot reach Slack: %s", fault
             )
             await asyncio.sleep(fault.after or after_failures(failures) / 2)
+
+
+async def sign_in(api: SlackApi, *, patiently: bool, has_work: bool) -> Identity:
+    """With work in hand, a refused token must not stop the polling: results expire."""
+    while True:
+        try:
+            return await reach(lambda: identify(api), patiently=patiently)
+        except NeedsAdmin as fault:
+            if not (has_work and api.token_fault):
+                raise
+            log.error("%s Polling goes on, and messages wait.", fault)
+            await asyncio.sleep(TOKEN_CHECK_GAP)
 
 
 class Link:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from weakref import WeakSet
 
+from jobbot import metrics
 from jobbot.background import Bell
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.store.alerts import Alerts
@@ -64,6 +65,7 @@ class Store:
             self.fault = str(error)
             raise
         self.fault = ""
+        metrics.TRANSACTIONS.inc()
 
     def listen(self, topic: Topic) -> Bell:
         self._bells[topic].add(bell := Bell())

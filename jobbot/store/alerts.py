@@ -43,7 +43,7 @@ class Alerts(Table):
         await self.add(channel, job, "", 0 if last is None else last + 1)
 
     async def held_causes(self, channel: str) -> list[Cause]:
-        rows = await self._run(
+        rows = await self._run_long(
             f"""SELECT state, MIN(error), COUNT(*) FROM alerts WHERE {HELD}
                 GROUP BY state, cause ORDER BY state = 'succeeded', COUNT(*) DESC""",
             channel,
@@ -51,7 +51,9 @@ class Alerts(Table):
         return [Cause(State(state), error, count) for state, error, count in rows]
 
     async def release_held(self, channel: str, message_key: str) -> None:
-        await self._run(f"UPDATE alerts SET message_key = ?2 WHERE {HELD}", channel, message_key)
+        await self._run_long(
+            f"UPDATE alerts SET message_key = ?2 WHERE {HELD}", channel, message_key
+        )
 
     # Storms
 

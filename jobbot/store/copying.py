@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.store import open_driver
+from jobbot.store import check, open_driver
 from jobbot.store.driver import Connection, Row, described, is_postgres, marks
 from jobbot.store.leases import BEAT
 from jobbot.store.replicas import Replicas
@@ -34,8 +34,9 @@ async def copy_database(source: str, target: str) -> dict[str, int]:
     """All or nothing. Returns how many rows each table had."""
     if source == target:
         raise NeedsAdmin("The two databases are the same. Name an empty one to copy into.")
-    if not is_postgres(source) and not Path(source).expanduser().is_file():
-        raise NeedsAdmin(f"There is no database at {source}. Give the path in JOBBOT_DATABASE.")
+    exists = is_postgres(source) or Path(source).expanduser().is_file()
+    if not exists or (await check(source)).endswith(("empty", "format 0")):
+        raise NeedsAdmin(f"{described(source)} holds no jobbot data. Give JOBBOT_DATABASE's value.")
     async with open_driver(source) as old, open_driver(target) as new:
         for name, driver in (source, old), (target, new):
             await _require_stopped(driver.reader, name)
@@ -67,8 +68,10 @@ async def _copy(table: str, reader: Connection, writer: Connection) -> int:
 async def _pages(table: str, reader: Connection) -> AsyncIterator[Sequence[Row]]:
     key, width = TABLES[table], TABLES[table].count(",") + 1
     order = f"ORDER BY {key} LIMIT {1 if table == 'outputs' else ROWS_AT_ONCE}"  # files are large
-    rows = await reader.run(f"SELECT * FROM {table} {order}")
+    rows = await reader.run_long(f"SELECT * FROM {table} {order}")
     while rows:
         yield rows
         after = f"({key}) > ({marks(1, width)})"
-        rows = await reader.run(f"SELECT * FROM {table} WHERE {after} {order}", *rows[-1][:width])
+        rows = await reader.run_long(
+            f"SELECT * FROM {table} WHERE {after} {order}", *rows[-1][:width]
+        )

@@ -28,7 +28,10 @@ class Topic(StrEnum):
 
 class Connection(Protocol):
     async def run(self, sql: str, *args: object) -> Sequence[Row]:
-        """Run one statement, whose parameters are written ?1, ?2 and so on."""
+        """Run a statement that touches few, small rows. Parameters are written ?1, ?2 and so on."""
+
+    async def run_long(self, sql: str, *args: object) -> Sequence[Row]:
+        """The same, for one that scans, or moves a file's bytes. It never holds up the loop."""
 
     async def has_table(self, name: str) -> bool: ...
 
@@ -52,7 +55,8 @@ class Driver(Protocol):
 
 class Table:
     def __init__(self, connection: Connection) -> None:
-        self._run, self._ring = connection.run, connection.ring
+        self._run, self._run_long = connection.run, connection.run_long
+        self._ring = connection.ring
 
     async def _value(self, sql: str, *args: object) -> Any:
         rows = await self._run(sql, *args)

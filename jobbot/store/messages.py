@@ -7,6 +7,7 @@ from jobbot.store.records import CONTENT, DELIVERY
 COLUMNS = """m.key, m.channel, m.content, m.watch_id, m.parent, m.delivery, m.created_at, m.wanted,
     m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks, m.failures, m.folded_into,
     m.plainness"""
+UNPOSTED = "wanted > shown AND ts = ''"
 # A message waits until its parent, and any fold that it is in, are posted or given up.
 TO_POST = """FROM messages m WHERE m.wanted > m.shown AND m.ts = '' AND NOT EXISTS (
     SELECT 1 FROM messages p WHERE p.key IN (m.parent, m.folded_into)
@@ -14,8 +15,7 @@ TO_POST = """FROM messages m WHERE m.wanted > m.shown AND m.ts = '' AND NOT EXIS
 TO_EDIT = "FROM messages m WHERE m.wanted > m.shown AND m.ts <> ''"
 # A wait that the sender chose, after a fault, is not for the rules to shorten.
 UNTROUBLED = "messages.failures = 0 AND (messages.sending_after = '' OR messages.ts <> '')"
-FOLDABLE = """wanted > shown AND ts = '' AND folded_into = '' AND sending_after = ''
-    AND failures = 0"""
+FOLDABLE = f"{UNPOSTED} AND folded_into = '' AND sending_after = '' AND failures = 0"
 
 
 class Messages(Table):
@@ -68,21 +68,34 @@ class Messages(Table):
     async def pull_back(self, latest: float) -> None:
         """Nothing waits long, so a time beyond `latest` means that the clock has jumped back."""
         for waiting in "ts = ''", "ts <> ''":
-            await self._run(
+            await self._run_long(
                 f"""UPDATE messages SET due_at = 0
                     WHERE wanted > shown AND {waiting} AND due_at > ?1""",
                 latest,
             )
-        await self._run("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
-        await self._run("UPDATE messages SET tidy_at = 0 WHERE tidy_at > ?1", latest)
+        await self._run_long("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
+        await self._run_long("UPDATE messages SET tidy_at = 0 WHERE tidy_at > ?1", latest)
         self._ring(Topic.SEND)
 
     # The sender's queues
 
-    async def channels_to_post_in(self) -> list[tuple[str, float, int]]:
-        """Each channel, when its next post is due, and how many wait. The longest due is first."""
-        sql = f"SELECT m.channel, MIN(m.due_at), COUNT(*) {TO_POST} GROUP BY m.channel ORDER BY 2"
-        return [(channel, due_at, waiting) for channel, due_at, waiting in await self._run(sql)]
+    async def channels_to_post_in(self) -> list[tuple[str, float]]:
+        """Each channel and when its next post is due, the longest due first.
+
+        It leaps from channel to channel in the index, so a backlog does not slow it.
+        """
+        rows = await self._run(
+            f"""WITH RECURSIVE waiting (channel) AS (
+                    SELECT MIN(channel) FROM messages WHERE {UNPOSTED}
+                    UNION ALL
+                    SELECT (SELECT MIN(channel) FROM messages
+                            WHERE {UNPOSTED} AND channel > w.channel)
+                    FROM waiting w WHERE w.channel IS NOT NULL)
+                SELECT channel, (SELECT m.due_at {TO_POST} AND m.channel = w.channel
+                                 ORDER BY m.due_at LIMIT 1)
+                FROM waiting w ORDER BY 2"""
+        )
+        return [(channel, due_at) for channel, due_at in rows if due_at is not None]
 
     async def foldable(self, channel: str, most: int) -> list[str]:
         sql = f"""SELECT key FROM messages WHERE channel = ?1 AND {FOLDABLE}
@@ -90,15 +103,18 @@ class Messages(Table):
         return [key for (key,) in await self._run(sql, channel, most)]
 
     async def next_post(self, channel: str, now: float) -> Message | None:
-        """Doubts first; then, within an urgency, threads are finished before more are begun."""
-        key = await self._value(
-            f"""SELECT m.key {TO_POST} AND m.channel = ?1 AND m.due_at <= ?2
+        """Doubts first; then, within an urgency, threads are finished before more are begun.
+
+        The `+ 0` steers SQLite to the index that has this order, so no backlog is sorted.
+        """
+        rows = await self._run(
+            f"""SELECT {COLUMNS} {TO_POST} AND m.channel = ?1 AND m.due_at + 0 <= ?2
                 ORDER BY m.sending_after = '', m.urgency, m.parent = '', m.created_at, m.key DESC
                 LIMIT 1""",
             channel,
             now,
         )
-        return await self.get(key) if key else None
+        return _message(rows[0]) if rows else None
 
     async def due_edits(self, now: float, most: int) -> list[str]:
         rows = await self._run(
@@ -197,6 +213,14 @@ class Messages(Table):
             message.failures,
             message.plainness,
             message.channel,
+        )
+        self._ring(Topic.SEND)
+
+    async def post_again(self, key: str) -> None:
+        await self._run(
+            """UPDATE messages SET ts = '', sending_after = '', tidy_at = NULL, failures = 0,
+                   plainness = 0 WHERE key = ?1""",
+            key,
         )
         self._ring(Topic.SEND)
 

@@ -32,7 +32,7 @@ class StoredOutput:
 class Outputs(Table):
     async def found(self, key: OutputKey, output: Output) -> None:
         """Finding it again, for a later watch, gives it a fresh chance."""
-        await self._run(
+        await self._run_long(
             """INSERT INTO outputs (job_key, attempt, place, url, to_fetch, held, data)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
                ON CONFLICT (job_key, attempt, place) DO UPDATE SET url = ?4, problem = '',
@@ -47,7 +47,7 @@ class Outputs(Table):
         self._ring(Topic.COPY)
 
     async def get(self, key: OutputKey) -> StoredOutput:
-        rows = await self._run(
+        rows = await self._run_long(
             f"SELECT held, problem, digest, slack_file FROM outputs WHERE {THIS_ONE}", *key
         )
         if not rows:
@@ -56,8 +56,8 @@ class Outputs(Table):
         return StoredOutput(bool(held), problem, digest, SLACK_FILE.load(file) if file else None)
 
     async def data(self, key: OutputKey) -> bytes | None:
-        data: bytes | None = await self._value(f"SELECT data FROM outputs WHERE {THIS_ONE}", *key)
-        return data
+        rows = await self._run_long(f"SELECT data FROM outputs WHERE {THIS_ONE}", *key)
+        return rows[0][0] if rows else None
 
     async def to_fetch(self, most: int) -> list[tuple[OutputKey, str]]:
         rows = await self._run(
@@ -66,7 +66,7 @@ class Outputs(Table):
         return [(OutputKey(job, attempt, place), url) for job, attempt, place, url in rows]
 
     async def fetched(self, key: OutputKey, url: str, data: bytes | None, problem: str) -> None:
-        await self._run(
+        await self._run_long(
             """INSERT INTO outputs (job_key, attempt, place, url, to_fetch, held, data, problem)
                VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, ?7)
                ON CONFLICT (job_key, attempt, place) DO UPDATE
@@ -79,7 +79,7 @@ class Outputs(Table):
         )
 
     async def uploaded(self, key: OutputKey, digest: str, file: SlackFile) -> None:
-        await self._run(
+        await self._run_long(
             f"UPDATE outputs SET digest = ?4, slack_file = ?5, delivered = 1 WHERE {THIS_ONE}",
             *key,
             digest,
@@ -87,14 +87,14 @@ class Outputs(Table):
         )
 
     async def delivered(self, key: OutputKey) -> None:
-        await self._run(f"UPDATE outputs SET delivered = 1 WHERE {THIS_ONE}", *key)
+        await self._run_long(f"UPDATE outputs SET delivered = 1 WHERE {THIS_ONE}", *key)
 
     async def any_held(self) -> bool:
         return bool(await self._run("SELECT 1 FROM outputs WHERE held = 1 LIMIT 1"))
 
     async def release(self) -> int:
         """Drop the bytes that no thread still needs, unless they exist nowhere else."""
-        rows = await self._run(
+        rows = await self._run_long(
             """UPDATE outputs SET held = 0, data = NULL
                WHERE held = 1 AND (delivered = 1 OR url <> '') AND NOT EXISTS (
                    SELECT 1 FROM members b JOIN watches w ON w.id = b.watch_id

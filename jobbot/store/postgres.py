@@ -50,6 +50,8 @@ class PostgresConnection:
             rows: Sequence[Row] = await self._raw.fetch(_translated(sql), *args)
         return rows
 
+    run_long = run
+
     async def has_table(self, name: str) -> bool:
         return bool((await self.run("SELECT to_regclass(?1) IS NOT NULL", name))[0][0])
 
@@ -65,10 +67,12 @@ class PostgresDriver:
         self._url, self._pool, self._ring = url, pool, ring
         self._name = secrets.token_hex(4)
         self._turn = asyncio.Lock()
+        # The heads of these two queues take turns, so a command never waits out a burst of polls.
+        self._commands, self._leased_work = asyncio.Lock(), asyncio.Lock()
 
     @contextlib.asynccontextmanager
     async def transaction(self, replica: str = "") -> AsyncIterator[Connection]:
-        async with self._turn:
+        async with self._leased_work if replica else self._commands, self._turn:
             with _as_unavailable():
                 raw = await self._pool.acquire()
             connection = PostgresConnection(raw)

@@ -11,7 +11,7 @@ class Purging(Table):
 
     async def old_watches(self, before: float) -> bool:
         """A watch stays for as long as Slack has yet to take one of its posts."""
-        rows = await self._run(
+        rows = await self._run_long(
             f"""DELETE FROM watches WHERE id IN (
                     SELECT id FROM watches w WHERE closed_at < ?1 AND NOT EXISTS (
                         SELECT 1 FROM messages m WHERE m.watch_id = w.id
@@ -21,12 +21,14 @@ class Purging(Table):
             before,
         )
         if ids := [watch_id for (watch_id,) in rows]:
-            await self._run(f"DELETE FROM messages WHERE watch_id IN ({marks(1, len(ids))})", *ids)
+            await self._run_long(
+                f"DELETE FROM messages WHERE watch_id IN ({marks(1, len(ids))})", *ids
+            )
         return len(rows) == BATCH
 
     async def old_news(self, before: float) -> bool:
-        await self._run("DELETE FROM receipts WHERE at < ?1", before)
-        rows = await self._run(
+        await self._run_long("DELETE FROM receipts WHERE at < ?1", before)
+        rows = await self._run_long(
             f"""DELETE FROM messages WHERE key IN (
                     SELECT key FROM messages WHERE watch_id = '' AND wanted = shown AND due_at < ?1
                     LIMIT {BATCH})
@@ -36,12 +38,12 @@ class Purging(Table):
         return len(rows) == BATCH
 
     async def unneeded_jobs(self, after: str) -> list[str]:
-        rows = await self._run(
+        rows = await self._run_long(
             f"SELECT key FROM jobs WHERE key > ?1 AND {UNNEEDED} ORDER BY key LIMIT {BATCH}", after
         )
         return [key for (key,) in rows]
 
     async def delete_jobs(self, keys: list[str]) -> None:
-        await self._run(
+        await self._run_long(
             f"DELETE FROM jobs WHERE key IN ({marks(1, len(keys))}) AND {UNNEEDED}", *keys
         )

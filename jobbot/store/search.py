@@ -25,13 +25,13 @@ class Search(Table):
         found: dict[str, Watch] = {}
         for source, whose in sources:
             sql = f"SELECT w.id, w.body FROM {source} {newest}"
-            rows = await self._run(sql, whose, int(is_open), most)
+            rows = await self._run_long(sql, whose, int(is_open), most)
             found |= {watch_id: WATCH.load(body) for watch_id, body in rows}
         return sorted(found.values(), key=lambda watch: -watch.created_at)[:most]
 
     async def by_id(self, asker: Asker, start: str, most: int) -> list[tuple[Watch, Job]]:
         """Jobs whose id begins so, with each of their watches, the newest first."""
-        rows = await self._run(
+        rows = await self._run_long(
             f"""SELECT w.body, j.body FROM jobs j CROSS JOIN members m CROSS JOIN watches w
                 WHERE j.id >= ?3 AND j.id < ?4 AND m.job_key = j.key AND w.id = m.watch_id
                 AND {VISIBLE} ORDER BY m.joined_at DESC LIMIT ?5""",
@@ -52,7 +52,7 @@ class Search(Table):
         tests = [f"{haystack} LIKE ?{4 + index} ESCAPE '!'" for index in range(len(words))]
         if states:
             tests.append(f"j.state IN ({marks(4 + len(words), len(states))})")
-        rows = await self._run(
+        rows = await self._run_long(
             f"""SELECT w.body, j.body FROM members m CROSS JOIN watches w CROSS JOIN jobs j
                 WHERE m.joined_at >= COALESCE((SELECT joined_at FROM members
                     ORDER BY joined_at DESC LIMIT 1 OFFSET {SEARCHED}), 0)

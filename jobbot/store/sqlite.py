@@ -10,9 +10,12 @@ from pathlib import Path
 import aiosqlite
 from filelock import FileLock, Timeout
 
+from jobbot.background import steady_time
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.store import schema
 from jobbot.store.driver import Connection, Row, Topic
+
+Group = asyncio.Future[str]  # why its commit failed, if it did
 
 LOCK_WAIT = 1.0  # short enough that a command still gets its answer within Slack's 3 s
 WRITER_PRAGMAS = (
@@ -21,17 +24,26 @@ WRITER_PRAGMAS = (
     "synchronous = FULL",
     "foreign_keys = ON",
     "secure_delete = ON",  # delivered results must leave the disk, not just the table
+    "busy_timeout = 0",
 )
 
 
 class SqliteConnection:
-    def __init__(self, connection: aiosqlite.Connection) -> None:
-        self.raw = connection
+    """Short statements run on the loop: the trip to a thread and back costs far more than they do,
+    and a busy loop would hold the write lock for a whole turn at each one.
+    """
+
+    def __init__(self, direct: sqlite3.Connection, threaded: aiosqlite.Connection) -> None:
+        self.direct, self.threaded = direct, threaded
         self.rung: set[Topic] = set()
 
     async def run(self, sql: str, *args: object) -> Sequence[Row]:
         with _as_unavailable():
-            return list(await self.raw.execute_fetchall(sql, args))
+            return self.direct.execute(sql, args).fetchall()
+
+    async def run_long(self, sql: str, *args: object) -> Sequence[Row]:
+        with _as_unavailable():
+            return list(await self.threaded.execute_fetchall(sql, args))
 
     async def has_table(self, name: str) -> bool:
         return bool(await self.run("SELECT 1 FROM sqlite_master WHERE name = ?1", name))
@@ -41,6 +53,11 @@ class SqliteConnection:
 
 
 class SqliteDriver:
+    """Transactions that queue together share one commit, and so one wait for the disk.
+
+    Each is a savepoint in its group, and none returns before the group is on the disk.
+    """
+
     shared = False
 
     def __init__(
@@ -49,27 +66,83 @@ class SqliteDriver:
         self.reader = reader
         self._writer, self._ring = writer, ring
         self._turn = asyncio.Lock()
+        self._group: Group | None = None
+        self._committing: asyncio.Task[None] | None = None
 
     @contextlib.asynccontextmanager
     async def transaction(self, replica: str = "") -> AsyncIterator[Connection]:
+        await self._turn.acquire()
+        try:
+            group = self._group or await self._begin()
+            await self._writer.run("SAVEPOINT one")
+            yield self._writer
+            await self._writer.run("RELEASE one")
+        except BaseException:
+            await asyncio.shield(self._undo_and_end_turn())
+            raise
+        self._turn.release()
+        if fault := await asyncio.shield(group):
+            raise StoreUnavailable(fault)
+
+    async def commit_in_turn(self) -> None:
         async with self._turn:
-            try:
-                await self._writer.run("BEGIN IMMEDIATE")
-                yield self._writer
-                await self._writer.run("COMMIT")
-            except BaseException:
-                await asyncio.shield(self._writer.raw.rollback())
-                raise
-            finally:
-                while self._writer.rung:
-                    self._ring(self._writer.rung.pop())
+            await self._commit()
 
     async def reclaim(self) -> None:
         async with self._turn:
+            await self._commit()
             with _as_unavailable():
-                await self._writer.raw.executescript(
-                    "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);"
+                await self._writer.threaded.executescript(
+                    f"""PRAGMA incremental_vacuum; PRAGMA busy_timeout = {LOCK_WAIT * 1000:.0f};
+                        PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 0"""
                 )
+
+    async def _begin(self) -> Group:
+        """Another program may be writing. We wait for it here, as SQLite's wait stops the loop."""
+        deadline = steady_time() + LOCK_WAIT
+        while True:
+            try:
+                await self._writer.run("BEGIN IMMEDIATE")
+                break
+            except StoreUnavailable:
+                if steady_time() >= deadline:
+                    raise
+                await asyncio.sleep(LOCK_WAIT / 20)
+        self._group = Group()
+        self._committing = asyncio.create_task(self.commit_in_turn())
+        return self._group
+
+    async def _undo_and_end_turn(self) -> None:
+        """In the thread, behind any long statement that a cancelled transaction left there."""
+        try:
+            if self._group:
+                await self._writer.run_long("ROLLBACK TO one")
+                await self._writer.run("RELEASE one")
+        except StoreUnavailable as error:  # a full disk makes SQLite drop the whole group
+            await self._abandon(error)
+        finally:
+            self._turn.release()
+
+    async def _commit(self) -> None:
+        if not self._group:
+            return
+        try:
+            await self._writer.run_long("COMMIT")
+        except (StoreUnavailable, sqlite3.Error) as error:
+            await self._abandon(error)
+        else:
+            self._settle("")
+
+    async def _abandon(self, error: Exception) -> None:
+        self._settle(str(error))
+        await self._writer.threaded.rollback()
+
+    def _settle(self, fault: str) -> None:
+        assert self._group
+        self._group.set_result(fault)
+        self._group = None
+        while self._writer.rung:
+            self._ring(self._writer.rung.pop())
 
 
 @contextlib.asynccontextmanager
@@ -85,7 +158,10 @@ async def open_sqlite(path: Path, ring: Callable[[Topic], None]) -> AsyncIterato
             _keep_private(path)
             for pragma in WRITER_PRAGMAS:
                 await writer.run(f"PRAGMA {pragma}")
-            driver = SqliteDriver(writer, await stack.enter_async_context(_connect(path)), ring)
+            # Two connections, so that a short read never waits for a long one.
+            short, long = [await stack.enter_async_context(_connect(path)) for _ in range(2)]
+            driver = SqliteDriver(writer, SqliteConnection(short.direct, long.threaded), ring)
+            stack.push_async_callback(driver.commit_in_turn)
             async with driver.transaction() as connection:
                 await schema.migrate(connection, str(path))
         yield driver
@@ -105,9 +181,10 @@ async def check_sqlite(path: Path) -> str:
 
 @contextlib.asynccontextmanager
 async def _connect(path: Path) -> AsyncIterator[SqliteConnection]:
-    async with aiosqlite.connect(path, isolation_level=None, timeout=LOCK_WAIT) as connection:
-        await connection.execute_fetchall("PRAGMA schema_version")  # fails unless it is SQLite
-        yield SqliteConnection(connection)
+    direct = sqlite3.connect(path, LOCK_WAIT, isolation_level=None, check_same_thread=False)
+    async with aiosqlite.Connection(lambda: direct, iter_chunk_size=1) as threaded:
+        await threaded.execute_fetchall("PRAGMA schema_version")  # fails unless it is SQLite
+        yield SqliteConnection(direct, threaded)
 
 
 @contextlib.contextmanager

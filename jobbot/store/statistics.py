@@ -29,7 +29,7 @@ class Load(NamedTuple):
 
 class Statistics(Table):
     async def load(self) -> Load:
-        (counts,) = await self._run(
+        (counts,) = await self._run_long(
             """SELECT (SELECT COUNT(*) FROM watches WHERE closed_at IS NULL),
                       (SELECT COUNT(*) FROM jobs WHERE polled = 1),
                       (SELECT COUNT(*) FROM messages WHERE wanted > shown AND ts = ''),
@@ -44,7 +44,7 @@ class Statistics(Table):
         """`step` is the width of a bar, in minutes."""
         view = (start, end, channel, only.backend, only.endpoint, only.label.lower())
         first_minute = int(start // 60)
-        groups = await self._run(
+        groups = await self._run_long(
             f"""SELECT (o.minute - ?7) / ?8, o.state, COUNT(*), COUNT(o.took), MAX(o.took),
                        COUNT(o.cost), SUM(o.cost) {IN_VIEW} GROUP BY 1, 2""",
             *view,
@@ -52,13 +52,13 @@ class Statistics(Table):
             step,
         )
         counts, succeeded, failed = Counter[State](), Counter[int](), Counter[int]()
-        bars = math.ceil(round((end - start) / 60) / step)
+        bars = math.ceil(round((end - start) / 60) / step) or 1
         for bar, name, number, *_ in groups:
             state, bar = State(name), min(bar, bars - 1)
             counts[state] += number
             succeeded[bar] += number * (state is State.SUCCEEDED)
             failed[bar] += number * state.failure
-        causes = await self._run(
+        causes = await self._run_long(
             f"""SELECT o.state, MIN(o.error), COUNT(*) {IN_VIEW}
                 AND o.state IN ('failed', 'timed_out')
                 GROUP BY o.state, o.cause ORDER BY 3 DESC, 2 LIMIT {MOST_CAUSES}""",
@@ -80,7 +80,7 @@ class Statistics(Table):
         )
 
     async def _median(self, view: tuple[object, ...], timed: int) -> float | None:
-        middle = await self._run(
+        middle = await self._run_long(
             f"SELECT o.took {IN_VIEW} AND o.took IS NOT NULL ORDER BY o.took LIMIT ?7 OFFSET ?8",
             *view,
             2 - timed % 2,

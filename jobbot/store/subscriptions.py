@@ -8,7 +8,8 @@ class Subscriptions(Table):
     async def add(self, each: Subscription) -> None:
         await self._run(
             """INSERT INTO subscriptions VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-               ON CONFLICT (channel, backend, endpoint, label, event) DO UPDATE SET mention = ?6""",
+               ON CONFLICT (channel, backend, endpoint, label, event)
+               DO UPDATE SET mention = CASE WHEN ?6 = '' THEN subscriptions.mention ELSE ?6 END""",
             *_identity(each),
             each.mention,
         )
@@ -43,6 +44,10 @@ class Subscriptions(Table):
             CHANNEL.dump(channel),
         )
         self._ring(Topic.CHANNEL)
+
+    async def channels_with_digests(self) -> list[Channel]:
+        rows = await self._run("SELECT body FROM channels WHERE due_at IS NOT NULL")
+        return [channel for (body,) in rows if (channel := CHANNEL.load(body)).digest]
 
     async def channel_due_next(self) -> Channel | None:
         sql = "SELECT body FROM channels WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1"

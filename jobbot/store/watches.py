@@ -23,14 +23,14 @@ class Watches(Table):
             watch.owner,
             watch.channel,
             watch.label.lower(),
-            None if watch.public is None and watch.card_ts else int(bool(watch.public)),
+            None if watch.public is None else int(watch.public),
             int(watch.open),
             watch.asked_in if watch.open and watch.gathers_until else None,
             watch.created_at,
             watch.ended_at,
             WATCH.dump(watch),
         )
-        if watch.public is None and watch.card_ts:
+        if watch.public is None:
             self._ring(Topic.SURVEY)
 
     async def of_job(self, key: JobKey) -> list[Watch]:
@@ -41,14 +41,15 @@ class Watches(Table):
         )
         return [WATCH.load(body) for (body,) in rows]
 
-    async def gathering(self, channel: str, label: str) -> Watch | None:
-        body = await self._value(
+    async def gathering(self, channel: str, label: str) -> list[Watch]:
+        """The newest batches that scripts may add to."""
+        rows = await self._run(
             """SELECT body FROM watches WHERE gathers_in = ?1 AND label = ?2
-               ORDER BY created_at DESC LIMIT 1""",
+               ORDER BY created_at DESC LIMIT 5""",
             channel,
             label.lower(),
         )
-        return WATCH.load(body) if body else None
+        return [WATCH.load(body) for (body,) in rows]
 
     async def exist(self) -> bool:
         return bool(await self._run("SELECT 1 FROM watches LIMIT 1"))
@@ -120,7 +121,7 @@ class Watches(Table):
             self._ring(Topic.REVIEW)
 
     async def pull_back(self, latest: float) -> None:
-        await self._run("UPDATE watches SET review_at = 0 WHERE review_at > ?1", latest)
+        await self._run_long("UPDATE watches SET review_at = 0 WHERE review_at > ?1", latest)
         self._ring(Topic.REVIEW)
 
     async def next_review(self) -> float | None:

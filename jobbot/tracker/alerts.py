@@ -8,25 +8,30 @@ from dataclasses import replace
 
 from jobbot.core import alert_rules
 from jobbot.core.alert import MOST_ROLL_PAGES, ROLL_PAGE, Alert, HeldBack, Outage, Roll
+from jobbot.core.clock import MINUTE
 from jobbot.core.commands import Event
 from jobbot.core.job import Job
 from jobbot.core.message import Urgency, Want
 from jobbot.core.subscription import Channel, Subscription
+from jobbot.core.watch import Watch
 from jobbot.tracker.context import Change
 
 # A storm's changes are gathered for a moment, since edits are scarce.
-COUNT_DELAY = 2.0
+COUNT_DELAY = 3.0
 ROLL_DELAY = 10.0
+CARD_WAIT = 1.0  # so that an alert can link to a thread that is just being posted
+OLD_NEWS = 10 * MINUTE
 MOST_HELD_CAUSES = 10
 
 
-async def publish(change: Change, job: Job) -> Job:
-    """The job has a watch that is public or has no channel, so other channels may hear of it."""
+async def publish(change: Change, job: Job, watch: Watch) -> Job:
+    """The watch is public or has no channel, so other channels may hear of its job."""
     if not job.public:
         job = replace(job, public=True)
         await change.db.jobs.save(job)
         await change.db.outcomes.publish(job.key)
-    await announce(change, job)
+    if job.ended_at is None or job.ended_at > watch.created_at - OLD_NEWS:
+        await announce(change, job)
     return job
 
 
@@ -47,12 +52,13 @@ async def announce(change: Change, job: Job) -> None:
     watches = [w for w in await change.db.watches.of_job(job.key) if not w.stopped]
     labels = {watch.label for watch in watches if watch.public}
     threads = {watch.channel for watch in watches}
+    card_is_coming = any(watch.public and watch.channel and not watch.card_ts for watch in watches)
     told = (each for each in matching if each.takes(labels) and each.channel not in threads)
     for channel, mentions in _mentions_by_channel(told).items():
         if (await change.db.subscriptions.channel(channel)).muted_until:
             await change.db.alerts.hold(channel, job)
         else:
-            await _tell(change, channel, event, job, mentions)
+            await _tell(change, channel, event, job, mentions, CARD_WAIT if card_is_coming else 0)
 
 
 async def announce_outage(change: Change, outage: Outage) -> None:
@@ -83,7 +89,7 @@ async def end_mute(change: Change, channel: Channel) -> None:
 
 
 async def _tell(
-    change: Change, channel: str, event: Event, job: Job, mentions: tuple[str, ...]
+    change: Change, channel: str, event: Event, job: Job, mentions: tuple[str, ...], wait: float
 ) -> None:
     key = await change.db.alerts.storm(channel, job)
     message = await change.db.messages.get(key) if key else None
@@ -97,7 +103,7 @@ async def _tell(
         key = _new_key("alert")
         alert = alert_rules.opened(event, job, tuple(sorted(everyone)), change.now)
     if await change.db.alerts.add(channel, job, key, alert.count - 1):
-        await _save(change, channel, key, alert)
+        await _save(change, channel, key, alert, COUNT_DELAY if alert.count > 1 else wait)
         if alert.count > alert_rules.LATEST_SHOWN + 1:
             page = (alert.count - 1) // ROLL_PAGE
             await _want_roll(change, channel, key, page, change.now + ROLL_DELAY)
@@ -110,12 +116,13 @@ async def _note_success(change: Change, job: Job) -> None:
             continue
         if (job.ended_at or 0) >= alert.last_at:
             alert = alert_rules.after_success(alert, job.key.endpoint, change.now)
-            await _save(change, message.channel, key, alert)
+            await _save(change, message.channel, key, alert, 0)
 
 
-async def _save(change: Change, channel: str, key: str, alert: Alert) -> None:
-    not_before = change.now + COUNT_DELAY if alert.count > 1 else 0
-    want = Want(key, channel, alert, urgency=Urgency.CARD, not_before=not_before, edits=True)
+async def _save(change: Change, channel: str, key: str, alert: Alert, wait: float) -> None:
+    want = Want(
+        key, channel, alert, urgency=Urgency.MANY_JOBS, not_before=change.now + wait, edits=True
+    )
     await change.db.messages.want(want, change.now)
     await change.db.alerts.save_storm(channel, key, alert)
 
@@ -123,7 +130,15 @@ async def _save(change: Change, channel: str, key: str, alert: Alert) -> None:
 async def _want_roll(change: Change, channel: str, parent: str, page: int, at: float) -> None:
     if page < MOST_ROLL_PAGES:
         key = f"{parent}:{page}"
-        want = Want(key, channel, Roll(page), parent=parent, not_before=at, edits=True)
+        want = Want(
+            key,
+            channel,
+            Roll(page),
+            parent=parent,
+            urgency=Urgency.ENDING,
+            not_before=at,
+            edits=True,
+        )
         await change.db.messages.want(want, change.now)
 
 

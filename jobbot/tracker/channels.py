@@ -26,12 +26,14 @@ class Channels:
         async with self._context.change() as change:
             for subscription in added:
                 await change.db.subscriptions.add(subscription)
-            if len(await change.db.subscriptions.of_channel(channel)) > MOST_SUBSCRIPTIONS:
+            stored = await change.db.subscriptions.of_channel(channel)
+            if len(stored) > MOST_SUBSCRIPTIONS:
                 raise Mistake(
                     f"A channel may have at most {MOST_SUBSCRIPTIONS} subscriptions. Remove one.",
                     example="subscriptions",
                 )
-        return added
+        # One that was there already keeps its mention, unless another is given.
+        return [each for each in stored if replace(each, mention=mention) in added]
 
     async def unsubscribe(self, channel: str, words: Filter) -> list[Subscription]:
         async with self._context.change() as change:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from dataclasses import replace
 
 from jobbot.background import forever
 from jobbot.core.clock import DAY, HOUR, MINUTE
@@ -26,6 +27,10 @@ class Housekeeping:
             async with self._context.change() as change:
                 await change.db.messages.pull_back(now + MINUTE)
                 await change.db.watches.pull_back(now + MINUTE)
+                for channel in await change.db.subscriptions.channels_with_digests():
+                    if channel.digest and (channel.next_digest_at or 0) > now + DAY + 2 * HOUR:
+                        channel = replace(channel, next_digest_at=channel.digest.after(now))
+                        await change.db.subscriptions.save_channel(channel)
         self._last_time = now + CLOCK_CHECK / 2
         await asyncio.sleep(CLOCK_CHECK)
 

@@ -13,7 +13,7 @@ from jobbot.tracker.context import Change
 async def enlist(change: Change, watch: Watch, key: JobKey, number: int, preference: int) -> Job:
     job = await ask_for(change, watch, key)
     await change.db.watches.add_member(watch.id, key, number, preference, change.now)
-    return await alerts.publish(change, job) if watch.public else job
+    return await alerts.publish(change, job, watch) if watch.public else job
 
 
 async def ask_for(change: Change, watch: Watch, key: JobKey) -> Job:

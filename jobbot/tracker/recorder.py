@@ -74,10 +74,13 @@ class Recorder:
 
     async def note_outage(self, backend: str, trouble: Trouble | None) -> None:
         """None says that the backend answers. Saying the same twice changes nothing."""
+        if not (trouble or await self._context.store.read.alerts.outage(backend)):
+            return  # as every worker says at start-up, which would crowd out commands
         async with self._context.change() as change:
             outage = await change.db.alerts.outage(backend)
-            if trouble and not outage:
-                outage = Outage(backend, trouble.reason, trouble.needs_admin, change.now)
+            if trouble and (not outage or trouble.needs_admin > outage.needs_admin):
+                began_at = outage.began_at if outage else change.now
+                outage = Outage(backend, trouble.reason, trouble.needs_admin, began_at)
             elif outage and not trouble:
                 outage = replace(outage, ended_at=change.now)
             else:

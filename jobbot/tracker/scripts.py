@@ -26,23 +26,27 @@ class Scripts:
             return Watched(await _gather(change, asker, command), is_new=True)
 
     async def hint(self, backend: str, endpoint: str, job_id: str) -> bool:
-        """Have a job polled at once. False if no watch has it."""
+        """Have a job polled at once. False if it should be adopted instead."""
         async with self._context.change() as change:
-            jobs = [
-                job
-                for job in await change.db.jobs.with_id(job_id)
-                if job.key.backend == backend and endpoint in ("", job.key.endpoint)
-                if await change.db.watches.of_job(job.key)
-            ]
-            for job in jobs:
-                await change.db.jobs.save(_hinted(job, change.now), nudge=True)
-            return bool(jobs)
+            spoken_for = False
+            for job in await change.db.jobs.with_id(job_id):
+                if job.key.backend != backend:
+                    continue
+                watches = await change.db.watches.of_job(job.key)
+                is_it = endpoint in ("", job.key.endpoint)
+                if is_it and any(not (watch.stopped or watch.lost) for watch in watches):
+                    await change.db.jobs.save(_hinted(job, change.now), nudge=True)
+                    spoken_for = True
+                # Someone asked for this id in private, even if they have since left it.
+                spoken_for |= not job.public and (job.found or bool(watches))
+            return spoken_for
 
     async def adopt(self, asker: Asker, job: Candidates, label: str) -> None:
         self._context.policy.admit(asker)
         async with self._context.change() as change:
             command = WatchJobs((job,), label)
-            if not await watching.covering(change, asker, command):
+            existing = await watching.covering(change, asker, command)
+            if existing is None or existing.lost:
                 await _gather(change, asker, command)
 
     async def places_for(self, backend: str, job_id: str) -> Candidates | None:
@@ -71,7 +75,9 @@ async def _gather(change: Change, asker: Asker, command: WatchJobs) -> Watch:
     if not command.label or command.streaming:
         return await watching.begin(change, asker, command)
     until = change.now + GATHERING
-    sweep = await change.db.watches.gathering(asker.channel, command.label)
+    sweeps = await change.db.watches.gathering(asker.channel, command.label)
+    # One that has moved to its owner's own conversation is theirs alone.
+    sweep = next((s for s in sweeps if s.channel == asker.channel or s.owner == asker.user), None)
     keys = await change.db.watches.keys(sweep.id) if sweep else {}
     new = [job for job in command.jobs if keys.keys().isdisjoint(job.keys)]
     if sweep is None or sweep.size + len(new) > MOST_JOBS:

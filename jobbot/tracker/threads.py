@@ -1,11 +1,13 @@
 """What the sender learns about where a watch's thread is."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import replace
 
+from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.message import Card, Message, Results
-from jobbot.core.watch import Watch
-from jobbot.tracker import alerts
+from jobbot.core.watch import Asker, Watch
+from jobbot.tracker import alerts, watching
 from jobbot.tracker.context import Change, Context
 
 
@@ -23,11 +25,28 @@ class Threads:
             await change.db.watches.save(replace(watch, card_ts=ts, response_url=""))
             return watch
 
-    async def move(self, watch_id: str, channel: str) -> None:
-        """Begin the thread again in a conversation where the bot can post."""
+    async def move(self, watch_id: str, direct: Mapping[str, str]) -> None:
+        """Begin the thread again in its first person's own conversation with the bot.
+
+        The others cannot see that, so each gets a watch in theirs, unless the ending has been told.
+        """
+        (user, channel), *others = direct.items()
         async with self._context.change() as change:
             watch = await change.watch(watch_id)
-            watch = replace(watch, channel=channel, thread="", card_ts="", public=False)
+            ending = await change.db.messages.get(watch.ending_key)
+            candidates = (await change.db.watches.candidates(watch.id)).values()
+            jobs = tuple(
+                Candidates(tuple(job.key for job in each), named=len(each) == 1)
+                for each in candidates
+            )
+            if jobs and not (watch.stopped or (ending and (ending.ts or ending.folded_into))):
+                for other, theirs in others:
+                    command = WatchJobs(jobs, watch.label, watch.streaming)
+                    await watching.begin(change, Asker(other, theirs), command)
+            mentions = tuple(each for each in watch.mentions if each == user)
+            watch = replace(
+                watch, channel=channel, thread="", card_ts="", public=False, mentions=mentions
+            )
             await change.db.watches.save(watch)
             await change.db.messages.move(watch.id, watch.card_key, channel)
 
@@ -39,7 +58,7 @@ class Threads:
                 if public:
                     await _announce_past_rounds(change, watch)
                 for job in itertools.chain(*candidates.values()):
-                    await alerts.publish(change, job)
+                    await alerts.publish(change, job, watch)
 
 
 async def _announce_past_rounds(change: Change, watch: Watch) -> None:

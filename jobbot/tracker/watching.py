@@ -88,7 +88,7 @@ async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | 
             continue
         if command.streaming and not watch.streaming and (watch.size > 1 or not watch.open):
             continue
-        if not asker.channel and watch.label != command.label:
+        if not asker.channel and watch.label.lower() != command.label.lower():
             continue
         keys = await change.db.watches.keys(watch.id)
         if all(any(key in keys for key in job.keys) for job in command.jobs):

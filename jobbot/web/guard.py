@@ -11,9 +11,8 @@ from typing import Any, NoReturn, TypeVar
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
 
-from jobbot.backends.wire import TooComplex, check_complexity
+from jobbot.backends.wire import TooComplex, parse_json
 from jobbot.background import Bucket
 from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.text import clip
@@ -90,10 +89,9 @@ async def read_json(request: web.Request, largest: int) -> Any:
                 body += chunk
                 if len(body) > largest:
                     too_large()
-        text = body.removeprefix(b"\xef\xbb\xbf")
-        check_complexity(text)
+        text = bytes(body)
         small = len(text) <= LARGEST_ON_LOOP
-        return from_json(text) if small else await asyncio.to_thread(from_json, text)
+        return parse_json(text) if small else await asyncio.to_thread(parse_json, text)
     except TimeoutError:
         raise Refusal(408, "body", f"The body took over {READ_SECONDS} s to arrive.") from None
     except TooComplex as error:

@@ -5,16 +5,28 @@ import os
 from collections.abc import AsyncIterator, Iterable
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from jobbot.core.errors import NeedsAdmin
 
 LARGEST_BODY = 1024 * 1024
 
 
+@web.middleware
+async def _unrouted_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if refusal := request.match_info.http_exception:
+        error = "No route has this method and path. See /api/v1/openapi.json."
+        allow = {name: refusal.headers[name] for name in ["Allow"] if name in refusal.headers}
+        return web.json_response(
+            {"error": error, "field": ""}, status=refusal.status, headers=allow
+        )
+    return await handler(request)
+
+
 @contextlib.asynccontextmanager
 async def serving(routes: Iterable[web.RouteDef], host: str, port: int) -> AsyncIterator[str]:
     """Yields the server's URL."""
-    app = web.Application(client_max_size=LARGEST_BODY)
+    app = web.Application(client_max_size=LARGEST_BODY, middlewares=[_unrouted_as_json])
     app.add_routes(routes)
     # No access log: a webhook's URL holds its token.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)

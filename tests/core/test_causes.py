@@ -17,6 +17,7 @@ def job(error, state=State.FAILED, id="job-1"):
         ("No answer after {}", ["30s", "1.5 seconds", "2 minutes", "1 hour", "3 min", "1m 5s"]),
         ("Memory is {} full", ["99%", "97.5 %"]),
         ("Request {} failed", ["7f3a91c2-1b4d-4e6f-8a90-0c1d2e3f4a5b-u1", "deadbeef", "r_8x", "7"]),
+        ("Lost {}", ["req_QzKwHdMr", "req_aBcDeFgH", "tmpab_cdxyz", "req_9"]),
         ("Exited with {}", ["-9", "137", "+1"]),
         ("Segfault at {}", ["0x7ffde3a0", "0xdeadbeef"]),
         ("Cannot open '{}'", ["/tmp/tmpab_cdxyz/in.png", "/in/cat.jpg", r"C:\in\dog.png", "./a/b"]),
@@ -55,6 +56,11 @@ def test_a_jobs_own_id_is_ignored_even_without_a_digit():
 )
 def test_different_causes_stay_apart(one, other):
     assert cause_of(job(one)) != cause_of(job(other))
+
+
+def test_a_digit_in_a_name_does_not_make_it_an_id():
+    errors = ["No module named 'cv2'", "No module named 'boto3'", "S3Error", "Base64Error"]
+    assert len({cause_of(job(error)) for error in errors}) == 4
 
 
 def test_the_state_is_part_of_the_cause():

@@ -247,3 +247,88 @@ async def test_where_the_bot_cannot_post_setting_up_fails_at_once(team, command)
     public = team.slack.add_channel("y", member=False)
     assert "/invite" not in await team.type(command, channel=public)
     assert team.slack.channels[public].has_bot
+
+
+async def test_a_storms_count_waits_neither_for_cards_nor_for_their_edits(team):
+    listener = await subscribed(team)
+    for _ in range(100):
+        await team.submit(team.failing(running=3), channel=team.channel)
+    await asyncio.sleep(15)
+    assert listener.alerts[0].reads.startswith("❌ 100 RunPod jobs")
+
+
+async def test_a_deleted_alert_comes_back_if_its_storm_goes_on(team):
+    listener = await subscribed(team)
+    await team.submit(team.failing())
+    team.slack.delete(*await listener.settled())
+    await team.submit(*(team.failing() for _ in range(50)))
+    await asyncio.sleep(30)
+    (alert,) = listener.alerts
+    assert ("51 RunPod jobs" in alert.reads, len(team.slack.replies(alert))) == (True, 2)
+
+
+async def test_each_endpoint_of_a_storm_recovers_by_itself(team):
+    listener = await subscribed(team)
+    for job in team.failing(endpoint="aaa"), team.failing(endpoint="bbb"), team.job(endpoint="bbb"):
+        await team.submit(job)
+        (alert,) = await listener.settled()
+    assert "*Recovered in part:* a job succeeded again on `bbb`" in alert.reads
+
+
+async def test_an_old_failure_that_is_looked_at_again_is_not_news(team):
+    job = team.failing()
+    await team.submit(job)
+    await asyncio.sleep(1)
+    team.clock.jump(HOUR)
+    listener = await subscribed(team)
+    await team.watch(job)
+    assert await listener.settled() == []
+
+
+async def test_a_flapping_backend_is_one_alert_and_one_recovery(team):
+    listener = await subscribed(team)
+    await team.submit(team.job(running=FOREVER))
+    for _ in range(5):
+        team.backends.fault = lambda request: Scripted(502)
+        await asyncio.sleep(45)
+        team.backends.fault = lambda request: None
+        await asyncio.sleep(20)
+    assert len(listener.alerts) == 2
+
+
+async def test_an_outage_that_turns_out_to_be_the_key_says_so(team):
+    listener = await subscribed(team)
+    await team.submit(team.job(running=FOREVER))
+    for status in 502, 401:
+        team.backends.fault = lambda request, status=status: Scripted(status)
+        await asyncio.sleep(60)
+    assert ["RUNPOD_API_KEY" in alert.reads for alert in listener.alerts] == [False, True]
+
+
+@pytest.mark.parametrize("how", ["dropped from a batch", "bare id on an unknown endpoint"])
+async def test_a_webhook_does_not_adopt_what_was_asked_for_in_private(team, how):
+    listener, direct = await subscribed(team), team.slack.bot_dm(team.ada)
+    job = team.failing(endpoint="ours", running=5)
+    if how == "dropped from a batch":
+        await team.watch(job, team.job(endpoint="ours"), channel=direct)
+        await team.type(f"unwatch {job.id}", channel=direct)
+    else:
+        await team.watch(text=job.id, channel=direct)
+    await asyncio.sleep(5)
+    await team.hook("runpod", {"id": job.id}, endpoint="ours")
+    assert await listener.settled() == []
+
+
+async def test_a_webhook_adopts_a_public_job_that_nobody_watches_any_more(team):
+    listener, job = await subscribed(team), team.failing(running=10)
+    await team.watch(job)
+    await asyncio.sleep(1)
+    await team.type(f"unwatch {job.id}")
+    await asyncio.sleep(10)
+    await team.hook("seedream", {"id": job.id, "output": "half a pair: \ud83d"})
+    assert len(await listener.settled()) == 1
+
+
+async def test_subscribing_again_keeps_the_mention(team):
+    listener = await subscribed(team, "mention=@here")
+    assert "mentioning `@here`" in await listener.type("subscribe")

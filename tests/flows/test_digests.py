@@ -63,3 +63,11 @@ async def test_days_that_were_missed_are_one_digest(team):
     team.clock.jump(DAY)
     await asyncio.sleep(60)
     assert [post.text for post in digests(team)] == ["📊 Daily digest: 1 job ended in 3d."]
+
+
+async def test_digests_go_on_after_the_clock_has_jumped_ahead_and_back(team):
+    await team.type("digest 09:00")
+    for days in 5, -5, 1:
+        team.clock.jump(days * DAY)
+        await asyncio.sleep(40)
+    assert len(digests(team)) == 2

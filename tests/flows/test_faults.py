@@ -254,3 +254,45 @@ async def test_a_person_has_a_limit_of_open_watches(team, monkeypatch):
     assert "may have 2 open watches" in await team.type(others[1].words)
     await team.type(f"unwatch {first.id}")
     await team.watch(others[1])
+
+
+async def test_when_the_channel_closes_each_follower_gets_an_ending_of_their_own(team):
+    thread = await team.watch(team.job(running=10))
+    await team.press(thread.card, "Follow", team.grace)
+    team.slack.archive(team.channel)
+    for user in team.ada, team.grace:
+        assert (await (await team.thread(team.slack.bot_dm(user))).ending()).pings == {user}
+
+
+async def test_a_fold_may_be_the_first_post_in_a_channel_that_we_must_join(team):
+    channel = team.slack.add_channel("new", member=False)
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "join" in method else None
+    jobs = [team.job(images=0) for _ in range(60)]
+    for job in jobs:
+        await team.submit(job, channel=channel, user=team.ada)
+    await asyncio.sleep(8)
+    team.slack.fault = lambda *_: None
+    await asyncio.sleep(40)
+    told = "".join(post.reads for post in team.posts(channel) if post.pings)
+    assert [job for job in jobs if job.id[:8] not in told] == []
+
+
+@pytest.mark.logs_errors
+async def test_a_restart_with_a_revoked_token_goes_on_polling_only_if_there_is_work(team):
+    await team.stop()
+    team.slack.revoked = True
+    with pytest.raises(NeedsAdmin, match="SLACK_BOT_TOKEN"):
+        await team.start()
+
+    team.slack.revoked = False
+    await team.start()
+    job = team.job(running=10)
+    thread = await team.watch(job)
+    await team.stop()
+    team.slack.revoked = True
+    starting = asyncio.create_task(team.start())
+    await asyncio.sleep(40)
+    job.forget()
+    team.slack.revoked = False
+    await starting
+    assert "finished" in (await thread.ending()).text

@@ -118,3 +118,23 @@ async def test_copy_db_moves_a_team_whole_with_work_in_hand(team, postgres_url):
 def test_copy_db_knows_every_table_but_the_leases():
     text = "".join(file.read_text() for file in schema.MIGRATIONS)
     assert set(re.findall(r"CREATE TABLE (\w+)", text)) == {*TABLES, "replicas", "leases"}
+
+
+async def test_copy_db_refuses_a_source_that_is_not_ours(postgres_url, tmp_path):
+    for source in postgres_url, str(tmp_path / "typo.db"):
+        with pytest.raises(NeedsAdmin, match="holds no jobbot data"):
+            await copy_database(source, str(tmp_path / "new.db"))
+    assert list(tmp_path.iterdir()) == []
+
+
+async def test_an_outage_that_one_replica_told_of_is_ended_by_another(team, second):
+    await team.type("subscribe")
+    for number in range(8):
+        await team.submit(team.job(endpoint=f"ep{number}", running=FOREVER))
+    await asyncio.sleep(5)
+    team.backends.refuse_key("runpod")
+    await asyncio.sleep(30)
+    await team.stop()
+    team.backends.refuse_key("runpod", False)
+    await asyncio.sleep(30)
+    assert [post.text[0] for post in team.posts()[1:]] == ["🔑", "✅"]

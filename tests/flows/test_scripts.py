@@ -76,7 +76,7 @@ async def test_errors_name_the_field(team, change, field):
         ("é", b"{}", 401, "Authorization"),
         (API_TOKEN, b"{", 422, "body"),
         (API_TOKEN, b"[]", 422, "body"),
-        (API_TOKEN, b"[" * 100_000, 422, "body"),
+        (API_TOKEN, b"[" * 100_000, 413, "body"),
         (API_TOKEN, b" " * (2**20 + 1), 413, "body"),
     ],
     ids=range(7),
@@ -198,3 +198,8 @@ async def test_the_command_line_hands_a_submit_reply_to_the_bot(team, capsys):
     text = cli.with_input(["runpod", "ours", "-"], b'{"error": "unauthorized"}')
     assert await cli.watch(settings, {"text": text}) is Exit.CANNOT_TELL
     assert "id" in capsys.readouterr().err
+
+
+async def test_an_unknown_route_or_method_is_refused_in_json(team):
+    assert (await team.http("GET", WATCHES))[0] == 405
+    assert (await team.http("POST", "/hooks/runpod/"))[0] == 404

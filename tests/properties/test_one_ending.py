@@ -34,14 +34,14 @@ from tests.virtual_time import VirtualClock, VirtualTimeLoop
 JOBS = st.integers(0, 2)
 EITHER = st.integers(0, 1)
 ENDS = st.sampled_from([State.FAILED, State.SUCCEEDED, State.TIMED_OUT, State.CANCELLED])
-PAUSES = st.sampled_from([2, 0, 0.5, 8, 20])
+PAUSES = st.sampled_from([8, 0, 0.5, 2, 20])
 ODD_REPLIES = [
+    Scripted(404, json={"error": "job not found"}),  # too briefly to be believed
     Scripted(500),
     Scripted(429, b"{}", headers={"Retry-After": "3"}),
     Scripted(401, b"{}"),
     Scripted(body=b"<html>Bad gateway</html>"),
     Scripted(cut=True),
-    Scripted(404, json={"error": "job not found"}),
     Scripted(json={"status": "PONDERING"}),
     Scripted(json={"status": "IN_PROGRESS", "output": "<!channel> 40%"}),
     Scripted(json={"status": "IN_QUEUE"}),
@@ -111,7 +111,9 @@ class Workday(RuleBasedStateMachine):
             for queued in (0, 3, FOREVER)
         ]
         self.truths = {job.id: set() for job in self.jobs}  # each way in which it has ended
-        await self.ask(first, team.ada, team.channel)
+        for number in range(len(self.jobs)):
+            await self.ask([number], team.ada, team.channel)
+        await self.ask(first, team.grace, self.channels[1])
 
     # People
 
@@ -150,12 +152,12 @@ class Workday(RuleBasedStateMachine):
         await self.team.type(f"retry {self.jobs[job].id}", self.team.admin)
         await asyncio.sleep(pause)
 
-    @rule(job=JOBS, reply=st.sampled_from(ODD_REPLIES), times=st.integers(1, 3))
+    @rule(job=JOBS, replies=st.permutations(ODD_REPLIES), times=st.integers(1, 3))
     @on_the_loop
-    async def answer_oddly(self, job, reply, times):
+    async def answer_oddly(self, job, replies, times):
         # A stale answer about a job that has ended cannot be told from a retry made elsewhere.
         if not self.jobs[job].state.ended and not self.jobs[job].is_scripted:
-            self.jobs[job].script(*[reply] * (1 if reply.status == 404 else times))
+            self.jobs[job].script(*[replies[0]] * times, *replies[1:3])
             await asyncio.sleep(8)
 
     @rule(pause=PAUSES)
@@ -271,7 +273,7 @@ def test_each_watch_has_one_truthful_ending_a_round(caplog):
         Workday,
         settings=settings(
             max_examples=settings().max_examples // 5,
-            stateful_step_count=25,
+            stateful_step_count=20,
             phases=[Phase.generate],  # real sockets make shrinking slow, and a run is short
             suppress_health_check=list(HealthCheck),
         ),

@@ -32,7 +32,7 @@ async def test_a_cancelled_transaction_does_not_spoil_the_next(database, turns):
 
         doomed = asyncio.create_task(write("a"))
         for _ in range(turns):
-            await opened.read.receipts.has("anything")
+            await asyncio.sleep(0)
         doomed.cancel()
         await write("b")
         a1, a2, b1, b2 = [await opened.read.receipts.has(k) for k in ("a1", "a2", "b1", "b2")]

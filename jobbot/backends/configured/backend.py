@@ -15,7 +15,15 @@ from jobbot.backends.configured.naming import Naming, endpoint_parts
 from jobbot.backends.configured.paths import path_at
 from jobbot.backends.configured.reading import READING_KEYS, Reader, linked_result
 from jobbot.backends.configured.requests import REQUEST_KEYS, RequestTemplate, origin_of, read_url
-from jobbot.backends.configured.rules import Judge, NoState, Rules, Verdict, by_status, complaint
+from jobbot.backends.configured.rules import (
+    Judge,
+    NoState,
+    Rules,
+    Verdict,
+    by_code,
+    by_status,
+    complaint,
+)
 from jobbot.backends.configured.tables import Table
 from jobbot.backends.configured.templates import Filling, NothingToFill, Scope, UrlTemplate
 from jobbot.backends.failures import is_error
@@ -72,7 +80,13 @@ class Configured(Backend):
         self.limits = _limits(table.table("limits", "per_second = 5"))
         summary = line(table.text("summary"), 100) or f"{self.title} jobs"
         self.spellings = (
-            Spelling(self.name, self.name, summary, placeholder=self._naming.placeholder),
+            Spelling(
+                self.name,
+                self.name,
+                summary,
+                placeholder=self._naming.placeholder,
+                guessable=self._judge.tells_unknown_ids,
+            ),
         )
         # Messages tell people to set or check these.
         variables = self._environment.missing or self._environment.secret_variables
@@ -138,7 +152,7 @@ class Configured(Backend):
 
         filling = filling._replace(reply=content.document)
         if state is not State.SUCCEEDED:
-            snapshot = self._reader.without_results(state, content, verdict.word)
+            snapshot = self._read(state, content, say, verdict.word)
         else:
             try:
                 snapshot = yield from self._results(content, filling, say)
@@ -178,7 +192,7 @@ class Configured(Backend):
         if self._download:
             return linked_result(self._download.address(filling, asked))
         if not self._result:
-            return self._redirected(asked, status.reply) or self._reader.success(status)
+            return self._redirected(asked, status.reply) or self._read(State.SUCCEEDED, status, say)
         if self._leads_elsewhere(self._result, filling):
             say("the result is on another host, so it is downloaded from there with no key")
             return linked_result(self._result.url.address(filling, asked))
@@ -190,16 +204,20 @@ class Configured(Backend):
             return elsewhere
         if not verdict and content.reply.status == 202:
             raise TryLater("HTTP 202 in place of the result")
-        verdict = verdict or by_status(content) or Verdict(State.SUCCEEDED, "this is the result")
+        verdict = verdict or by_status(content) or by_code(content)
+        verdict = verdict or Verdict(State.SUCCEEDED, "this is the result")
         say(verdict.because)
-        match self._state_in(verdict, content.reply):
-            case None:
-                note = f"{self.title} no longer has the result ({complaint(content)})."
-                return Snapshot(state=State.SUCCEEDED, note=line(note))
-            case State.SUCCEEDED:
-                return self._reader.success(content)
-            case state:
-                return self._reader.without_results(state, content, "")
+        if state := self._state_in(verdict, content.reply):
+            return self._read(state, content, say)
+        note = f"{self.title} no longer has the result ({complaint(content)})."
+        return Snapshot(state=State.SUCCEEDED, note=line(note))
+
+    def _read(self, state: State, content: Content, say: Say, word: str = "") -> Snapshot:
+        for miss in self._reader.misses(state, content):
+            say(miss)
+        if state is State.SUCCEEDED:
+            return self._reader.success(content)
+        return self._reader.without_results(state, content, word)
 
     def _redirected(self, asked: str, reply: Reply) -> Snapshot | None:
         if 300 <= reply.status < 400 and "location" in reply.headers:

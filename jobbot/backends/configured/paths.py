@@ -16,7 +16,7 @@ _SYNTAX = "Write a path as data.items[0].url, text as 'done', and a number as `1
 
 class Path:
     def __init__(self, table: Table, key: str, source: str) -> None:
-        self.source = source
+        self.source, self.key = source, f"{table.place}.{key}"
         try:
             self._compiled = jmespath.compile(source)
         except JMESPathError as error:
@@ -31,6 +31,11 @@ class Path:
             return self._compiled.search(document)
         except (ValueError, TypeError, ArithmeticError):
             return None
+
+    def misses(self, document: Any) -> bool:
+        """A misspelt name gives null, or an empty list or nulls where several were asked for."""
+        value = self.find(document)
+        return all(item is None for item in (value if isinstance(value, list) else [value]))
 
     def holds(self, document: Any) -> bool:
         """By JMESPath's idea of truth, in which 0 is true."""

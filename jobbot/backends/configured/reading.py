@@ -1,5 +1,6 @@
 """Turn a reply whose state is known into a snapshot."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from jobbot.backends.configured import usual
@@ -53,7 +54,22 @@ class Reader:
         document = content.document
         output = self._output.find(document) if self._output else usual.output_in(document)
         error = usual.report_in(document).said.get("error")
+        if self._output and self._output.misses(document):
+            return completed(
+                None, error=error, if_empty=f"No result is shown: {_miss(self._output)}."
+            )
         return completed(output, error=error, if_empty=NO_OUTPUT)
+
+    def misses(self, state: State, content: Content) -> Iterator[str]:
+        """Tells of each path that is read in this state and finds nothing."""
+        paths: list[Path | None] = []
+        if state is State.SUCCEEDED and content.kind is Kind.JSON:
+            paths = [self._output]
+        elif state.failure:
+            paths = [self._error]
+        elif not state.ended:
+            paths = [self._note, *(self._progress.values() if state is State.RUNNING else ())]
+        return (_miss(path) for path in paths if path and path.misses(content.document))
 
     def with_facts(self, snapshot: Snapshot, document: Any) -> Snapshot:
         said = fields(usual.report_in(document).said)
@@ -90,6 +106,10 @@ def linked_result(url: str) -> Snapshot:
     if is_link(url):
         files.add_link(url, Media.FILE)
     return succeeded(files, "", "txt", if_empty="The result's address is not an http(s) link.")
+
+
+def _miss(path: Path) -> str:
+    return f'{path.key} = "{path.source}" matches nothing in the reply'
 
 
 def _progress_paths(parent: Table) -> dict[str, Path]:

@@ -7,11 +7,13 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from jobbot.backends.configured import usual
+from jobbot.backends.configured.codes import error_code_in
 from jobbot.backends.configured.contents import Content, Kind
 from jobbot.backends.configured.paths import path_at
 from jobbot.backends.configured.tables import Table
 from jobbot.backends.failures import is_error, read_failure
 from jobbot.backends.values import line, record
+from jobbot.backends.wire import Reply
 from jobbot.core.snapshot import State
 
 
@@ -28,6 +30,11 @@ _STATES = (State.QUEUED, State.RUNNING, State.SUCCEEDED, State.FAILED, State.CAN
 _OUTCOMES: dict[str, Outcome] = {
     **{state.value: state for state in (*_STATES, State.TIMED_OUT)},
     **{each.name.lower(): each for each in NoState},
+}
+_OUTCOMES_BY_STATUS = {
+    **dict.fromkeys((401, 403), NoState.KEY_REFUSED),
+    402: NoState.NO_BALANCE,
+    **dict.fromkeys((404, 410), NoState.NOT_FOUND),
 }
 _STATUS_OR_CLASS = re.compile(r"[2-5]([0-9]{2}|xx)")
 _LONGEST_WORD = 40
@@ -90,9 +97,17 @@ class Judge:
             self._rules.verdict(content)
             or by_status(content)
             or self._by_word(stated, where)
+            or by_code(content)
+            or _by_unknown_word(stated, where)
             or self._without_word(content)
         )
         return verdict._replace(word=line(stated, _LONGEST_WORD))
+
+    @property
+    def tells_unknown_ids(self) -> bool:
+        """False where a 404 is read as a job's state, so that every id seems to be a job."""
+        missing = Content(Reply(404), Kind.JSON, {})
+        return not isinstance(self.verdict(missing).outcome, State)
 
     def _stated(self, document: Any) -> tuple[Any, str]:
         if self._path:
@@ -109,9 +124,7 @@ class Judge:
             return Verdict(outcome, because, trouble=f"the state {shown}")
         if state := usual.STATES.get(spelling):
             return Verdict(state, f"{where} is {shown}, a usual word for {state}")
-        advice = f"Add it to the state that it means, as in states.running = [{shown}]"
-        because = f"no rule matched, and {where} is {shown}. {advice}"
-        return Verdict(NoState.TRY_LATER, because, trouble=f"an unknown state, {shown}")
+        return None
 
     def _without_word(self, content: Content) -> Verdict:
         said = record(content.document)
@@ -122,6 +135,10 @@ class Judge:
         if not self._path and isinstance(done := said.get("done"), bool):
             ending = State.FAILED if is_error(said.get("error")) else State.SUCCEEDED
             return Verdict(ending if done else State.RUNNING, f"done is {json.dumps(done)}")
+        if not self._path and usual.is_under_way(usual.report_in(content.document).said):
+            return Verdict(State.RUNNING, "the job shows progress, and has no state or result yet")
+        if usual.is_null_job(content.document):
+            return Verdict(NoState.NOT_FOUND, "null in place of the job usually means not_found")
         where = f"at {self._path.source}" if self._path else "in the usual places"
         because = f'no rule matched, and no state is {where}. Set state = "<path>", or add a rule'
         remark = line(read_failure(*usual.errors_in(said)).error, 200)
@@ -129,24 +146,40 @@ class Judge:
         return Verdict(NoState.TRY_LATER, because, trouble=trouble)
 
 
+def _by_unknown_word(stated: Any, where: str) -> Verdict | None:
+    if not usual.spelling_of(stated):
+        return None
+    shown = f'"{line(str(stated), _LONGEST_WORD)}"'
+    advice = f"Add it to the state that it means, as in states.running = [{shown}]"
+    because = f"no rule matched, and {where} is {shown}. {advice}"
+    return Verdict(NoState.TRY_LATER, because, trouble=f"an unknown state, {shown}")
+
+
 def by_status(content: Content) -> Verdict | None:
     """What a reply means at any backend. None for a readable success, whose body must tell."""
     status = content.reply.status
     if status < 300 and not content.is_noise:
         return None
-    outcome = NoState.TRY_LATER
-    if status == 401 or (status == 403 and not content.is_noise):
-        outcome = NoState.KEY_REFUSED
-    elif status == 402:
-        outcome = NoState.NO_BALANCE
-    elif status in (404, 410) and not content.is_noise:
-        outcome = NoState.NOT_FOUND
+    outcome = _OUTCOMES_BY_STATUS.get(status, NoState.TRY_LATER)
+    if content.is_noise and status not in (401, 402):
+        outcome = NoState.TRY_LATER
     because = f"no rule matched, and {content} usually means {outcome.name.lower()}"
+    return Verdict(outcome, because, trouble=complaint(content))
+
+
+def by_code(content: Content) -> Verdict | None:
+    """An error code under HTTP 200 is read as the HTTP status would be."""
+    if content.reply.status != 200 or (code := error_code_in(content.document)) is None:
+        return None
+    outcome = _OUTCOMES_BY_STATUS.get(code, NoState.TRY_LATER)
+    because = f"no rule matched, and the error code {code} usually means {outcome.name.lower()}"
     return Verdict(outcome, because, trouble=complaint(content))
 
 
 def complaint(content: Content) -> str:
     reason = line(read_failure(content.document).error, 200)
+    if content.reply.status == 200 and (code := error_code_in(content.document)):
+        return f"code {code}: {reason}" if reason else f"code {code}"
     return f"HTTP {content.reply.status}: {reason}" if reason else str(content)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from jobbot.backends.failures import ERROR_NAMES, TRACEBACK_NAMES, is_error
+from jobbot.backends.progress import running
+from jobbot.backends.sifting import Sifted
 from jobbot.backends.values import fields, record, snake_case, word
 from jobbot.core.snapshot import State
 
@@ -24,15 +26,20 @@ _STATE_NAMES = ("conclusion", "status", "state", "task_status", "job_status", "r
 _ENVELOPES = ("data", "job", "task", "run", "output", "result", "response", "status", "state")
 _ABOUT_THE_REQUEST = ("success", "ok")
 _ENVELOPE_FIELDS = ("code", "message", "msg", "success", "request_id")
+_BESIDE_THE_JOB = re.compile(r"meta(data)?|usage|_?links|.*(webhook|callback).*")
+_NAMES_A_JOB = re.compile(r"job|task|run|.*_by_pk")
 _OUTPUT_NAMES = (
     *("output", "outputs", "result", "results", "task_result", "response", "assets", "artifacts"),
+    *("result_json", "output_json"),
 )
 _ERROR_NAMES = (
     *ERROR_NAMES,
     *("errors", "last_error", "failure", "failure_reason", "failure_message", "failed_reason"),
     *("fail_reason", "fail_msg", "task_error"),
 )
-_REMARK_NAMES = ("status_message", "task_status_msg", "message", "reason", "detail", "details")
+_REMARK_NAMES = (
+    *("status_message", "status_msg", "task_status_msg", "message", "reason", "detail", "details"),
+)
 _NOT_OUTPUT = {*_STATE_NAMES, "urls", "links", "_links", "self", "href", "next", "progress", "done"}
 _DEEPEST = 3
 
@@ -65,13 +72,29 @@ def report_in(document: Any, depth: int = 0) -> Report:
     # In {"status": "success", "data": {"status": "running"}}, it was the request that succeeded.
     if isinstance(outer.state, str) and word(outer.state) not in _ABOUT_THE_REQUEST:
         return outer
-    for name in (*said, *_ENVELOPES) if len(said) == 1 else _ENVELOPES:
+    for name in dict.fromkeys((*_lone_wrapper(said), *_ENVELOPES)):
         if depth < _DEEPEST and isinstance(said.get(name), dict | list):
             inner = report_in(said[name], depth + 1)
-            if inner.said and inner.state is not None:
+            # Under a name of the vendor's own, "state" may as well be part of an address.
+            is_sure = name in _ENVELOPES or len(said) == 1 or spelling_of(inner.state) in STATES
+            has_state = inner.said and inner.state is not None and is_sure
+            if has_state or (is_under_way(inner.said) and not _has_result(said)):
                 rest = {n: v for n, v in said.items() if n not in (name, *_ENVELOPE_FIELDS)}
                 return Report(rest | dict(inner.said), inner.state, _joined(name, inner.state_path))
     return outer
+
+
+def is_under_way(said: Mapping[str, Any]) -> bool:
+    """Whether a report with no state word shows progress short of the end, and no result."""
+    progress = running({"progress": said.get("progress")}).progress
+    is_working = STATES.get(spelling_of(said.get("stage"))) is State.RUNNING
+    return (is_working or (progress is not None and progress < 1)) and not _has_result(said)
+
+
+def is_null_job(document: Any) -> bool:
+    """As in {"job": null}. {"result": null} may only mean that there is none yet."""
+    said = fields(record(document).get("data")) or fields(document)
+    return list(said.values()) == [None] and bool(_NAMES_A_JOB.fullmatch(*said))
 
 
 def output_in(document: Any) -> Any:
@@ -88,6 +111,7 @@ def errors_in(document: Any) -> list[Any]:
     said, outer = fields(report_in(document).said), fields(document)
     places = [(said, _ERROR_NAMES), (said, _REMARK_NAMES)]
     places += [(fields(said.get(name)), (*_ERROR_NAMES, "message")) for name in _ENVELOPES]
+    places += [(fields(outer.get("base_resp")), _REMARK_NAMES)]
     places += [(outer, (*_ERROR_NAMES, *_REMARK_NAMES, "msg"))]
     traceback = {name: said[name] for name in TRACEBACK_NAMES if name in said}
     for place, names in places:
@@ -107,7 +131,28 @@ def _stated_in(said: Mapping[str, Any]) -> Report:
     for name in (names[each] for each in _STATE_NAMES if each in names):
         if isinstance(said[name], str | int) and said[name] != "":
             return Report(said, said[name], name)
+    # A finished job may still show its last phase.
+    phase = STATES.get(spelling_of(said.get("phase")))
+    if phase and (phase.ended or not _has_result(said)):
+        return Report(said, said["phase"], "phase")
     return Report(said)
+
+
+def _lone_wrapper(said: Mapping[str, Any]) -> list[str]:
+    """The name of the one object in a reply that has no result outside it."""
+    names = [
+        name
+        for name, value in said.items()
+        if isinstance(value, dict | list) and not _BESIDE_THE_JOB.fullmatch(snake_case(name))
+    ]
+    if len(names) != 1 or _has_result({n: v for n, v in said.items() if n not in names}):
+        return []
+    return names
+
+
+def _has_result(said: Mapping[str, Any]) -> bool:
+    has_text = any(isinstance(said.get(name), str) and said[name] for name in _OUTPUT_NAMES)
+    return has_text or bool(Sifted({n: v for n, v in said.items() if n not in _NOT_OUTPUT}).files)
 
 
 def _is_more_than_a_state(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """Hands a text to the command that its first word names."""
 
 from collections.abc import Callable
+from typing import NoReturn
 
 from jobbot.core.commands import (
     Act,
@@ -32,6 +33,7 @@ _COMMANDS: dict[str, Callable[[list[Token], Spellings], Command]] = {
     "help": lambda *_: Help(),
     "list": list_jobs,
     "unwatch": lambda *given: Unwatch(_one_id("unwatch", *given)),
+    "stop": lambda *given: _refuse_stop(_one_id("unwatch", *given)),
     "cancel": lambda *given: Act(Action.CANCEL, _one_id("cancel", *given)),
     "retry": lambda *given: Act(Action.RETRY, _one_id("retry", *given)),
     "subscribe": channels.subscribe,
@@ -86,6 +88,15 @@ def _without_preamble(tokens: list[Token]) -> list[Token]:
         if token.kind not in (Kind.NOISE, Kind.MENTION) and token.word not in _PREAMBLE:
             return tokens[index:]
     return []
+
+
+def _refuse_stop(job_id: str) -> NoReturn:
+    """A wrong guess would either end a job or leave one running unwatched."""
+    raise Mistake(
+        '"stop" could mean the watch or the job. To stop watching:',
+        example=f"unwatch {echo(job_id)}",
+        hint=f"To end the job itself: `/jobstatus cancel {echo(job_id)}`",
+    )
 
 
 def _one_id(command: str, tokens: list[Token], spellings: Spellings) -> str:

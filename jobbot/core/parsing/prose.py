@@ -13,6 +13,7 @@ from jobbot.core.parsing.resolving import (
     bare_jobs,
     check_count,
     could_be_id,
+    jobs_at,
     linked_job,
     named_jobs,
     watch_of,
@@ -52,7 +53,7 @@ def _tokens(text: str, spellings: Spellings) -> Iterator[Token]:
 
 def _jobs(group: Group, spellings: Spellings) -> list[Candidates]:
     spelling, tokens = group.spelling, group.tokens
-    endpoint = _endpoint(group) if spelling and spelling.placeholder else ""
+    endpoint = _endpoint(group)
     linked = [linked_job(token.key, spellings) for token in tokens if token.key]
     taken = {endpoint, *(job.id for job in linked)}
     found = [job_id for job_id in dict.fromkeys(_ids(group, endpoint)) if job_id not in taken]
@@ -60,6 +61,8 @@ def _jobs(group: Group, spellings: Spellings) -> list[Candidates]:
     ids = [job_id for job_id in found if could_be_id(job_id, spellings)]
     if not ids:
         return linked
+    if not spelling and endpoint:
+        return linked + jobs_at(endpoint, ids, spellings)
     if not spelling or (spelling.streams and not endpoint):  # "stream" is also just a word
         return linked + unnamed_jobs(ids, tokens, spellings)
     return linked + _named(replace(spelling, streams=False), endpoint, ids, spellings)
@@ -78,14 +81,27 @@ def _named(
 
 
 def _endpoint(group: Group) -> str:
-    for token, following in pairwise([*group.tokens, Token(Kind.NOISE, "")]):
+    stated = _stated_endpoint(group.tokens)
+    if not group.spelling:
+        # With no backend named, "endpoint" may be just a word: "the endpoint returned <id>".
+        return "" if is_english(stated) or is_uuid(stated) else stated
+    return (stated or _endpoint_after_name(group)) if group.spelling.placeholder else ""
+
+
+def _stated_endpoint(tokens: list[Token]) -> str:
+    for token, following in pairwise([*tokens, Token(Kind.NOISE, "")]):
         name, _, value = token.text.partition("=")
         if token.name == "endpoint":
             return token.text
         if value and name.lower() == "endpoint_id":
             return value
-        if token.word in ("endpoint", "endpointid") and following.word:
+        is_name = following.word and not is_filler(following.text)
+        if token.word in ("endpoint", "endpointid") and is_name:
             return following.text
+    return ""
+
+
+def _endpoint_after_name(group: Group) -> str:
     if len(group.after) < 2:
         return ""
     first, second = group.after[:2]

@@ -78,7 +78,7 @@ def bare_jobs(job_ids: Sequence[str], spellings: Spellings, backend: str = "") -
         (spelling.backend, spelling.endpoint)
         for spelling in spellings.all
         if spellings.is_on(spelling) and backend in ("", spelling.backend)
-        if not spelling.placeholder and not spelling.streams
+        if spelling.guessable and not spelling.placeholder and not spelling.streams
     ]
     jobs = []
     for job_id in job_ids:
@@ -92,6 +92,21 @@ def bare_jobs(job_ids: Sequence[str], spellings: Spellings, backend: str = "") -
             )
         else:
             raise bad_id(job_id, spellings.form())
+    return jobs
+
+
+def jobs_at(endpoint: str, job_ids: Sequence[str], spellings: Spellings) -> list[Candidates]:
+    """Each id on every backend that could have such an endpoint, or else as a bare id."""
+    places = [
+        (spelling.backend, endpoint)
+        for spelling in spellings.all
+        if spellings.is_on(spelling) and spelling.guessable and spelling.placeholder
+        if not _holds_key(endpoint)
+    ]
+    jobs = []
+    for job_id in job_ids:
+        keys = _keys(places, job_id, spellings.catalog)
+        jobs += [Candidates(keys, named=len(keys) == 1)] if keys else bare_jobs([job_id], spellings)
     return jobs
 
 

@@ -6,7 +6,7 @@ from jobbot.core.commands import Catalog, Spelling
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing.cleaning import echo
 from jobbot.core.parsing.tokens import Kind, Token
-from jobbot.core.parsing.vocabulary import fold, nearest
+from jobbot.core.parsing.vocabulary import fold, nearest, site_name
 
 _MOST_WORDS_IN_NAME = 3
 
@@ -33,6 +33,7 @@ class Spellings:
             or self._exact.get(lower.replace("-", "_").replace(" ", "_"))
             or self._folded.get(fold(word))
             or self._by_endpoint.get(lower)
+            or self._exact.get(site_name(word))
         )
 
     def mark(self, tokens: list[Token]) -> list[Token | Spelling]:

@@ -21,7 +21,15 @@ from jobbot.core.parsing.cleaning import (
     visible,
 )
 from jobbot.core.parsing.links import key_in_link
-from jobbot.core.parsing.vocabulary import COMMANDS, NOUNS, UUID, fold, is_plainly_id, is_uuid
+from jobbot.core.parsing.vocabulary import (
+    COMMANDS,
+    NOUNS,
+    UUID,
+    fold,
+    is_plainly_id,
+    is_uuid,
+    site_name,
+)
 from jobbot.core.snapshot import JobKey
 
 OPTIONS = ("label", "endpoint", "mention", "state", "backend")
@@ -202,6 +210,9 @@ def _link_token(url: str, caption: str | None, catalog: Catalog) -> Token:
     # An id copied from a web page often brings its link along.
     shown = unwrap(undo_autocorrect(caption or "").strip("` "))
     if re.fullmatch(r"[-\w]+", shown) and (is_plainly_id(shown) or url.endswith(f"/{shown}")):
+        return Token(Kind.WORD, shown, shown)
+    # Slack makes a link of a vendor's name, such as fal.ai.
+    if url.endswith(f"//{shown}") and any(site_name(shown) == s.word for s in catalog.spellings):
         return Token(Kind.WORD, shown, shown)
     return Token(Kind.LINK, url, url.partition("?")[0])
 

@@ -39,12 +39,18 @@ _OTHER_PROSE = re.compile(
     r"|v[0-9](?:\.[0-9])?|-[A-Za-z]|--[a-z-]{2,20}"
     r"|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.+Z-]+)?"
 )
+_SITE = re.compile(r"(?:www\.)?([\w-]+)\.(?:ai|com|io|cloud|run)", re.IGNORECASE)
 _IGNORED_IN_NAMES = str.maketrans("", "", "-_ '’")
 
 
 def fold(word: str) -> str:
     """One form for `Nano-Banana`, `nano_banana` and `nanobanana`."""
     return word.lower().translate(_IGNORED_IN_NAMES)
+
+
+def site_name(word: str) -> str:
+    """`fal` for `fal.ai`. Empty for what is not a bare domain."""
+    return match[1].lower() if (match := _SITE.fullmatch(word)) else ""
 
 
 def is_filler(word: str) -> bool:

@@ -4,6 +4,7 @@ from jobbot.core.commands import Candidates, Spelling, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing.cleaning import HIDDEN, echo
 from jobbot.core.parsing.groups import Group, by_backend, unnamed_jobs
+from jobbot.core.parsing.labels import with_whole_label
 from jobbot.core.parsing.links import key_in_link, unknown_link
 from jobbot.core.parsing.resolving import bad_id, linked_job, named_jobs, watch_of
 from jobbot.core.parsing.spellings import Spellings, form_of
@@ -26,6 +27,16 @@ _FETCHERS = ("curl", "curl.exe", "wget")
 def watch(typed: list[Token], spellings: Spellings) -> WatchJobs:
     tokens = _without_curl_flags([_as_link(token, spellings) for token in meaningful(typed)])
     _check_pasted(typed, tokens, spellings)
+    tokens = [token for token in tokens if token.kind is not Kind.MENTION]
+    try:
+        return _watch(with_whole_label(tokens, spellings), spellings)
+    except Mistake as mistake:
+        if mistake.field not in ("endpoint", "job_ids"):
+            raise
+        return _watch(tokens, spellings)  # the words after the label may be what is missing
+
+
+def _watch(tokens: list[Token], spellings: Spellings) -> WatchJobs:
     groups = by_backend(tokens, spellings)
     jobs = [job for group in groups for job in _jobs(group, spellings)]
     streaming = any(group.spelling and group.spelling.streams for group in groups)
@@ -90,6 +101,9 @@ def _jobs(group: Group, spellings: Spellings) -> list[Candidates]:
         endpoint, tokens = found.text, [token for token in tokens if token is not found]
     _check_words(spelling, endpoint, tokens, spellings)
     ids = job_ids(tokens)
+    before_slash, _, after_slash = endpoint.rpartition("/")
+    if not ids and before_slash and is_uuid(after_slash):  # each part is still checked by itself
+        endpoint, ids = before_slash, [after_slash]
     unlinked = [job_id for job_id in ids if job_id not in linked]
     jobs = [linked_job(token.key, spellings) for token in tokens if token.key]
     if not spelling:

@@ -31,6 +31,7 @@ class SlackStandIn(LiveWorkspace):
         self.calls: list[tuple[str, str]] = []  # each method, with "ok" or its error
         self.fault: FaultPicker = lambda method, args: None
         self.revoked = False  # the bot token
+        self.limits_rates = True
         self._rates = Rates(clock)
 
     async def __aenter__(self) -> Self:
@@ -81,9 +82,10 @@ class SlackStandIn(LiveWorkspace):
         self._check_token(token, APP_TOKEN if method.app_token else BOT_TOKEN)
         if method.scope:
             self.require_scope(method.scope)
-        if name == "chat.postMessage":
-            self._rates.admit_post(str(args.get("channel")))
-        self._rates.admit_call(name, method.per_minute)
+        if self.limits_rates:
+            if name == "chat.postMessage":
+                self._rates.admit_post(str(args.get("channel")))
+            self._rates.admit_call(name, method.per_minute)
         scopes = ["connections:write"] if method.app_token else self.scopes
         body = {"ok": True} | method.answer(self, args)
         return web.json_response(body, headers={"x-oauth-scopes": ",".join(scopes)})

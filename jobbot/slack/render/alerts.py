@@ -57,7 +57,7 @@ def alert(scene: Scene, content: Alert, watches: PublicWatches) -> Draft:
         f"First: {literal(short_id(job.key.id))}" if content.count > 1 else "",
         labelled(watch) if watch else "",
         f"Asked by {scene.person(watch.owner)}" if watch and watch.owner else "",
-        (watch and scene.thread(watch, "Open the thread")) or literal(job.key.id),
+        (watch and scene.thread(watch, "Open the thread")) or inline(job.key.id),
     ]
     urls = [output.url for output in job.outputs[:3] if output.url and content.count == 1]
     links = within(ROOM_FOR_LINKS, map(link, urls))
@@ -106,18 +106,21 @@ def cause_line(cause: Cause) -> str:
 def _outage_line(scene: Scene, content: Outage) -> str:
     title, pings = inline(scene.backends.title(content.backend)), _pings(content.mentions)
     if content.ended_at:
-        back = "accepts our key again" if content.needs_admin else "is reachable again"
         lasted = duration(content.ended_at - content.began_at)
-        return f"✅ {title} has recovered after {lasted}: it {back}."
+        return f"✅ {title} has recovered after {lasted}: it is answering again."
     if content.needs_admin:
         return words("🔑", pings, f"Can't check on {title} jobs. {inline(content.reason, 400)}")
     return words("⚠️", pings, f"Can't reach {title} ({inline(content.reason)}).")
 
 
 def _recovery(scene: Scene, content: Alert) -> str:
-    if content.recovered_at is None:
-        return ""
-    return f"*Recovered:* a job there succeeded again at {moment(content.recovered_at, scene.now)}."
+    if content.recovered_at is not None:
+        when = moment(content.recovered_at, scene.now)
+        return f"*Recovered:* a job there has succeeded again, as of {when}."
+    back = [endpoint for endpoint in content.endpoints if endpoint not in content.failing]
+    if back and content.failing:
+        return f"*Recovered in part:* a job succeeded again on {literal(', '.join(back))}."
+    return ""
 
 
 def _followers(scene: Scene, content: Alert, watches: PublicWatches) -> list[Block]:

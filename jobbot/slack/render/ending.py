@@ -197,7 +197,8 @@ def _caveats(job: Job) -> Iterator[str]:
     if any(output.media is Media.TEXT for output in seen.outputs):
         yield "The text above is an excerpt."
     has_been_said = job.state is State.SUCCEEDED and not (seen.outputs or seen.text)
-    if not (has_been_said or job.state.lost):
+    # The backend does not know of streamed text, and may note that there was no output.
+    if not (has_been_said or job.state.lost or job.stream.full):
         yield inline(seen.note)
 
 

@@ -34,6 +34,7 @@ class Letter:
     draft: Draft
     thread_ts: str = ""
     watch: Watch | None = None
+    begins_a_thread: bool = False  # only then do we join: removed from under one, we stay out
 
     def body(self, key: str) -> Json:
         """The key goes in the metadata, and in a block's id in case Slack drops the metadata."""
@@ -71,7 +72,7 @@ class Composer:
         if not (watch and draft):
             return None
         is_card = isinstance(message.content, Card)
-        return Letter(draft, watch.thread or ("" if is_card else watch.card_ts), watch)
+        return Letter(draft, watch.thread or ("" if is_card else watch.card_ts), watch, is_card)
 
     async def _of_news(self, message: Message) -> Letter | None:
         scene = self._workspace.scene()
@@ -86,7 +87,9 @@ class Composer:
                 watches = await self._public_watches([key for key, _ in jobs])
                 return Letter(alerts.roll(scene, jobs, watches), parent_ts)
             case Fold(keys):
-                return Letter(fold.fold(scene, await self.endings(keys)))
+                endings = await self.endings(keys)
+                no_cards_yet = not any(watch.card_ts for watch, _ in endings)
+                return Letter(fold.fold(scene, endings), begins_a_thread=no_cards_yet)
             case Outage():
                 return Letter(alerts.outage(scene, content))
             case HeldBack():

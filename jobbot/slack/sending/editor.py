@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from jobbot.background import Bucket, Crew, forever
+from jobbot.core.alert import Alert
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.message import Message
@@ -70,6 +71,10 @@ class Editor:
         except Refused as refusal:
             if plainer := refusals.next_form(message, refusal):
                 await self._postpone(plainer)
+                return
+            if isinstance(message.content, Alert) and message.content.recovered_at is None:
+                async with self._store.transaction() as db:
+                    await db.messages.post_again(key)  # or the rest of its storm would go untold
                 return
             log.info("Message %s can no longer be edited: %s", key, refusal)
         async with self._store.transaction() as db:

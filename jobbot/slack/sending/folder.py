@@ -33,6 +33,6 @@ class Folder:
         key = f"fold:{secrets.token_hex(8)}"
         async with self._store.transaction() as db:
             if folded := await db.messages.fold(keys, key):
-                want = Want(key, channel, Fold(tuple(folded)), urgency=Urgency.FOLD)
+                want = Want(key, channel, Fold(tuple(folded)), urgency=Urgency.MANY_JOBS)
                 await db.messages.want(want, self._clock())
         return True

@@ -12,7 +12,7 @@ from jobbot import metrics
 from jobbot.background import Bucket
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
-from jobbot.core.message import Card, Fold, Message, Results
+from jobbot.core.message import Fold, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
 from jobbot.slack.api import Refused, SlackApi
@@ -145,13 +145,13 @@ class Poster:
     async def _refused(self, message: Message, letter: Letter, refusal: Refused) -> None:
         if refusal.code == "missing_scope":
             raise NeedsAdmin("The Slack app lacks the chat:write scope. Run `jobbot doctor`.")
-        # Only a new thread joins: a bot that was removed from under one stays out.
-        may_join = refusal.code == "not_in_channel" and isinstance(message.content, Card)
-        if may_join and message.failures < 3 and await self._workspace.join(message.channel):
-            await self._postpone(replace(message, failures=message.failures + 1), 0)
+        may_join = refusal.code == "not_in_channel" and letter.begins_a_thread
+        if may_join and await self._workspace.join(message.channel):
+            wait = after_failures(message.failures) if message.failures else 0
+            await self._postpone(replace(message, failures=message.failures + 1), wait)
         elif plainer := refusals.next_form(message, refusal):
             await self._postpone(plainer, plainer.failures)
-        elif letter.watch and letter.watch.owner:
+        elif letter.watch and letter.watch.mentions:
             await self._move(message, letter.watch)
         else:
             log.warning(
@@ -163,11 +163,13 @@ class Poster:
                     await db.messages.unfold(message.content.endings)
 
     async def _move(self, message: Message, watch: Watch) -> None:
-        with contextlib.suppress(Refused):
-            direct = await self._workspace.direct_channel(watch.owner)
-            if direct != watch.channel or watch.thread:
-                await self._threads.move(watch.id, direct)
-                return
+        direct = {}
+        for user in watch.mentions:
+            with contextlib.suppress(Refused):
+                direct[user] = await self._workspace.direct_channel(user)
+        if direct and (watch.channel not in direct.values() or watch.thread):
+            await self._threads.move(watch.id, direct)
+            return
         log.warning("Message %s can reach neither its channel nor its owner", message.key)
         await self._postpone(replace(message, failures=1, plainness=0), NOWHERE_TO_POST)
 

@@ -12,7 +12,7 @@ from jobbot.core.pacing import after_failures
 from jobbot.slack.api import SlackApi
 from jobbot.slack.sending.composer import Composer
 from jobbot.slack.sending.editor import Editor
-from jobbot.slack.sending.folder import BACKLOG, Folder
+from jobbot.slack.sending.folder import Folder
 from jobbot.slack.sending.poster import Poster
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic
@@ -59,7 +59,7 @@ class Sender:
     async def _dispatch(self) -> None:
         due = await self._store.read.messages.channels_to_post_in()
         now, waits = self._clock(), []
-        for channel, due_at, waiting in due:
+        for channel, due_at in due:
             if channel in self._posting or len(self._posting) >= CHANNELS_AT_ONCE:
                 continue
             if channel not in self._queues:
@@ -68,16 +68,16 @@ class Sender:
             if wait > 0:
                 waits.append(wait + 0.001)
             else:
-                self._posting.start(channel, partial(self._post_next, channel, waiting))
+                self._posting.start(channel, partial(self._post_next, channel))
         await self._bell.wait(min(waits, default=None))
 
-    async def _post_next(self, channel: str, waiting: int) -> None:
+    async def _post_next(self, channel: str) -> None:
         queue, messages = self._queues[channel], self._store.read.messages
         message = await messages.next_post(channel, self._clock())
-        is_fold = message and isinstance(message.content, Fold)
-        if (waiting > BACKLOG or queue.folding) and not is_fold:
+        if not (message and isinstance(message.content, Fold)):
             queue.folding = await self._folder.fold(channel, already_folding=queue.folding)
-            message = await messages.next_post(channel, self._clock())
+            if queue.folding:
+                message = await messages.next_post(channel, self._clock())
         if message is None:
             return
         self._under_way.add(message.key)

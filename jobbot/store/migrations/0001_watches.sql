@@ -129,6 +129,11 @@ CREATE TABLE messages (
 CREATE INDEX messages_by_watch ON messages (watch_id);
 CREATE INDEX messages_by_ts ON messages (channel, ts);
 CREATE INDEX messages_to_post ON messages (channel, due_at) WHERE wanted > shown AND ts = '';
+CREATE INDEX messages_in_turn
+    ON messages (channel, (sending_after = ''), urgency, (parent = ''), created_at, key DESC)
+    WHERE wanted > shown AND ts = '';
+CREATE INDEX messages_to_fold ON messages (channel, created_at)
+    WHERE wanted > shown AND ts = '' AND folded_into = '';
 CREATE INDEX messages_to_edit ON messages (urgency, due_at) WHERE wanted > shown AND ts <> '';
 CREATE INDEX messages_to_copy ON messages (copy_at) WHERE copy_at IS NOT NULL;
 CREATE INDEX messages_to_tidy ON messages (tidy_at) WHERE tidy_at IS NOT NULL;
