@@ -25,6 +25,7 @@ _METADATA = re.compile(
     r"|model|style|mode|voice|config|settings|options|preset|gpu|device|worker|node|refresh"
     r"|inputs?|init|request|source|original|timeline)(_|$)"
 )
+_SAYS_NOTHING = ("", "…", PLACEHOLDER, "ok", "success", "done", "completed")
 
 
 def is_finding(name: str, value: Any) -> bool:
@@ -38,7 +39,7 @@ def holds_findings(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(holds_findings, value))
     if isinstance(value, str):
-        return value.strip() not in ("", "…", PLACEHOLDER) and not is_link(value)
+        return value.strip().lower() not in _SAYS_NOTHING and not is_link(value)
     return value is not None
 
 

@@ -125,9 +125,11 @@ class Sifted:
                 return link
             self.withheld = True
             return ""
-        self.withheld = self.withheld or place.files is not self.files
         if place.files is None:
-            return clean(text)
+            shown = clean(text)
+            self.withheld = self.withheld or PLACEHOLDER in shown
+            return shown
+        self.withheld = self.withheld or place.files is not self.files
         if data := decode_blob(text):
             place.files.add_bytes(data, place.filename)
             return PLACEHOLDER

@@ -97,8 +97,11 @@ class Downloader:
 
 
 def _session(socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
+    resolver = aiohttp.ThreadedResolver()  # the system's, even where aiodns is installed
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=tls_context(), socket_factory=socket_factory),
+        connector=aiohttp.TCPConnector(
+            limit=0, ssl=tls_context(), resolver=resolver, socket_factory=socket_factory
+        ),
         timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=STALL_SECONDS),
         headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
         cookie_jar=aiohttp.DummyCookieJar(),

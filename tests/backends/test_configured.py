@@ -81,6 +81,21 @@ def test_no_pattern_lets_an_id_alter_the_request(job_id):
         ({"status": {"state": "RUNNING"}}, RUNNING),
         ([{"state": "running"}], RUNNING),
         ({"done": False}, RUNNING),
+        ({"status": "success", "generation": {"state": "processing"}}, RUNNING),
+        (
+            {"status": "success", "data": {"phase": "rendering"}},
+            RUNNING.model_copy(update={"note": "rendering"}),
+        ),
+        (
+            {"status": "success", "data": {"progress": 40}},
+            RUNNING.model_copy(update={"progress": 0.4}),
+        ),
+        ({"code": 404, "msg": "No such task", "data": None}, None),
+        ({"data": {"job": None}}, None),
+        (
+            {"data": {"state": "success", "resultJson": json.dumps({"resultUrls": [FOX]})}},
+            success(link("fox.png")),
+        ),
         (b"RUNNING\n", RUNNING),
         (
             {"status": "scraping", "completed": 1, "total": 4},
@@ -247,3 +262,30 @@ def test_a_webhooks_id():
 def test_commands_know_it(text, key):
     (job,) = parse(text, BACKENDS).jobs
     assert job.keys == (JobKey.parse(key),)
+
+
+@pytest.mark.parametrize("code", [401, 402])
+def test_an_error_code_under_http_200_is_read_as_that_status(code):
+    with pytest.raises(NeedsAdmin):
+        run(farm(AUTH).poll(JOB), reply({"code": code, "msg": "No", "data": None}))
+
+
+def test_an_error_in_place_of_the_second_reply_is_no_result():
+    second = reply({"file": None, "base_resp": {"status_code": 1002, "status_msg": "rate limit"}})
+    with pytest.raises(TryLater, match="code 1002: rate limit"):
+        run(farm('result.url = "/out/{id}"').poll(JOB), DONE, second)
+
+
+def test_an_output_path_that_matches_nothing_is_named():
+    note = 'No result is shown: backends.farm.output = "imags" matches nothing in the reply.'
+    done = reply({"status": "done", "images": [FOX]})
+    assert run(farm('output = "imags"').poll(JOB), done) == success(note=note)
+
+
+def test_a_backend_that_knows_every_id_is_not_asked_about_bare_ones():
+    text = """[backends.farm]
+        url = "https://farm.example/{id}"
+        rules = [{ http = 404, state = "running" }]"""
+    backends = Backends.from_env({"SDRM_API_KEY": KEY}, ConfigFile("b.toml", text))
+    (job,) = parse("7f3a91c2-0000-4000-8000-000000000000", backends).jobs
+    assert [key.backend for key in job.keys] == ["sidearm"]

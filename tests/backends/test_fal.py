@@ -3,6 +3,7 @@ import pytest
 from jobbot.backends.registry import Backends
 from jobbot.backends.wire import Reply
 from jobbot.core.errors import GiveUp, Mistake, TryLater
+from jobbot.core.parsing import parse
 from jobbot.core.snapshot import Snapshot, State
 from tests.backends.exchanges import (
     BACKENDS,
@@ -74,3 +75,19 @@ def test_the_variables_of_fals_own_client_work():
     assert request.url == "https://q.example/fal-ai/flux/requests/j1/status?logs=1"
     assert request.headers == {"Authorization": "Key name:hush"}
     assert backends.secrets == ("name:hush", "hush")
+
+
+def test_a_500_from_fal_itself_is_the_models_failure():
+    crash = reply({"detail": "Out of memory"}, 500, **{"x-fal-request-id": "job-1"})
+    assert poll("fal", COMPLETED, crash) == failure("Out of memory", **PAGE)
+
+
+def test_a_result_that_is_gone_is_said_to_be():
+    gone = reply({"detail": "Request not found"}, 404)
+    assert poll("fal", COMPLETED, gone) == success(note="fal no longer has the result.", **PAGE)
+
+
+@pytest.mark.parametrize("name", ["fal.ai", "<http://fal.ai|fal.ai>"])
+def test_it_may_be_named_by_its_site(name):
+    (job,) = parse(f"{name} fal-ai/flux j1", BACKENDS).jobs
+    assert job.keys == (BACKENDS.key("fal", "fal-ai/flux", "j1"),)

@@ -204,7 +204,7 @@ def test_text_and_data_are_readable(output, text):
     assert completed(output) == success(text=text)
 
 
-@pytest.mark.parametrize("output", [None, "", " ", [], {}, {"images": []}, {"input": {"a": FOX}}])
+@pytest.mark.parametrize("output", [None, "", " ", [], {}, {"images": []}])
 def test_an_empty_output_is_noted(output):
     assert completed(output, if_empty="Nothing came.") == success(note="Nothing came.")
 
@@ -246,3 +246,52 @@ def test_repetitive_text_takes_linear_time(unit):
     assert_fit_to_store(completed({"text": text, "prompt": text}))
     assert_fit_to_store(failed(text, "Traceback (most recent call last):" + text))
     assert time.process_time() - started < 10  # quadratic work would take hours
+
+
+def test_an_echo_of_the_input_is_not_called_empty():
+    note = "The job returned only what looks like its input or settings, which is not shown."
+    assert completed({"input": {"a": FOX}}, if_empty="Nothing came.") == success(note=note)
+
+
+@pytest.mark.parametrize("name", ["mask_image", "control_image", "mask_url"])
+def test_a_mask_is_the_result_only_when_there_is_no_other(name):
+    assert completed({name: FOX}).outputs == (link("fox.png"),)
+    assert completed({name: INPUT, "image": FOX}).outputs == (link("fox.png"),)
+    assert completed({name: INPUT, "images": []}).outputs == ()
+
+
+def test_a_prompt_alone_is_what_the_job_wrote():
+    assert completed({"prompt": "A fox at dawn"}) == success(text="A fox at dawn")
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"original": INPUT, "upscaled": FOX},
+        {"image_url": INPUT, "result_url": FOX},
+        {"param": json.dumps({"image": INPUT}), "resultJson": json.dumps({"resultUrls": [FOX]})},
+    ],
+)
+def test_an_input_is_told_by_the_result_beside_it(output):
+    assert completed(output) == success(link("fox.png"))
+
+
+def test_findings_are_shown_beside_a_picture_and_settings_are_not():
+    snapshot = completed({"image": FOX, "faces": 3, "steps": 28, "sampler": "euler"})
+    assert snapshot == success(link("fox.png"), text='{\n  "faces": 3\n}')
+
+
+@pytest.mark.parametrize(
+    ("output", "state"),
+    [
+        ({"status": "timeout"}, State.TIMED_OUT),
+        ({"status": "cancelled", "message": "By the user"}, State.CANCELLED),
+        ("Error: no face found", State.FAILED),
+        ({"result": "ValueError: no face found"}, State.FAILED),
+        ({"text": "Error: is how such a line begins."}, State.SUCCEEDED),
+        ({"error": "N/A", "score": 3}, State.SUCCEEDED),
+        ({"error": {"mean": 3, "max": 7}, "rows": 20}, State.SUCCEEDED),
+    ],
+)
+def test_words_of_failure_count_only_where_they_mean_it(output, state):
+    assert completed(output).state is state

@@ -107,6 +107,9 @@ def test_absurd_numbers_are_dropped(amount):
     assert (snapshot.queued_for, snapshot.cost) == (None, None)
 
 
+NOT_KEPT = "\n[The stream held 1 PNG file (69 bytes), which jobbot did not keep.]\n"
+
+
 @pytest.mark.parametrize(
     ("chunks", "text"),
     [
@@ -117,8 +120,8 @@ def test_absurd_numbers_are_dropped(amount):
         (['data: {"choices": [{"delta": {"content": "Hi"}}]}\n\n', "data: [DONE]\n\n"], "Hi"),
         ([{"step": 1}, None, 7], '{"step":1}\n7\n'),
         ([FILES + "1.png", FILES + "2.png"], f"{FILES}1.png\n{FILES}2.png\n"),
-        ([{"frame": RED_BASE64}], '{"frame":"[binary data]"}\n'),
-        ([RED_BASE64[:20], RED_BASE64[20:]], "[binary data]"),
+        ([{"frame": RED_BASE64}], '{"frame":"[binary data]"}\n' + NOT_KEPT),
+        ([RED_BASE64[:20], RED_BASE64[20:]], "[binary data]" + NOT_KEPT),
     ],
 )
 def test_chunks_read_as_text(chunks, text):

@@ -26,7 +26,8 @@ def test_a_value_is_sifted_alike_alone_and_among_many(value):
 
 def test_a_picture_is_found_at_the_end_of_a_great_table():
     rows = [{"x": number} for number in range(20_000)]
-    (picture,) = completed([*rows, {"x": FILES + "a.png"}]).outputs
+    picture, table = completed([*rows, {"x": FILES + "a.png"}]).outputs
+    assert table.name == "output.json"
     assert picture.media is Media.IMAGE
 
 

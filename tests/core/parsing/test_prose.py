@@ -30,6 +30,8 @@ from tests.core.parsing.samples import (
         (f"runpod ep0llm {A}", [job(A, OWN)]),
         (f"stream ep0llm {A}", [job(A, OWN)]),
         (f"RunPod job {A} on endpoint ep0llm is stuck", [job(A, OWN)]),
+        (f"job {A} on endpoint ep0llm is stuck", [job(A, OWN)]),
+        (f"the endpoint returned {A}", [bare(A)]),
         (f"RunPod returned {A}", [job(A, SEEDREAM, NANO_BANANA, named=False)]),
         (f"I'll stream the demo once {A} ends", [bare(A)]),
         (f"2026-01-05T09:00:01Z INFO trace_id={B} job={A} took=1200ms", [bare(A)]),

@@ -46,6 +46,7 @@ from tests.core.parsing.samples import (
         *("runpod seedream-v4-t2i ID", "runpod seedream ID", "seedream-v4-t2i ID"),
         *("seedream seedream-v4-t2i ID", "seedream ID on runpod", "backend=seedream ID"),
         *("seedream ID endpoint=seedream-v4-t2i", "seedream ID rpa_PASTEDKEY0123456789"),
+        *("runpod seedream-v4-t2i/ID", "seedream ID <@U0ANN>"),
     ],
 )
 def test_one_job_however_it_is_typed(form):
@@ -332,3 +333,16 @@ def test_the_catalog_alone_decides_names_and_shapes():
     assert parse(f"fal fal-ai/flux/dev {B}", catalog) == watching(("fal", "fal-ai/flux"), B)
     assert parse("Render Farm shot:12.3", catalog) == watching(("render_farm", ""), "shot:12.3")
     assert parse(B, catalog).jobs == (replace(job(B, ("render_farm", "")), named=False),)
+
+
+@pytest.mark.parametrize(
+    "form", ["seedream ID label=Spring sale please", "label=Spring sale seedream ID"]
+)
+def test_a_label_may_be_several_words_without_quotes(form):
+    command = parse(form.replace("ID", A), CATALOG)
+    assert command == replace(watching(SEEDREAM, A), label="Spring sale")
+
+
+def test_stop_is_not_guessed_at():
+    mistake = refusal(f"stop {A}")
+    assert mistake.example == f"unwatch {A}" and f"cancel {A}" in mistake.hint
