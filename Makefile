@@ -4,6 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
 .PHONY: help demo run test lint test-postgres test-vendors test-install chaos chaos-short
+.PHONY: fuzz bench
 
 help:
 	@echo 'make demo          try the bot in a browser, with no account'
@@ -15,6 +16,8 @@ help:
 	@echo 'make test-install  install from a wheel and from git, and play the tour'
 	@echo 'make chaos         10,000 jobs and 200 kills on each database, then an audit of Slack'
 	@echo 'make chaos-short   a few minutes of the same, and proof that the audit can fail'
+	@echo 'make fuzz          fuzz the command parser and the output finder, four minutes each'
+	@echo 'make bench         measure pacing, load and limits; wants a quiet Linux machine'
 
 demo run: .venv/has-jobbot
 	@$(BIN)/jobbot $@
@@ -46,7 +49,16 @@ chaos-short: .venv/has-dev
 	$(BIN)/python -m bench.chaos --short --database postgres
 	$(BIN)/pytest -n 2 tests/chaos
 
-.venv/has-dev .venv/has-vendors: .venv/has-%: pyproject.toml | $(BIN)/pip
+fuzz: .venv/has-dev .venv/has-fuzz
+	$(BIN)/python -m bench.fuzz commands -max_total_time=240
+	$(BIN)/python -m bench.fuzz outputs -max_total_time=240
+
+bench: .venv/has-dev .venv/has-bench
+	$(BIN)/python -m bench.pacing
+	$(BIN)/python -m bench.limits
+	$(BIN)/python -m bench.load
+
+.venv/has-dev .venv/has-vendors .venv/has-fuzz .venv/has-bench: .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[$*]'
 	@touch $@ .venv/has-jobbot
 

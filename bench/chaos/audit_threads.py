@@ -92,7 +92,8 @@ class ThreadAudit:
             return
         if job.link and job.link not in ending.message.links:
             yield "it does not link to the job's picture"
-        if job.embeds_picture and not any(map(self._shows_a_picture, messages)):
+        replies = [r for card in self._card_messages(request) for r in self._slack.replies(card)]
+        if job.embeds_picture and not any(map(self._shows_a_picture, messages + replies)):
             yield "the job's picture, which exists nowhere else, is not shown"
         words = " ".join(each.reads for each in messages) if ending.folded else ending.words
         if "".join(plan.chunks).strip() not in words and "possibly incomplete" not in words:

@@ -151,8 +151,7 @@ def _is_plain(values: list[Any], levels: int) -> bool:
     for _ in range(min(levels, _DEEPEST_PLAIN)):
         kinds = set(map(type, values))
         texts, floats, lists, records = (
-            [value for value in values if type(value) is kind] if kind in kinds else []
-            for kind in (str, float, list, dict)
+            _of_kind(kind, values) if kind in kinds else [] for kind in (str, float, list, dict)
         )
         if not (
             all(map(math.isfinite, floats))
@@ -164,6 +163,10 @@ def _is_plain(values: list[Any], levels: int) -> bool:
         if not values:
             return True
     return False
+
+
+def _of_kind(kind: type, values: list[Any]) -> list[Any]:
+    return [value for value in values if type(value) is kind]
 
 
 def _is_plain_name(name: str) -> bool:

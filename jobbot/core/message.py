@@ -160,3 +160,21 @@ class Message:
     failures: int
     folded_into: str | None  # None if it cannot be, and empty if it has not been
     plainness: int  # how much we leave out, after Slack has refused richer forms
+
+
+def replies_sharing(message: Message, *, pictures: bool) -> list[Want]:
+    """Replies for the files that the message cannot show itself, once all have been copied."""
+    if not (message.delivery and message.delivery.done):
+        return []
+    files = tuple(file for file in message.delivery.files.values() if file.picture == pictures)
+    return [
+        Want(
+            f"{message.key}:{'pictures' if pictures else 'files'}:{start}",
+            message.channel,
+            Files(files[start : start + MOST_LOOSE]),
+            message.watch_id,
+            parent=message.key,
+            urgency=Urgency.CARD,
+        )
+        for start in range(0, len(files), MOST_LOOSE)
+    ]

@@ -93,6 +93,29 @@ async def test_a_deleted_card_does_not_lose_or_double_the_ending(team):
     assert (ending.pings, len(ending.images)) == ({team.ada}, 1)
 
 
+@pytest.mark.parametrize("deleted_first", [True, False])
+async def test_an_ending_in_doubt_is_found_though_its_card_is_deleted(team, deleted_first):
+    thread = await team.watch(team.job(queued=3, running=20))
+    await until(lambda: thread.replies)
+    team.slack.fault = once_for_each_post(Fault.LOSE_REPLY)
+    if not deleted_first:
+        await until(lambda: thread.endings)
+    team.slack.delete(thread.card)
+    await asyncio.sleep(90)
+    assert len(thread.endings + team.posts()) == 1
+
+
+async def test_a_picture_copied_after_the_channel_was_archived_goes_to_the_person(team):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    job = team.job(endpoint="comfy", inline=True)
+    await (await team.watch(job)).ending()
+    team.slack.archive(team.channel)
+    team.slack.fault = lambda *_: None
+    direct = await team.thread(team.slack.bot_dm(team.ada))
+    (reply,) = await until(lambda: direct.replies)
+    assert ([file.data for file in reply.files], reply.pings) == (job.images, set())
+
+
 @pytest.mark.parametrize("mishap", ["archive", "remove_bot"])
 async def test_when_the_channel_closes_the_ending_goes_to_the_person(team, mishap):
     await team.watch(team.job(running=10))

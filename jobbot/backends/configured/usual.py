@@ -94,7 +94,7 @@ def is_under_way(said: Mapping[str, Any]) -> bool:
 def is_null_job(document: Any) -> bool:
     """As in {"job": null}. {"result": null} may only mean that there is none yet."""
     said = fields(record(document).get("data")) or fields(document)
-    return list(said.values()) == [None] and bool(_NAMES_A_JOB.fullmatch(*said))
+    return list(said.values()) == [None] and bool(_NAMES_A_JOB.fullmatch(next(iter(said))))
 
 
 def output_in(document: Any) -> Any:

@@ -7,7 +7,7 @@ from functools import partial
 from jobbot.backends.registry import Backends
 from jobbot.background import Bell, Crew, forever
 from jobbot.core.clock import DAY, MINUTE, Clock
-from jobbot.core.message import MOST_LOOSE, Delivery, Files, Message, Results, Urgency, Want
+from jobbot.core.message import Delivery, Message, Results, replies_sharing
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.copying.bundled import Bundler
 from jobbot.polling.copying.fetcher import Fetcher
@@ -90,7 +90,7 @@ class Copier:
             await db.messages.save_delivery(message.key, replace(parcel.delivery, done=done))
             await db.messages.stop_waiting_for_copy(message.key, now, again_at)
             if done and (current := await db.messages.get(message.key)):
-                for want in _following(current, parcel.delivery):
+                for want in replies_sharing(current, pictures=False):
                     await db.messages.want(want, now)
         self._delivered.ring()
 
@@ -102,19 +102,3 @@ class Copier:
             if released:
                 await self._store.reclaim()
         await asyncio.sleep(RELEASE_GAP)
-
-
-def _following(message: Message, delivery: Delivery) -> list[Want]:
-    """The replies that share what cannot be shown inline."""
-    files = tuple(file for file in delivery.files.values() if not file.picture)
-    return [
-        Want(
-            f"{message.key}:files:{start}",
-            message.channel,
-            Files(files[start : start + MOST_LOOSE]),
-            message.watch_id,
-            parent=message.key,
-            urgency=Urgency.CARD,
-        )
-        for start in range(0, len(files), MOST_LOOSE)
-    ]

@@ -9,7 +9,7 @@ from jobbot.background import Bucket, Crew, forever
 from jobbot.core.alert import Alert
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Message
+from jobbot.core.message import Message, replies_sharing
 from jobbot.core.pacing import after_failures
 from jobbot.slack.api import Refused, SlackApi
 from jobbot.slack.sending import refusals
@@ -71,14 +71,22 @@ class Editor:
         except Refused as refusal:
             if plainer := refusals.next_form(message, refusal):
                 await self._postpone(plainer)
-                return
-            if isinstance(message.content, Alert) and message.content.recovered_at is None:
-                async with self._store.transaction() as db:
-                    await db.messages.post_again(key)  # or the rest of its storm would go untold
-                return
-            log.info("Message %s can no longer be edited: %s", key, refusal)
+            else:
+                log.info("Message %s can no longer be edited: %s", key, refusal)
+                await self._post_instead(message)
+            return
         async with self._store.transaction() as db:
             await db.messages.mark_shown(message, digest, self._clock())
+
+    async def _post_instead(self, message: Message) -> None:
+        """The rest of a storm, and pictures that were copied late, must still be shown."""
+        async with self._store.transaction() as db:
+            if isinstance(message.content, Alert) and message.content.recovered_at is None:
+                await db.messages.post_again(message.key)
+                return
+            await db.messages.mark_shown(message, message.shown_digest, self._clock())
+            for want in replies_sharing(message, pictures=True):
+                await db.messages.want(want, self._clock())
 
     async def _postpone(self, message: Message) -> None:
         wait = after_failures(message.failures) if message.failures else 0

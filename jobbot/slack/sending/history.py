@@ -20,18 +20,23 @@ class History:
 
     async def copies_of(self, message: Message) -> list[str]:
         """The ts of each post that bears the message's key, oldest first."""
-        if message.thread_ts:
-            try:
-                return await self._find("conversations.replies", message, ts=message.thread_ts)
-            except Refused as refusal:
-                # A reply to a deleted message lands in the channel itself.
-                if refusal.code != "thread_not_found":
-                    raise
-        return await self._find("conversations.history", message)
+        posts = await self._thread_of(message) if message.thread_ts else []
+        # A reply to a deleted message may land in the channel itself.
+        if not posts or posts[0].get("subtype") == "tombstone":
+            posts += await self._since("conversations.history", message)
+        return sorted({post["ts"] for post in posts if self._bears(post, message.key)})
 
-    async def _find(self, method: str, message: Message, **where: str) -> list[str]:
+    async def _thread_of(self, message: Message) -> list[Json]:
+        try:
+            return await self._since("conversations.replies", message, ts=message.thread_ts)
+        except Refused as refusal:
+            if refusal.code != "thread_not_found":
+                raise
+            return []
+
+    async def _since(self, method: str, message: Message, **where: str) -> list[Json]:
         posts = self._read(method, channel=message.channel, oldest=message.sending_after, **where)
-        return sorted({post["ts"] async for post in posts if self._bears(post, message.key)})
+        return [post async for post in posts]
 
     async def _read(self, method: str, **args: str) -> AsyncIterator[Json]:
         for _ in range(MOST_PAGES):

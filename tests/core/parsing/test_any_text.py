@@ -33,6 +33,10 @@ def outcome(read, text):
 @settings(max_examples=500)
 @given(TEXTS | st.text(), st.sampled_from([parse, find_jobs]))
 def test_any_text_is_understood_or_refused_with_a_cause(text, read):
+    assert_understood_or_refused(text, read)
+
+
+def assert_understood_or_refused(text, read):
     try:
         command = read(text, CATALOG)
     except Mistake as mistake:

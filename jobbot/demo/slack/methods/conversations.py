@@ -19,14 +19,17 @@ def history(slack: Workspace, args: Json) -> Json:
 
 def replies(slack: Workspace, args: Json) -> Json:
     channel = _readable_channel(slack, args)
-    root = channel.by_ts.get(required(args, "ts"))
-    if root is None:
+    ts = required(args, "ts")
+    root, thread = channel.by_ts.get(ts), channel.threads.get(ts, [])
+    if root:
+        first = message_json(slack, root, all_metadata=flag(args, "include_all_metadata"))
+    elif thread:  # a deleted message leaves this behind to hold its replies
+        first = {"type": "message", "subtype": "tombstone", "ts": ts, "thread_ts": ts}
+    else:
         raise Refusal("thread_not_found")
-    thread = channel.threads.get(root.ts, [])
     page = _page(slack, args, thread, newest_first=False, default_limit=1000)
     if not args.get("cursor"):
-        all_metadata = flag(args, "include_all_metadata")
-        page["messages"].insert(0, message_json(slack, root, all_metadata=all_metadata))
+        page["messages"].insert(0, first)
     return page
 
 
