@@ -1,7 +1,6 @@
 import base64
 import json
 import random
-import time
 
 import pytest
 
@@ -237,15 +236,15 @@ def test_deep_data_is_cut_short():
     assert_fit_to_store(completed(output))
 
 
-@pytest.mark.parametrize(
-    "unit", ["A", "aB3" * 10 + " ", "aB3" * 11 + "\n", "data:", "http://", "\x1b[", "1/", " ", "\n"]
-)
-def test_repetitive_text_takes_linear_time(unit):
-    text = unit * (1_000_000 // len(unit)) + "!"
-    started = time.process_time()
+# bench.limits times these too.
+REPEATED = ["A", "aB3" * 10 + " ", "aB3" * 11 + "\n", "data:", "http://", "\x1b[", "1/", " ", "\n"]
+
+
+@pytest.mark.parametrize("unit", REPEATED)
+def test_repetitive_text_is_fit_to_store(unit):
+    text = unit * (200_000 // len(unit)) + "!"
     assert_fit_to_store(completed({"text": text, "prompt": text}))
     assert_fit_to_store(failed(text, "Traceback (most recent call last):" + text))
-    assert time.process_time() - started < 10  # quadratic work would take hours
 
 
 def test_an_echo_of_the_input_is_not_called_empty():

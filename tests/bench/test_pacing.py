@@ -1,9 +1,9 @@
 import pytest
 
-from bench import pacing
-from bench.pacing_simulator import Endpoint, back_off, best_fixed_gap
-from bench.pacing_trials import Trials
-from bench.pacing_workloads import FAST, IMAGE, LONG, VIDEO, Fate
+from bench.pacing import __main__ as pacing
+from bench.pacing.simulator import Endpoint, back_off, best_fixed_gap
+from bench.pacing.trials import Trials
+from bench.pacing.workloads import FAST, IMAGE, LONG, VIDEO, Fate
 from jobbot.core import timetable
 from jobbot.core.history import History
 

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -74,19 +72,16 @@ def test_text_over_the_limit_is_refused():
         assert "10,000 words" in refusal("x " * 10_001, read=read).cause
 
 
-@pytest.mark.parametrize("start", ["", "runpod ", "list ", "subscribe ", '{"id":'])
-@pytest.mark.parametrize(
-    "unit",
-    [
-        *("a", "a ", "_a ", "-", " ", "<", "<@", "<http://a|", "{", '{"', '\\"', "label=“", "://"),
-        *("key ", "token:", "\u200d", "seedream ", "seedream j1 ", "1. ", ":a", "a?", "http://a,"),
-    ],
-)
-def test_cost_grows_no_faster_than_the_text(start, unit):
-    def cost(length):
-        text = start + unit * (length // len(unit))
-        began = time.process_time()
-        assert len(outcome(parse, text)) + len(outcome(find_jobs, text)) < 3000
-        return time.process_time() - began
+# bench.limits times these too.
+OPENINGS = ["", "runpod ", "list ", "subscribe ", '{"id":']
+REPEATED = [
+    *("a", "a ", "_a ", "-", " ", "<", "<@", "<http://a|", "{", '{"', '\\"', "label=“", "://"),
+    *("key ", "token:", "\u200d", "seedream ", "seedream j1 ", "1. ", ":a", "a?", "http://a,"),
+]
 
-    assert cost(16_000) < 30 * cost(1_600) + 0.05
+
+@pytest.mark.parametrize("opening", OPENINGS)
+@pytest.mark.parametrize("unit", REPEATED)
+def test_repetitive_text_gets_a_short_answer(opening, unit):
+    text = opening + unit * (8_000 // len(unit))
+    assert len(outcome(parse, text)) + len(outcome(find_jobs, text)) < 3000

@@ -7,9 +7,10 @@ import asyncio
 import sys
 from collections.abc import Sequence
 
-from bench.limits_bot import Cost, capped_bot
-from bench.limits_growth import GROWTH
-from bench.limits_refusals import REFUSALS
+from bench.limits.bot import Cost, capped_bot
+from bench.limits.growth import GROWTH
+from bench.limits.refusals import REFUSALS
+from bench.limits.repetition import REPETITION, slowest
 from jobbot.core.text import clip
 
 
@@ -37,6 +38,14 @@ async def growth(names: Sequence[str]) -> None:
             _row(name.format(f"{size:,}"), *times, _memory(cost), f"{cost.slowest_ack:.2f} s")
 
 
+async def repetition(names: Sequence[str]) -> None:
+    _head("Text", "Time for the costliest")
+    for name in names:
+        read, pieces, usual = REPETITION[name]
+        for length in usual, 10 * usual:
+            _row(name.format(f"{length:,}"), f"{slowest(read, pieces, length) * 1000:.0f} ms")
+
+
 def _memory(cost: Cost) -> str:
     return f"{cost.peak_mb:.0f} MB"
 
@@ -52,7 +61,7 @@ def _row(*cells: str) -> None:
 
 
 def main(words: Sequence[str]) -> None:
-    for table, trials in (refusals, REFUSALS), (growth, GROWTH):
+    for table, trials in (refusals, REFUSALS), (growth, GROWTH), (repetition, REPETITION):
         if names := [name for name in trials if any(word in name for word in words or [""])]:
             asyncio.run(table(names))
 

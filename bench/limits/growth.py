@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from PIL import Image
 
-from bench.limits_bot import MB, CappedBot, completed, repeated
+from bench.limits.bot import MB, CappedBot, completed, repeated
 
 Trial = Callable[[CappedBot, int], Awaitable[None]]
 

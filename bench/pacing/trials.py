@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
 
-from bench import pacing_workloads as workloads
-from bench.pacing_simulator import Cost, Endpoint, Tells, back_off, best_fixed_gap, mean
-from bench.pacing_workloads import FAST, IMAGE, VIDEO, Fate, Twist, Workload
+from bench.pacing import workloads
+from bench.pacing.simulator import Cost, Endpoint, Tells, back_off, best_fixed_gap, mean
+from bench.pacing.workloads import FAST, IMAGE, VIDEO, Fate, Twist, Workload
 from jobbot.core.history import REMEMBERED, History
 
 COLD_STARTS = 100

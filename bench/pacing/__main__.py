@@ -6,12 +6,12 @@ from pathlib import Path
 from random import Random
 from time import process_time
 
-from bench.pacing_trials import Row, Trials
-from bench.pacing_workloads import IMAGE, WORKLOADS
+from bench.pacing.trials import Row, Trials
+from bench.pacing.workloads import IMAGE, WORKLOADS
 from jobbot.core.history import REMEMBERED, History, Timing
 from jobbot.core.wait import Wait
 
-PLOT = Path(__file__).parent.parent / "docs" / "pacing.png"
+PLOT = Path(__file__).parents[2] / "docs" / "pacing.png"
 COLUMNS = "| jobs | requests | delay (s) | back-off: requests | back-off: delay (s) |"
 
 
@@ -36,7 +36,7 @@ def main() -> int:
 
     print(f"\n{_cpu_cost(options.seed)}")
     if options.plot:
-        from bench.pacing_plot import draw  # only this needs matplotlib
+        from bench.pacing.plot import draw  # only this needs matplotlib
 
         draw(trials, PLOT)
     return int(missed)

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from bench.pacing_simulator import back_off, on_schedule, sdk_loop
-from bench.pacing_trials import Trials
-from bench.pacing_workloads import WORKLOADS, Workload
+from bench.pacing.simulator import back_off, on_schedule, sdk_loop
+from bench.pacing.trials import Trials
+from bench.pacing.workloads import WORKLOADS, Workload
 
 FIXED_GAPS = (0.6, 1, 2, 3, 4, 6, 8, 11, 15, 20)
 

@@ -9,7 +9,7 @@ from math import ceil, inf
 from statistics import fmean
 from typing import NamedTuple
 
-from bench.pacing_workloads import Fate
+from bench.pacing.workloads import Fate
 from jobbot.core.history import History, Timing
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait

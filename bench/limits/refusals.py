@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from PIL import Image
 
-from bench.limits_bot import MB, TOKEN, CappedBot, completed, repeated
+from bench.limits.bot import MB, TOKEN, CappedBot, completed, repeated
 from jobbot.backends.files import MOST_OUTPUTS
 from jobbot.backends.wire import MOST_CONTAINERS
 from jobbot.core.commands import MOST_JOBS

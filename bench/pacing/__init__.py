@@ -1,0 +1,1 @@
+"""Simulated jobs, polled by the product's own pacing and by its rivals."""
