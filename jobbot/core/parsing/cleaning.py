@@ -46,6 +46,7 @@ _KEY_BY_SHAPE = re.compile(
     r"|[0-9a-f-]{36}:[0-9a-f]{32})"  # an id and its secret, as fal joins them
 )
 _USERINFO = re.compile(r"(?<=://)[^\s/?#|>]*@")
+_LOGIN = re.compile(r"(?<!\S)\S[^\s:]*:\S+@")
 
 
 def decode_entities(text: str) -> str:
@@ -71,4 +72,4 @@ def hide_keys(text: str) -> str:
 def echo(typed: str, most: int = 60) -> str:
     """The person's own text, fit to repeat to them: short, and with no key or query."""
     shown = one_line(hide_keys(visible(typed[: most * 10])))
-    return clip(re.sub(r"\S+:\S+@", "", re.sub(r"\?\S+", "?…", shown)), most)
+    return clip(_LOGIN.sub("", re.sub(r"\?\S+", "?…", shown)), most)
