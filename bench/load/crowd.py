@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from bench.load.copies import job_keys, multiply
 from bench.load.figure import Figure, ms, percentile
-from bench.load.stage import ENDLESS, Stage, open_stage
+from bench.load.stage import ENDLESS, Stage, cpu_seconds, open_stage, until
 from jobbot.demo.backends.job import StandInJob
 
 JOBS = 100_000
@@ -32,6 +32,8 @@ async def measure() -> list[Figure]:
                 await asyncio.sleep(1 / COMMANDS_PER_SECOND)
                 rss = max(rss, process.memory_info().rss)
             waits = await asyncio.gather(*acks)
+            await until(lambda: all(job.polls for job in jobs), "a poll of every job")
+            rss, cpu = max(rss, process.memory_info().rss), cpu_seconds(process)
             watched, lasted = await stage.metric("jobbot_jobs_polled"), time.time() - started_at
         gc.unfreeze()
     assert watched == JOBS + COMMANDS, watched
@@ -55,6 +57,7 @@ async def measure() -> list[Figure]:
             f"≤ {RUNPOD_ALLOWS:,}",
             busiest <= RUNPOD_ALLOWS,
         ),
+        Figure("… CPU for each poll, all else included", ms(cpu / (rate * lasted))),
         Figure(
             "… from a restart to polling every endpoint",
             f"{resumed:.1f} s",

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from random import Random
 from statistics import median
 
-import psutil
-
 from bench.load.figure import Figure, ms
 from bench.load.results import Results
-from bench.load.stage import Bot, Stage, open_stage, until
+from bench.load.stage import Bot, Stage, cpu_seconds, open_stage, until
 from jobbot.demo.backends import Plan
 from jobbot.demo.backends.job import StandInJob
 
@@ -54,7 +52,7 @@ async def _follow(bot: Bot) -> Cost:
     async with open_stage(channels=40) as stage, stage.running(bot) as process:
         results = Results(stage.slack)
         await _give_history(stage, bot, results, runs[:PAST_JOBS])
-        transactions, cpu = -await _transactions(stage, bot), -_cpu(process)
+        transactions, cpu = -await _transactions(stage, bot), -cpu_seconds(process)
 
         jobs = []
         for run in runs[PAST_JOBS:]:
@@ -64,7 +62,7 @@ async def _follow(bot: Bot) -> Cost:
             await asyncio.sleep(random.expovariate(PER_SECOND))
         await _until_all_is_said(stage, bot, results)
 
-        cpu += _cpu(process)
+        cpu += cpu_seconds(process)
         transactions += await _transactions(stage, bot)
     delays = [results.shown_at[job] - _first_poll_after_end(job) for job in jobs]
     requests = sum(len(job.polls) for job in jobs)
@@ -89,11 +87,6 @@ async def _until_all_is_said(stage: Stage, bot: Bot, results: Results) -> None:
 
 async def _transactions(stage: Stage, bot: Bot) -> float:
     return await stage.metric("jobbot_transactions_total") if bot is Bot.JOBBOT else 0
-
-
-def _cpu(process: psutil.Process) -> float:
-    times = process.cpu_times()
-    return float(times.user + times.system)
 
 
 def _first_poll_after_end(job: StandInJob) -> float:

@@ -107,6 +107,11 @@ async def open_stage(channels: int) -> AsyncIterator[Stage]:
             yield Stage(slack, backends, Path(folder), channels)
 
 
+def cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return float(times.user + times.system)
+
+
 async def until(is_so: Callable[[], object], what: str, seconds: float = 300) -> None:
     deadline = time.monotonic() + seconds
     while not is_so():

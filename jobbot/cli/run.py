@@ -19,7 +19,7 @@ def main(_: Namespace) -> Exit:
     settings.require_slack()
     set_up_logging(settings.log_level, settings.secrets, as_json=settings.json_logs)
     keep_bolt_off_oauth()
-    gc.freeze()  # or every full collection would stop the loop to walk all that was imported
+    _collect_garbage_gently()
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(run(settings))
     return Exit.SUCCESS
@@ -39,6 +39,13 @@ async def run(settings: Settings) -> None:
     async with running(settings) as bot:
         _on_signal(bot.stop)
         await bot.until_stopped()
+
+
+def _collect_garbage_gently() -> None:
+    """A full collection stops the loop to walk every job, and all that was imported."""
+    gc.freeze()
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 100)
 
 
 def _on_signal(stop: Callable[[], object]) -> None:

@@ -19,7 +19,7 @@ from jobbot.tracker.recorder import Recorder
 Where = tuple[str, str]  # a backend and one of its endpoints
 
 IDLE_LANE_LASTS = HOUR
-LOADED_PER_SECOND = 5000  # more than can be polled, yet it leaves the loop free for commands
+LOADED_PER_SECOND = 2500  # more than can be polled, yet it leaves the loop free for commands
 
 
 class Poller:

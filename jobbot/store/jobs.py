@@ -3,7 +3,7 @@ from jobbot.core.snapshot import JobKey
 from jobbot.store.driver import Table, Topic
 from jobbot.store.records import JOB
 
-PAGE = 100  # reading one must not keep a command waiting
+PAGE = 50  # reading one must not keep a command waiting
 
 
 class Jobs(Table):

@@ -18,6 +18,7 @@ from jobbot.store.driver import Connection, Row, Topic
 Group = asyncio.Future[str]  # why its commit failed, if it did
 
 LOCK_WAIT = 1.0  # short enough that a command still gets its answer within Slack's 3 s
+CACHE_KB = 512  # for each connection; the system's own cache holds the rest
 WRITER_PRAGMAS = (
     "auto_vacuum = INCREMENTAL",
     "journal_mode = WAL",
@@ -184,6 +185,7 @@ async def _connect(path: Path) -> AsyncIterator[SqliteConnection]:
     direct = sqlite3.connect(path, LOCK_WAIT, isolation_level=None, check_same_thread=False)
     async with aiosqlite.Connection(lambda: direct, iter_chunk_size=1) as threaded:
         await threaded.execute_fetchall("PRAGMA schema_version")  # fails unless it is SQLite
+        await threaded.execute_fetchall(f"PRAGMA cache_size = -{CACHE_KB}")
         yield SqliteConnection(direct, threaded)
 
 
