@@ -4,6 +4,7 @@ import binascii
 import re
 from collections.abc import Callable
 
+from jobbot.backends.scanning import substitute
 from jobbot.core.sniff import UNKNOWN, sniff
 
 PLACEHOLDER = "[binary data]"
@@ -56,7 +57,7 @@ def without_blobs(text: str, keep: Callable[[bytes], None] | None = None) -> str
             keep(_decode(run))
         return PLACEHOLDER
 
-    return _IN_TEXT.sub(replace, text)
+    return substitute(_IN_TEXT, replace, text)
 
 
 def _is_base64(run: str) -> bool:

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from jobbot.backends.blobs import without_blobs
+from jobbot.backends.scanning import substitute
 from jobbot.backends.wire import parse_json
 from jobbot.core.clock import DAY
 from jobbot.core.text import clip, one_line
@@ -27,7 +28,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return _SURROGATES.sub("\ufffd", _COLOURS_AND_CONTROLS.sub("", text))
+    text = substitute(_COLOURS_AND_CONTROLS, lambda _: "", text)
+    return substitute(_SURROGATES, lambda _: "\ufffd", text)
 
 
 def clean(text: str) -> str:
