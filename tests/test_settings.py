@@ -184,6 +184,6 @@ def test_the_example_sets_nothing_and_shows_the_true_defaults():
 def test_the_example_names_every_variable():
     package = EXAMPLE.parent / "jobbot"
     sources = [package / "settings.py", *package.glob("backends/*.py")]
-    pattern = r'"(JOBBOT_\w+|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|SECRET|URL))"'
+    pattern = r'"(JOBBOT_\w+|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|SECRET|URL|ID|HOST))"'
     used = {name for source in sources for name in re.findall(pattern, source.read_text("utf-8"))}
     assert used == set(re.findall(r"(?m)^(?:# )?([A-Z_]+)=", EXAMPLE.read_text("utf-8")))

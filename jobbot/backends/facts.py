@@ -12,7 +12,7 @@ _PLACES = (
     *("parameters", "params", "param", "input", "request"),
 )
 _DEEPEST = 3
-_HIGHEST_COST = 100_000
+HIGHEST_COST = 100_000
 _WIDEST = 100_000
 _SEED = re.compile(r"[0-9]{1,20}")
 _SIZE = re.compile(r"[0-9]{2,5} ?[x×*] ?[0-9]{2,5}|[0-9]{1,2}[Kk]|[0-9]{3,4}p")
@@ -26,7 +26,7 @@ def read_facts(output: Any, *, visual: bool) -> dict[str, Any]:
             "prompt": line(said.get("prompt")),
             "seed": _seed(said.get("seed")),
             "size": _size(said) if visual else "",
-            "cost": number(said.get("cost", said.get("cost_usd")), _HIGHEST_COST),
+            "cost": number(said.get("cost", said.get("cost_usd")), HIGHEST_COST),
         }
         facts = {name: value for name, value in found.items() if value not in ("", None)} | facts
     return facts

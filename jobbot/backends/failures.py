@@ -12,7 +12,10 @@ ERROR_LENGTH = 600
 TRACEBACK_LENGTH = 1500
 
 WRAPPER_NAMES = ("output", "result", "data", "response", "body")
-ERROR_NAMES = ("error_message", "error_msg", "error", "err", "exception", "exception_message")
+ERROR_NAMES = (
+    *("error_message", "error_msg", "error", "err", "error_result"),
+    *("exception", "exception_message"),
+)
 TRACEBACK_NAMES = ("error_traceback", "traceback", "stack_trace", "stacktrace", "stack")
 
 _MESSAGE_NAMES = (*ERROR_NAMES, "message", "msg", "status_msg", "reason", "failure_reason")

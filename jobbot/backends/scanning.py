@@ -11,7 +11,8 @@ def substitute(pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str]
     """As `pattern.sub`, if no match is empty and each shows itself within 200 characters."""
     if len(text) <= WINDOW:
         return pattern.sub(replace, text)
-    pieces, copied, position = [], 0, 0
+    pieces: list[str] = []
+    copied = position = 0
     while position < len(text):
         stop = position + WINDOW
         found = pattern.search(text, position, stop + _OVERLAP)

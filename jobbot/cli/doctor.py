@@ -16,9 +16,8 @@ from jobbot.core.secrets import Scrubber
 from jobbot.core.text import one_line
 from jobbot.polling.client import BackendClient
 from jobbot.settings import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings, read_environment
+from jobbot.slack.api import SLACKS_OWN_FAULTS
 from jobbot.slack.manifest import SCOPES
-
-_SLACKS_OWN_FAULTS = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
 
 
 class Verdict(StrEnum):
@@ -113,7 +112,7 @@ def _ask_slack(settings: Settings, method: str, token: str) -> Exchange[tuple[di
         raise TryLater(f"HTTP {reply.status} that is not from Slack's API")
     if not answer["ok"]:
         error = str(answer.get("error"))
-        raise TryLater(error) if error in _SLACKS_OWN_FAULTS else GiveUp(error)
+        raise TryLater(error) if error in SLACKS_OWN_FAULTS else GiveUp(error)
     return answer, reply.headers.get("x-oauth-scopes", "")
 
 

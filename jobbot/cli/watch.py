@@ -7,12 +7,16 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jobbot.backends.failures import holds_error
+from jobbot.backends.values import fields, unquoted
 from jobbot.backends.wire import Exchange, Request
 from jobbot.cli.terminal import Exit, complain, say
 from jobbot.cli.words import as_typed
-from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.parsing import LONGEST_COMMAND
+from jobbot.core.parsing.cleaning import echo
+from jobbot.core.parsing.vocabulary import is_english
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.client import BackendClient
 from jobbot.settings import Settings, read_environment
@@ -25,8 +29,8 @@ def main(arguments: Namespace) -> Exit:
     text = as_typed(arguments.words)
     if "-" in arguments.words:
         text = with_input(arguments.words, sys.stdin.buffer.read(4 * LONGEST_COMMAND))
-    fields = {name: getattr(arguments, name) for name in ("channel", "user", "label")}
-    return asyncio.run(watch(settings, {"text": text, **fields}))
+    place = {name: getattr(arguments, name) for name in ("channel", "user", "label")}
+    return asyncio.run(watch(settings, {"text": text, **place}))
 
 
 async def watch(settings: Settings, body: Mapping[str, str | None]) -> Exit:
@@ -53,7 +57,20 @@ async def watch(settings: Settings, body: Mapping[str, str | None]) -> Exit:
 def with_input(words: Sequence[str], data: bytes) -> str:
     is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell redirects
     piped = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+    if _is_a_refusal(piped):
+        raise Mistake(
+            f'Standard input holds no job id, but "{echo(piped, 200)}". Did the submit fail?'
+        )
     return as_typed([word for word in words if word != "-"]) + "\n" + piped
+
+
+def _is_a_refusal(piped: str) -> bool:
+    """What `curl` passes on from a failed submit: plain words, or an error with no id."""
+    if reply := fields(unquoted(piped)):
+        has_id = any(name.endswith("id") for name in reply)
+        return not has_id and (holds_error(reply) or "detail" in reply)
+    words = [word.strip(".,:!") for word in piped.split()]
+    return any(map(str.isalpha, words)) and all(map(is_english, words))
 
 
 def _create(settings: Settings, body: Mapping[str, str | None]) -> Exchange[dict[str, Any]]:

@@ -104,6 +104,7 @@ class Act:
 class ListJobs:
     states: frozenset[State] = frozenset()  # empty for any
     search: str = ""
+    stuck: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ class Subscribe:
 @dataclass(frozen=True)
 class Unsubscribe:
     filter: Filter
+    mention: str = ""  # empty for any
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ class Subscription:
     def takes(self, labels: Collection[str]) -> bool:
         return not self.label or self.label.casefold() in map(str.casefold, labels)
 
-    def is_named_by(self, words: Filter) -> bool:
+    def is_named_by(self, words: Filter, mention: str) -> bool:
         return (
-            words.backend in ("", self.backend)
+            mention in ("", self.mention)
+            and words.backend in ("", self.backend)
             and words.endpoint in ("", self.endpoint)
             and words.label.casefold() in ("", self.label.casefold())
             and (not words.events or self.event in words.events)

@@ -56,9 +56,9 @@ class Poller:
         for where in await jobs.nudged_endpoints():
             if lane := await self._lane(where):
                 async with self._store.transaction() as db:
-                    nudged = await db.jobs.take_nudged(*where)
-                for job in nudged:
-                    lane.nudge(job)
+                    # Before the commit, or a lane that is loading could find and poll these too.
+                    for job in await db.jobs.take_nudged(*where):
+                        lane.nudge(job)
         await self._bell.wait(self._survey_at - steady_time())
 
     async def _let_go(self) -> None:

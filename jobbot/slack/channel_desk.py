@@ -27,8 +27,9 @@ class ChannelDesk:
             case commands.Subscribe(to, mention):
                 await self._prepare(asker)
                 return subscriptions.subscribed(scene, await channels.subscribe(here, to, mention))
-            case commands.Unsubscribe(words):
-                return subscriptions.unsubscribed(scene, await channels.unsubscribe(here, words))
+            case commands.Unsubscribe(words, mention):
+                removed = await channels.unsubscribe(here, words, mention)
+                return subscriptions.unsubscribed(scene, removed)
             case commands.ListSubscriptions():
                 return subscriptions.listing(scene, *await channels.describe(here))
             case commands.Mute(seconds):

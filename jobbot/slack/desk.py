@@ -67,7 +67,7 @@ class Desk:
             case commands.Act(action, job_id):
                 jobs = await tracker.orders.for_job(asker, action, job_id)
                 return answers.ordered(scene, action, jobs)
-            case commands.ListJobs(states, search) if states or search:
+            case commands.ListJobs(states, search, stuck) if states or search or stuck:
                 return lists.matches(scene, await tracker.listing.search(asker, command))
             case commands.ListJobs():
                 return lists.latest(scene, *await tracker.listing.latest(asker))

@@ -111,15 +111,7 @@ class Listeners:
             raise StoreUnavailable("a mention was not stored")  # no ack, so Slack delivers again
         await self._receipts.add(receipt)
         if draft:
-            place = {"thread_ts": event["thread_ts"]} if event.get("thread_ts") else {}
-            self._later(
-                "chat.postEphemeral",
-                channel=asker.channel,
-                user=asker.user,
-                text=draft.text,
-                blocks=draft.blocks,
-                **place,
-            )
+            self._tell(asker, event.get("thread_ts"), draft)
 
     async def _shortcut(self, ack: AsyncAck, body: Json) -> None:
         message = body["message"]
@@ -160,6 +152,15 @@ class Listeners:
         except Exception:
             log.exception("A request failed")
             return answers.said(BROKEN)
+
+    def _tell(self, asker: Asker, thread: str | None, draft: Draft) -> None:
+        post: Json = {"channel": asker.channel, "text": draft.text, "blocks": draft.blocks}
+        if thread:
+            post["thread_ts"] = thread
+        if draft.for_all:
+            self._later("chat.postMessage", **post, reply_broadcast=bool(thread))
+        else:
+            self._later("chat.postEphemeral", **post, user=asker.user)
 
     def _later(self, method: str, **args: Any) -> None:
         self._try(partial(self._api.call, method, **args))

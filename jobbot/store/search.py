@@ -43,13 +43,21 @@ class Search(Table):
         return [_pair(row) for row in rows]
 
     async def by_words(
-        self, asker: Asker, words: Collection[str], states: Collection[State], most: int
+        self,
+        asker: Asker,
+        words: Collection[str],
+        states: Collection[State],
+        most: int,
+        *,
+        stuck: bool = False,
     ) -> list[tuple[Watch, Job]]:
         """Jobs in one of the states, with every word in their id, label or prompt."""
         haystack = (
             "j.id || ' ' || j.backend || ' ' || j.endpoint || ' ' || w.label || ' ' || j.prompt"
         )
         tests = [f"{haystack} LIKE ?{4 + index} ESCAPE '!'" for index in range(len(words))]
+        if stuck:  # inside a string, these quotes would be escaped
+            tests.append("""j.polled = 1 AND j.body LIKE '%"stuck":true%'""")
         if states:
             tests.append(f"j.state IN ({marks(4 + len(words), len(states))})")
         rows = await self._run_long(

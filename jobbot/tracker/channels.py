@@ -35,10 +35,10 @@ class Channels:
         # One that was there already keeps its mention, unless another is given.
         return [each for each in stored if replace(each, mention=mention) in added]
 
-    async def unsubscribe(self, channel: str, words: Filter) -> list[Subscription]:
+    async def unsubscribe(self, channel: str, words: Filter, mention: str) -> list[Subscription]:
         async with self._context.change() as change:
             existing = await change.db.subscriptions.of_channel(channel)
-            removed = [each for each in existing if each.is_named_by(words)]
+            removed = [each for each in existing if each.is_named_by(words, mention)]
             if not removed:
                 which = "no such subscription" if existing else "no subscriptions"
                 raise Mistake(f"This channel has {which}.", example="subscriptions")

@@ -33,7 +33,9 @@ class Listing:
 
     async def search(self, asker: Asker, command: ListJobs) -> Page:
         words = command.search.split()[:10]
-        found = await self._db.search.by_words(asker, words, command.states, 2 * LISTED)
+        found = await self._db.search.by_words(
+            asker, words, command.states, 2 * LISTED, stuck=command.stuck
+        )
         if len(words) == 1 and len(words[0]) >= SHORT_ID_LENGTH:
             found += await self._db.search.by_id(asker, words[0], 2 * LISTED)
         entries = {
@@ -41,6 +43,7 @@ class Listing:
             for watch, job in found
             if (job.found or job.key == watch.first or watch.size > 1)
             and (job.state in command.states or not command.states)
+            and (not command.stuck or (job.stuck and not job.state.ended))
             and (job.state.ended or not watch.stopped)
         }
         return Page(list(entries.values())[:LISTED], more=len(entries) > LISTED)

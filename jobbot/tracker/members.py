@@ -11,13 +11,13 @@ from jobbot.tracker.context import Change
 
 
 async def enlist(change: Change, watch: Watch, key: JobKey, number: int, preference: int) -> Job:
-    job = await ask_for(change, watch, key)
+    job = await ask_for(change, watch, key, watch.owner)
     await change.db.watches.add_member(watch.id, key, number, preference, change.now)
     return await alerts.publish(change, job, watch) if watch.public else job
 
 
-async def ask_for(change: Change, watch: Watch, key: JobKey) -> Job:
-    job = job_rules.asked_for(key, await change.db.jobs.get(key), watch.owner, change.now)
+async def ask_for(change: Change, watch: Watch, key: JobKey, user: str) -> Job:
+    job = job_rules.asked_for(key, await change.db.jobs.get(key), user, change.now)
     job = replace(
         job,
         attended=job.attended or bool(watch.channel),

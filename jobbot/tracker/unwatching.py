@@ -54,7 +54,7 @@ async def _unwatch(change: Change, watch: Watch, job: Job, user: str) -> Unwatch
 
 async def _leave(change: Change, watch: Watch, user: str) -> Unwatched:
     if user not in watch.mentions and not _in_charge(change, watch, user):
-        raise Mistake("Only the person who asked for this watch, or an admin, can stop it.")
+        raise Mistake("Only those who asked for this watch or follow it, or an admin, can stop it.")
     others = tuple(other for other in watch.mentions if other != user)
     last_to_leave = not others and bool(watch.owner)
     if user not in watch.mentions or last_to_leave:

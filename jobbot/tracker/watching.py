@@ -15,7 +15,7 @@ from jobbot.tracker.context import Change, Context
 from jobbot.tracker.listing import in_full
 
 ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
-FEW_IDS = 20
+FEW_IDS = 20  # each guess is a stored job and a poll, so more ids get only the last endpoint
 MOST_WATCHES = 20_000  # open at once, for a person typing; scripts have no such limit
 
 
@@ -58,7 +58,7 @@ async def with_memory(change: Change, backends: Backends, command: WatchJobs) ->
     if all(job.named for job in command.jobs):
         return command
     few = len(command.jobs) <= FEW_IDS
-    used = await change.db.outcomes.recent_endpoints(ENDPOINTS_TRIED) if few else []
+    used = await change.db.outcomes.recent_endpoints(ENDPOINTS_TRIED if few else 1)
     jobs = []
     for job in command.jobs:
         if not job.named:
@@ -156,7 +156,7 @@ async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -
     for key in (key for job in command.jobs for key in job.keys if key in keys):
         job = await change.db.jobs.get(key)
         if job and not job.state.lost:
-            await members.ask_for(change, watch, key)
+            await members.ask_for(change, watch, key, watch.owner or asker.user)
     return await reviews.review(change, watch)
 
 

@@ -30,7 +30,6 @@ class Api:
             web.get("/api/v1/watches/{id}", guard.around(self._read)),
             web.delete("/api/v1/watches/{id}", guard.around(self._delete)),
             web.get("/api/v1/openapi.json", document),
-            web.get("/openapi.json", document),
         ]
 
     async def _create(self, request: web.Request) -> web.Response:

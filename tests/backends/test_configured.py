@@ -289,3 +289,11 @@ def test_a_backend_that_knows_every_id_is_not_asked_about_bare_ones():
     backends = Backends.from_env({"SDRM_API_KEY": KEY}, ConfigFile("b.toml", text))
     (job,) = parse("7f3a91c2-0000-4000-8000-000000000000", backends).jobs
     assert [key.backend for key in job.keys] == ["sidearm"]
+
+
+def test_a_done_job_with_an_error_result_has_failed():
+    error = {"reason": "invalidQuery", "message": "Syntax error"}
+    body = {"id": "j1", "status": {"state": "DONE", "errorResult": error, "errors": [error]}}
+    seen = run(farm().poll(JOB), reply(body))
+    assert seen.state is State.FAILED
+    assert "Syntax error" in seen.error

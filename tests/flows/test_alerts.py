@@ -332,3 +332,18 @@ async def test_a_webhook_adopts_a_public_job_that_nobody_watches_any_more(team):
 async def test_subscribing_again_keeps_the_mention(team):
     listener = await subscribed(team, "mention=@here")
     assert "mentioning `@here`" in await listener.type("subscribe")
+
+
+async def test_unsubscribing_a_mention_leaves_the_rest(team):
+    listener = await subscribed(team, "runpod", f"sidearm mention=<@{team.grace}>")
+    assert "nothing was removed" in await listener.type("unsubscribe label=")
+    assert "no such subscription" in await listener.type(f"unsubscribe <@{team.ada}>")
+    await listener.type(f"unsubscribe mention=<@{team.grace}>")
+    left = await listener.type("subscriptions")
+    assert "RunPod" in left and "Sidearm" not in left
+
+
+async def test_a_change_asked_by_mention_is_shown_to_the_channel(team):
+    await team.slack.mention(team.ada, team.channel, "mute 1h")
+    (post,) = await until(team.posts)
+    assert "muted until" in post.reads

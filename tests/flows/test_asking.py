@@ -82,7 +82,7 @@ async def test_where_the_bot_cannot_post_the_person_gets_the_thread(team, place)
 async def test_unwatch_takes_the_short_id_and_stops_the_polling(team):
     job = team.job(running=FOREVER)
     thread = await team.watch(job)
-    assert "Only the person" in await team.type(f"unwatch {job.id}", team.grace)
+    assert "Only those who asked" in await team.type(f"unwatch {job.id}", team.grace)
     assert "Stopped watching" in await team.type(f"unwatch {job.id[:8]}")
     await asyncio.sleep(1)
     polls = len(job.polls)
@@ -194,7 +194,35 @@ async def test_a_bare_id_that_two_backends_know_asks_the_person(team):
 
 async def test_a_bare_id_that_no_backend_knows_asks_where_it_ran(team):
     ending = await (await team.watch(text="11111111-2222-4333-8444-555555555555")).ending()
-    assert "No backend here knows this id" in ending.reads
+    assert "say where it ran" in ending.reads
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "said"), [("ours", "21 succeeded"), ("new", "where they ran")]
+)
+async def test_many_bare_ids_are_tried_on_the_endpoint_last_used(team, endpoint, said):
+    await (await team.watch(team.job(endpoint="ours", images=0))).ending()
+    ids = [team.job(endpoint=endpoint, images=0).id for _ in range(21)]
+    assert said in (await (await team.watch(text=" ".join(ids))).ending(120)).reads
+
+
+async def test_list_narrows_by_backend_and_endpoint(team):
+    edit, other = team.job(endpoint="nano-banana-pro-edit"), team.job("sidearm")
+    for job in edit, other:
+        await (await team.watch(job)).ending()
+    for words in "nano_banana", "backend=runpod", "endpoint=nano-banana-pro-edit":
+        listed = await team.type(f"list {words}")
+        assert edit.id[:8] in listed and other.id[:8] not in listed, words
+
+
+async def test_list_finds_stuck_jobs(team):
+    stuck, fresh = team.job(queued=FOREVER), team.job(queued=FOREVER)
+    await team.watch(stuck)
+    team.clock.jump(1000)
+    await asyncio.sleep(30)
+    await team.watch(fresh)
+    listed = await team.type("list stuck")
+    assert stuck.id[:8] in listed and fresh.id[:8] not in listed
 
 
 async def test_someone_from_another_workspace_is_refused(team):

@@ -107,7 +107,7 @@ async def test_an_ending_still_stands_after_the_backend_forgets(team):
 async def test_a_watch_goes_on_for_its_followers_when_its_owner_stops(team):
     job = team.job(running=FOREVER)
     thread = await team.watch(job)
-    assert "Only the person" in await team.press(thread.card, "Stop watching", team.grace)
+    assert "Only those who asked" in await team.press(thread.card, "Stop watching", team.grace)
     await team.press(thread.card, "Follow", team.grace)
     assert "goes on for others" in await team.press(thread.card, "Stop watching")
     job.finish()

@@ -122,7 +122,7 @@ async def test_errors_and_garbage_are_ridden_out(team):
         Scripted(delay=HOUR),
     )
     thread = await team.watch(job)
-    await until(lambda: "Can't reach RunPod" in thread.card.reads)
+    await until(lambda: "Can't get its state from RunPod" in thread.card.reads)
     assert "finished" in (await thread.ending(120)).text
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from jobbot.cli import watch as cli
 from jobbot.cli.terminal import Exit
+from jobbot.core.errors import Mistake
 from jobbot.settings import Settings
 from tests.team import API_TOKEN, FOREVER, HOOK_SECRET, until
 
@@ -195,9 +196,44 @@ async def test_the_command_line_hands_a_submit_reply_to_the_bot(team, capsys):
     assert (await team.http("GET", f"{WATCHES}/{watch_id}"))[1]["jobs"][0]["id"] == job.id
     await until(team.posts)
 
-    text = cli.with_input(["runpod", "ours", "-"], b'{"error": "unauthorized"}')
+    text = cli.with_input(["runpod", "ours", "-"], b'{"status": "IN_QUEUE"}')
     assert await cli.watch(settings, {"text": text}) is Exit.CANNOT_TELL
     assert "id" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "piped", ["Unauthorized", "404 page not found", '{"error": "no endpoint"}', '{"detail": "no"}']
+)
+def test_the_command_line_shows_a_failed_submit(piped):
+    with pytest.raises(Mistake) as caught:
+        cli.with_input(["runpod", "ours", "-"], piped.encode())
+    assert piped in caught.value.cause
+
+
+@pytest.mark.parametrize(
+    "piped", ["12\n13\n", '{"id": "j1", "error": "bad input"}', "job j1x2y3z4"]
+)
+def test_the_command_line_passes_ids_on(piped):
+    assert cli.with_input(["farm", "-"], piped.encode()) == f"farm\n{piped}"
+
+
+async def test_the_api_takes_a_short_id(team):
+    job = team.job(running=FOREVER)
+    _, first = await team.submit(job, channel=team.channel)
+    await asyncio.sleep(2)
+    status, again = await team.submit(job, channel=team.channel, job_ids=[job.id[:8]])
+    assert (status, again["id"]) == (200, first["id"])
+
+
+async def test_the_first_person_to_ask_for_a_scripts_job_owns_it(team):
+    job = team.job(running=FOREVER)
+    await team.submit(job, channel=team.channel)
+    await asyncio.sleep(2)
+    for person in team.ada, team.grace:
+        await team.type(job.words, person)
+    assert "Only the job's owner" in await team.type(f"cancel {job.id}", team.grace)
+    await team.type(f"cancel {job.id}", team.ada)
+    assert await until(lambda: job.actions) == ["cancel"]
 
 
 async def test_an_unknown_route_or_method_is_refused_in_json(team):

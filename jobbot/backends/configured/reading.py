@@ -7,7 +7,7 @@ from jobbot.backends.configured import usual
 from jobbot.backends.configured.contents import Content, Kind
 from jobbot.backends.configured.paths import Path, path_at
 from jobbot.backends.configured.tables import Table
-from jobbot.backends.facts import read_facts
+from jobbot.backends.facts import HIGHEST_COST, read_facts
 from jobbot.backends.files import Files, is_link
 from jobbot.backends.outputs import completed, failed, succeeded
 from jobbot.backends.progress import percentage, ratio, running
@@ -18,7 +18,6 @@ READING_KEYS = ("progress", "note", "output", "error", "cost")
 NO_OUTPUT = "The job returned no output."
 
 _PROGRESS_FORMS = ({"fraction"}, {"percent"}, {"done", "total"})
-_HIGHEST_COST = 100_000
 _ENDED_AT = ("completed_at", "finished_at", "ended_at")
 
 
@@ -77,7 +76,7 @@ class Reader:
         facts = read_facts(said, visual=visual)
         facts = {name: getattr(snapshot, name) or value for name, value in facts.items()}
         # Vendors count cost in credits as often as in dollars, so it is never guessed.
-        facts["cost"] = self._cost and number(self._cost.find(document), _HIGHEST_COST)
+        facts["cost"] = self._cost and number(self._cost.find(document), HIGHEST_COST)
         created, started = said.get("created_at"), said.get("started_at")
         facts["queued_for"] = seconds_between(created, started)
         if snapshot.state.ended:

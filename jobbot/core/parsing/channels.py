@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import (
     Digest,
     Event,
@@ -22,7 +23,6 @@ from jobbot.core.parsing.times import seconds_in, time_of_day
 from jobbot.core.parsing.tokens import OPTIONS, Kind, Token, meaningful, option, retyped
 from jobbot.core.parsing.vocabulary import fold, nearest
 
-_HOUR, _DAY = 3600, 86_400
 _MOST_DAYS = 30
 
 _EVENTS = {
@@ -45,25 +45,20 @@ _TYPED_MENTION = re.compile(r"@?(?:([UWS](?=.*[0-9]|.{8})[A-Z0-9]{1,20})|((?i:he
 
 
 def subscribe(tokens: list[Token], spellings: Spellings) -> Subscribe:
-    wanted = _filter("subscribe", tokens, spellings, must_be_on=True)
-    typed = {
-        token.text for token in tokens if token.kind is Kind.MENTION or token.name == "mention"
-    }
-    mentions = {_mention(text) for text in sorted(typed)}
-    if len(mentions) > 1:
-        raise Mistake("A subscription can mention only one person or group.", hint="Use a group.")
-    return Subscribe(wanted, mentions.pop() if mentions else "")
+    return Subscribe(_filter("subscribe", tokens, spellings, must_be_on=True), _one_mention(tokens))
 
 
 def unsubscribe(tokens: list[Token], spellings: Spellings) -> Unsubscribe:
-    return Unsubscribe(_filter("unsubscribe", tokens, spellings))
+    if empty := next((token.name for token in tokens if token.name and not token.text), ""):
+        raise Mistake(f"{empty}= has no value, so nothing was removed.", example="subscriptions")
+    return Unsubscribe(_filter("unsubscribe", tokens, spellings), _one_mention(tokens))
 
 
 def mute(tokens: list[Token], _: Spellings) -> Mute | Unmute:
     typed = _phrase(tokens)
     if typed.lower() == "off":
         return Unmute()
-    return Mute(_seconds(typed, "mute", "2h") if typed else _HOUR)
+    return Mute(_seconds(typed, "mute", "2h") if typed else HOUR)
 
 
 def digest(tokens: list[Token], _: Spellings) -> Digest:
@@ -102,12 +97,22 @@ def _seconds(typed: str, command: str, sample: str) -> float:
             example=f"{command} {sample}",
             hint="Give a number above zero and a unit, such as 90m, 2h or 7d.",
         )
-    if seconds > _MOST_DAYS * _DAY:
+    if seconds > _MOST_DAYS * DAY:
         raise Mistake(
             f"That is too long: {command} takes at most {_MOST_DAYS} days.",
             example=f"{command} {_MOST_DAYS}d",
         )
     return seconds
+
+
+def _one_mention(tokens: list[Token]) -> str:
+    typed = {
+        token.text for token in tokens if token.kind is Kind.MENTION or token.name == "mention"
+    }
+    mentions = {_mention(text) for text in sorted(typed)}
+    if len(mentions) > 1:
+        raise Mistake("A subscription can mention only one person or group.", hint="Use a group.")
+    return mentions.pop() if mentions else ""
 
 
 def _mention(typed: str) -> str:
@@ -132,8 +137,6 @@ def _filter(
         if isinstance(item, Spelling):
             if merged := (spellings.merge(spelling, item) if spelling else item):
                 spelling = merged
-            elif open_to_endpoint:
-                endpoint = item.word
             else:
                 raise Mistake(
                     f"{command} takes one backend at a time.", example=f"{command} {item.word}"

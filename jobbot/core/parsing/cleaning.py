@@ -41,7 +41,8 @@ _KEY_AFTER_SCHEME = re.compile(
 )
 _KEY_BY_SHAPE = re.compile(
     rf"(?<![A-Za-z0-9])(?:(?:rpa_|r8_|xox[a-z]{_DASH}|xapp{_DASH}){_VALUE}+"
-    rf"|(?<![A-Za-z0-9]-)(?:fd_|hf_|ghp_|sk_|sk{_DASH}){_VALUE}{{6,}}"
+    rf"|(?<![A-Za-z0-9]-)(?:fd_|hf_|gh[opsu]_|github_pat_|sk_|sk{_DASH}){_VALUE}{{6,}}"
+    r"|AIza[-\w]{30,}"  # Google's
     r"|eyJ[-\w.]{20,}"  # a JSON web token
     r"|[0-9a-f-]{36}:[0-9a-f]{32})"  # an id and its secret, as fal joins them
 )

@@ -35,12 +35,13 @@ _STATES = {
 _GLUE = ("my", "jobs", "and", "or", "please")
 
 
-def list_jobs(tokens: list[Token], _: Spellings) -> ListJobs:
+def list_jobs(tokens: list[Token], spellings: Spellings) -> ListJobs:
     """A state's word is searched for only in quotes."""
     states = {state for token in tokens if token.name == "state" for state in _named(token.text)}
     words = [token for token in tokens if token.raw and not token.name]
     searched: list[Token] = []
-    index = 0
+    narrowed = [_place(option(tokens, name), spellings) for name in ("backend", "endpoint")]
+    index, stuck = 0, False
     while index < len(words):
         token, pair = words[index], words[index : index + 2]
         two_words = "".join(each.word or "?" for each in pair)
@@ -51,13 +52,24 @@ def list_jobs(tokens: list[Token], _: Spellings) -> ListJobs:
             index += 1
         elif token.word in _STATES:
             states |= _STATES[token.word]
+        elif token.word == "stuck":
+            stuck = True
+        elif not searched and token.word and spellings.named(token.text):
+            narrowed.append(_place(token.text, spellings))
         elif searched or (token.word not in _GLUE and token.kind is not Kind.NOISE):
             searched.append(token)
         index += 1
-    search = one_line(f"{option(tokens, 'label')} {_as_typed(searched)}".replace(HIDDEN, ""))
+    parts = [*narrowed, option(tokens, "label"), _as_typed(searched)]
+    search = one_line(" ".join(parts).replace(HIDDEN, ""))
     if len(search) > _LONGEST_SEARCH:
         raise Mistake(f"A search may have at most {_LONGEST_SEARCH} characters.", example="list")
-    return ListJobs(frozenset(states), search)
+    return ListJobs(frozenset(states), search, stuck)
+
+
+def _place(word: str, spellings: Spellings) -> str:
+    """A backend's word as it stands in a job's key, where `nano_banana` is an endpoint's id."""
+    spelling = spellings.named(word)
+    return (spelling.endpoint or spelling.backend) if spelling and not spelling.streams else word
 
 
 def _as_typed(tokens: list[Token]) -> str:

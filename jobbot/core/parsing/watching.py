@@ -27,6 +27,11 @@ _FETCHERS = ("curl", "curl.exe", "wget")
 def watch(typed: list[Token], spellings: Spellings) -> WatchJobs:
     tokens = _without_curl_flags([_as_link(token, spellings) for token in meaningful(typed)])
     _check_pasted(typed, tokens, spellings)
+    if any(token.name == "mention" for token in tokens):
+        raise Mistake(
+            "mention= is for subscriptions. Ask again without it.",
+            hint="Anyone who wants to hear of the ending can press Follow on the card.",
+        )
     tokens = [token for token in tokens if token.kind is not Kind.MENTION]
     try:
         return _watch(with_whole_label(tokens, spellings), spellings)

@@ -111,7 +111,8 @@ def _notices(scene: Scene, watch: Watch, jobs: Collection[Job]) -> Iterator[str]
             reason = inline(job.trouble.reason, 150)
             yield f"*Can't read {title}'s answer:* {reason}. Look the job up there. Still trying."
         elif job.trouble:
-            yield f"*Can't reach {title}* ({inline(job.trouble.reason, 150)}). Still trying."
+            reason = inline(job.trouble.reason, 150)
+            yield f"*Can't get its state from {title}* ({reason}). Still trying."
         elif job.missing and job.found:
             yield f"{title} no longer knows {literal(short_id(job.key.id))}. Checking again."
         elif job.missing and len(jobs) == 1:

@@ -164,7 +164,7 @@ def _advice(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
         case State.CANCELLED:
             yield "Submit it again if you still need the result."
         case State.NOT_FOUND if watch.bare:
-            yield "No backend here knows this id. Check it, or say where it ran:"
+            yield "I looked in the usual places only. Check the id, or say where it ran:"
             yield literal(f"{COMMAND} <backend> {job.key.id}", 400)
             yield literal(f"{COMMAND} runpod <endpoint> {job.key.id}", 400)
         case State.NOT_FOUND:
@@ -225,6 +225,11 @@ def _of_many(scene: Scene, watch: Watch, results: Results) -> Wording:
     above = [block for group in groups[:MOST_CAUSES] for block in _cause(scene, group)]
     if others := groups[MOST_CAUSES:]:
         above.append(section(f"{count(sum(map(len, others)), 'more job')}: see jobs.csv."))
+    if watch.bare and tally[State.NOT_FOUND]:
+        form = literal(f"{COMMAND} runpod <endpoint> <id> <id>")
+        above.append(
+            section(f"I looked in the usual places only. Say where they ran, as in {form}")
+        )
     costs = [job.snapshot.cost for job in jobs.values() if job.snapshot.cost is not None]
     times = [job.took for job in jobs.values() if job.took is not None]
     below = context(

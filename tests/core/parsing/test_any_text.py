@@ -50,6 +50,7 @@ def assert_understood_or_refused(text, read):
     "key",
     [
         *("rpa_X", "r8_X", "fd_X", "sk-X", "sk–X", "sk_live_X", "xoxb-1-X", "xapp-1-X", "_rpa_X_"),
+        *("github_pat_X", "ghs_X", "AIzaSyXX"),
         *("rp\u200ba_X", "Bearer X", "bearer\u00a0`X`", "Key X", "Authorization: Basic X"),
         *("-H 'x-api-key: X'", "X-API-Key X", "api_key=X", "RUNPOD_API_KEY=“X”", "--api-key X"),
         *('{"apiKey": "X"}', "token: X", "https://example.com/?token=X", "https://me:X@a.io"),

@@ -184,3 +184,8 @@ def test_mistakes(text, cause, example):
     mistake = refusal(text)
     assert cause in mistake.cause
     assert mistake.example == example
+
+
+def test_words_that_would_be_misread_are_refused():
+    assert "one backend at a time" in refusal("subscribe runpod sidearm").cause
+    assert "for subscriptions" in refusal(f"seedream {A} mention=<@U012AB3CD>").cause
