@@ -1,5 +1,6 @@
 """Does each acknowledged request have one true card, and one true ending for each round?"""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +11,8 @@ from bench.chaos.slack import UnreliableSlack, Version
 from bench.chaos.truth import Job, Request, Truth
 from jobbot.core.snapshot import State
 from jobbot.demo.slack import Message
+
+TIME_TO_LOOK = 60  # for a post whose reply was lost
 
 
 class ThreadAudit:
@@ -63,7 +66,10 @@ class ThreadAudit:
         findings.expiries += sum(each.tally[State.EXPIRED] for each in endings)
         for _ in range(owed - len(endings)):
             report(Flaw.LOST, f"{len(endings)} of {owed} endings")
-        for _ in range(len(endings) - request.rounds * self._watches(request)):
+        extra = max(len(endings) - request.rounds * self._watches(request), 0)
+        unverifiable = min(extra, sum(map(self._was_soon_out_of_sight, endings)))
+        findings.unverifiable += unverifiable
+        for _ in range(extra - unverifiable):
             report(Flaw.DOUBLED, f"{len(endings)} endings for {request.rounds} rounds")
         retried_or_declined = request.rounds > 1 or request.name in self._declined
         if request.retry_acknowledged and not retried_or_declined:
@@ -77,6 +83,11 @@ class ThreadAudit:
                 report(Flaw.UNTRUE, f"it says {_in_words(ending.tally)}")
             elif why := next(self._omissions(request, ending), None):
                 report(Flaw.UNTRUE, why)
+
+    def _was_soon_out_of_sight(self, ending: Ending) -> bool:
+        """One of the promise's stated limits, so it is reported but does not fail the run."""
+        removed_at = self._slack.removed_at.get(ending.message.channel, math.inf)
+        return removed_at - float(ending.message.ts) < TIME_TO_LOOK
 
     def _omissions(self, request: Request, ending: Ending) -> Iterator[str]:
         if request.user not in ending.message.pings:

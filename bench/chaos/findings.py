@@ -34,6 +34,7 @@ class Violation:
 class Findings:
     owed: Counter[Kind] = field(default_factory=Counter)
     withdrawn: Counter[Kind] = field(default_factory=Counter)  # duplicates that the bot deleted
+    unverifiable: int = 0  # endings sent again, the bot having been removed before it could look
     longest_duplicate: float = 0
     endings_shown: int = 0
     endings_folded: int = 0

@@ -122,7 +122,8 @@ class Mishaps:
         self._note("archived channels")
 
     async def removed_bot(self) -> None:
-        self._slack.remove_bot(self._retire_channel())
+        self._slack.remove_bot(channel := self._retire_channel())
+        self._slack.removed_at[channel] = self._slack.clock()
         self._note("channels that the bot was removed from")
 
     async def revoked_token(self) -> None:

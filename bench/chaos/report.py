@@ -40,7 +40,9 @@ def summary(outcome: Outcome) -> Iterator[str]:
     yield (
         f"{findings.endings_folded / max(findings.endings_shown, 1):.1%} of endings were folded. "
         f"{findings.expiries} jobs were said to have expired. "
-        f"No deleted duplicate stood for more than {findings.longest_duplicate:.0f} s."
+        f"No deleted duplicate stood for more than {findings.longest_duplicate:.0f} s. "
+        f"{findings.unverifiable} more endings stand twice because the bot was removed from their "
+        "channel before it could look for them."
     )
 
 

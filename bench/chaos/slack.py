@@ -36,6 +36,7 @@ class UnreliableSlack(SlackStandIn):
         self.deleted_at: dict[Message, float] = {}
         self.deleted_by_people: set[Message] = set()
         self.closed: set[str] = set()  # channels that were archived, or that the bot was put out of
+        self.removed_at: dict[str, float] = {}  # from then on, the bot cannot read the channel
         self.acknowledged_events: set[str] = set()  # by the ts of their message
         self.caller = ""  # the door of the call that is being answered
         self._dice = dice

@@ -135,6 +135,7 @@ class Delivery:
     problems: Mapping[str, str] = field(default_factory=dict)
     repeats: tuple[str, ...] = ()  # outputs with the same bytes as an earlier one
     done: bool = False
+    tries: int = 0  # counted rather than timed, since the clock may jump
 
 
 def part_name(number: int, place: int) -> str:

@@ -30,9 +30,15 @@ async def publish(change: Change, job: Job, watch: Watch) -> Job:
         job = replace(job, public=True)
         await change.db.jobs.save(job)
         await change.db.outcomes.publish(job.key)
-    if job.ended_at is None or job.ended_at > watch.created_at - OLD_NEWS:
+    if not _is_old_news(job, watch):
         await announce(change, job)
     return job
+
+
+def _is_old_news(job: Job, watch: Watch) -> bool:
+    """It ended long before it was asked for again. A clock that jumps back must not seem so."""
+    asked_at = min(job.asked_at, watch.created_at)
+    return job.ended_at is not None and job.created_at <= job.ended_at <= asked_at - OLD_NEWS
 
 
 async def announce(change: Change, job: Job) -> None:

@@ -6,6 +6,7 @@ import pytest
 from jobbot.core.clock import HOUR, MINUTE
 from jobbot.core.snapshot import State
 from jobbot.demo.backends import Scripted
+from jobbot.demo.slack import Fault
 from tests.team import FOREVER, until
 
 
@@ -347,3 +348,14 @@ async def test_a_change_asked_by_mention_is_shown_to_the_channel(team):
     await team.slack.mention(team.ada, team.channel, "mute 1h")
     (post,) = await until(team.posts)
     assert "muted until" in post.reads
+
+
+async def test_a_clock_that_jumps_back_does_not_make_a_failure_old_news(team):
+    listener = await subscribed(team, "failed")
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if method.endswith(".info") else None
+    thread = await team.watch(job := team.failing(running=FOREVER))
+    team.clock.jump(-HOUR)
+    job.finish()
+    await thread.ending()
+    team.slack.fault = lambda *_: None
+    assert len(await listener.settled()) == 1

@@ -5,7 +5,7 @@ import zipfile
 
 from PIL import Image
 
-from jobbot.core.clock import HOUR
+from jobbot.core.clock import DAY, HOUR
 from jobbot.demo.backends import Scripted
 from jobbot.demo.slack import Fault
 from tests.team import until
@@ -184,3 +184,19 @@ async def test_comfyuis_private_pictures_are_uploaded_with_no_allow_list(team):
     await team.restart(JOBBOT_MEDIA_ALLOW_HOSTS="")
     job = team.job("comfyui", running=3)
     assert shown(team, await (await team.watch(job)).ending()) == job.images
+
+
+async def test_a_jump_of_the_clock_does_not_end_the_tries_to_upload(team):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    ending = await (await team.watch(team.job(endpoint="comfy", inline=True))).ending()
+    team.clock.jump(2 * DAY)
+    await asyncio.sleep(90)
+    team.slack.fault = lambda *_: None
+    await until(lambda: ending.images, 120)
+
+
+async def test_when_uploads_are_given_up_the_ending_says_so(team, monkeypatch):
+    monkeypatch.setattr("jobbot.polling.copying.copier.MOST_TRIES", 3)
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    ending = await (await team.watch(team.job(endpoint="comfy", inline=True))).ending()
+    await until(lambda: "the upload to Slack kept failing" in ending.reads)

@@ -36,6 +36,8 @@ class SocketMode:
             async for frame in socket:
                 if frame.type is WSMsgType.TEXT:
                     self._take_ack(frame.json())
+        except ConnectionError:
+            pass  # the app died while its ping was being answered
         finally:
             self._forget(socket)
         return socket

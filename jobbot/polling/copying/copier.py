@@ -6,8 +6,9 @@ from functools import partial
 
 from jobbot.backends.registry import Backends
 from jobbot.background import Bell, Crew, forever
-from jobbot.core.clock import DAY, MINUTE, Clock
+from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.message import Delivery, Message, Results, replies_sharing
+from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.copying.bundled import Bundler
 from jobbot.polling.copying.fetcher import Fetcher
@@ -18,7 +19,7 @@ from jobbot.store import Store, Topic
 
 PARCELS_AT_ONCE = 16
 BUNDLES_AT_ONCE = 2
-KEEP_TRYING = DAY
+MOST_TRIES = 24 * 60  # about a day of them
 RELEASE_GAP = 2.0
 
 
@@ -82,12 +83,14 @@ class Copier:
             await bundler.copy_list()
 
     async def _hand_over(self, message: Message, parcel: Parcel) -> None:
-        now = self._clock()
-        age = now - message.created_at
-        done = not parcel.unfinished or age > KEEP_TRYING
-        again_at = None if done else now + min(max(age / 2, 2), MINUTE)
+        now, tries = self._clock(), parcel.delivery.tries + 1
+        if tries >= MOST_TRIES:
+            parcel.give_up()
+        done = not parcel.unfinished
+        again_at = None if done else now + max(after_failures(tries - 1, MINUTE), 2)
         async with self._store.transaction() as db:
-            await db.messages.save_delivery(message.key, replace(parcel.delivery, done=done))
+            delivery = replace(parcel.delivery, done=done, tries=tries)
+            await db.messages.save_delivery(message.key, delivery)
             await db.messages.stop_waiting_for_copy(message.key, now, again_at)
             if done and (current := await db.messages.get(message.key)):
                 for want in replies_sharing(current, pictures=False):

@@ -13,6 +13,8 @@ from jobbot.store import Store
 from jobbot.store.outputs import OutputKey
 
 AT_ONCE = 4
+WILL_TRY_AGAIN = "the upload to Slack failed, and will be tried again"
+GAVE_UP = "the upload to Slack kept failing"
 
 
 class Upload(Protocol):
@@ -48,13 +50,15 @@ class Parcel:
         except (GiveUp, TryLater, NeedsAdmin) as fault:
             reason = str(fault)
             if not isinstance(fault, GiveUp):
-                self.unfinished, reason = (
-                    True,
-                    "the upload to Slack failed, and will be tried again",
-                )
+                self.unfinished, reason = True, WILL_TRY_AGAIN
             self.delivery = replace(
                 self.delivery, problems={**self.delivery.problems, part: reason}
             )
+
+    def give_up(self) -> None:
+        problems = self.delivery.problems.items()
+        reworded = {part: GAVE_UP if why == WILL_TRY_AGAIN else why for part, why in problems}
+        self.unfinished, self.delivery = False, replace(self.delivery, problems=reworded)
 
     async def add(self, part: str, file: SlackFile) -> None:
         problems = {name: why for name, why in self.delivery.problems.items() if name != part}
