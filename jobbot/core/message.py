@@ -8,6 +8,7 @@ from typing import Literal
 from jobbot.core.alert import News
 from jobbot.core.job import Job, Order
 from jobbot.core.snapshot import JobKey, Media, Output
+from jobbot.core.watch import Watch
 
 MOST_LOOSE = 10
 MOST_SHEETS = 20
@@ -163,18 +164,19 @@ class Message:
     plainness: int  # how much we leave out, after Slack has refused richer forms
 
 
-def replies_sharing(message: Message, *, pictures: bool) -> list[Want]:
+def replies_sharing(message: Message, watch: Watch, *, pictures: bool) -> list[Want]:
     """Replies for the files that the message cannot show itself, once all have been copied."""
     if not (message.delivery and message.delivery.done):
         return []
     files = tuple(file for file in message.delivery.files.values() if file.picture == pictures)
+    has_moved = watch.channel != message.channel
     return [
         Want(
             f"{message.key}:{'pictures' if pictures else 'files'}:{start}",
-            message.channel,
+            watch.channel,
             Files(files[start : start + MOST_LOOSE]),
             message.watch_id,
-            parent=message.key,
+            parent=watch.card_key if has_moved else message.key,
             urgency=Urgency.CARD,
         )
         for start in range(0, len(files), MOST_LOOSE)

@@ -53,11 +53,17 @@ class Messages(Table):
             self._ring(Topic.COPY)
 
     async def move(self, watch_id: str, card_key: str, channel: str) -> None:
-        """Send a watch's card, and all of it that is still unposted, to another channel."""
+        """Send a watch's card, and all of it that is still unposted, to another channel.
+
+        A reply to something that stays behind now waits for the card.
+        """
         await self._run(
             """UPDATE messages SET channel = ?3, wanted = shown + 1, due_at = CASE
                    WHEN copy_at IS NULL THEN 0 ELSE due_at END, ts = '', thread_ts = '',
-                   sending_after = '', tidy_at = NULL, looks = 0, failures = 0, plainness = 0
+                   sending_after = '', tidy_at = NULL, looks = 0, failures = 0, plainness = 0,
+                   parent = CASE WHEN parent IN (
+                       SELECT key FROM messages WHERE watch_id = ?1 AND ts <> ''
+                   ) THEN ?2 ELSE parent END
                WHERE watch_id = ?1 AND (key = ?2 OR (ts = '' AND wanted > shown))""",
             watch_id,
             card_key,

@@ -3,6 +3,7 @@ import base64
 import io
 import zipfile
 
+import pytest
 from PIL import Image
 
 from jobbot.core.clock import DAY, HOUR
@@ -200,3 +201,20 @@ async def test_when_uploads_are_given_up_the_ending_says_so(team, monkeypatch):
     team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
     ending = await (await team.watch(team.job(endpoint="comfy", inline=True))).ending()
     await until(lambda: "the upload to Slack kept failing" in ending.reads)
+
+
+@pytest.mark.parametrize("moved_already", [False, True])
+async def test_late_pictures_follow_a_thread_that_has_to_move(team, moved_already):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    job = team.job(endpoint="comfy", inline=True, text="long " * 2000 if moved_already else "")
+    await (await team.watch(job)).ending()
+    team.slack.archive(team.channel)
+    edits_hang = {"chat.update"} if moved_already else ()
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if method in edits_hang else None
+    moved = await until(lambda: team.posts(team.slack.bot_dm(team.ada)), 120)
+    team.slack.fault = lambda *_: None
+    await asyncio.sleep(60)
+    (card,) = moved
+    assert team.posts(card.channel) == [card]
+    shared = [file for reply in team.slack.replies(card) for file in reply.files]
+    assert job.images[0] in [file.data for file in shared]

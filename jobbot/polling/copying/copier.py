@@ -92,8 +92,9 @@ class Copier:
             delivery = replace(parcel.delivery, done=done, tries=tries)
             await db.messages.save_delivery(message.key, delivery)
             await db.messages.stop_waiting_for_copy(message.key, now, again_at)
-            if done and (current := await db.messages.get(message.key)):
-                for want in replies_sharing(current, pictures=False):
+            current = await db.messages.get(message.key) if done else None
+            if current and (watch := await db.watches.get(current.watch_id)):
+                for want in replies_sharing(current, watch, pictures=False):
                     await db.messages.want(want, now)
         self._delivered.ring()
 

@@ -85,8 +85,9 @@ class Editor:
                 await db.messages.post_again(message.key)
                 return
             await db.messages.mark_shown(message, message.shown_digest, self._clock())
-            for want in replies_sharing(message, pictures=True):
-                await db.messages.want(want, self._clock())
+            if message.delivery and (watch := await db.watches.get(message.watch_id)):
+                for want in replies_sharing(message, watch, pictures=True):
+                    await db.messages.want(want, self._clock())
 
     async def _postpone(self, message: Message) -> None:
         wait = after_failures(message.failures) if message.failures else 0
