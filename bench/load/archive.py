@@ -18,7 +18,7 @@ from jobbot.demo.slack.model import Message
 FEW, MANY = 100_000, 1_000_000
 JOBS_A_DAY = 5_000
 SEEDS = 20
-TRIES = 9
+WARM_UPS, TRIES = 3, 9
 # Each command, and words that show that it was answered.
 COMMANDS = {
     "list": "Recent",
@@ -80,6 +80,8 @@ async def _time_questions(stage: Stage) -> dict[str, float]:
 
 
 async def _time(ask: Callable[[], Awaitable[Message | None]], expected: str) -> float:
+    for _ in range(WARM_UPS):  # the first reads may come from the disk
+        await ask()
     waits = []
     for _ in range(TRIES):
         began = time.perf_counter()

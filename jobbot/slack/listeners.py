@@ -32,7 +32,7 @@ Work = Callable[[], Awaitable[Draft | None]]
 
 ANSWER_WITHIN = 2.5  # Slack gives up after 3 s
 TRIES = 3
-NOT_STORED = "I couldn't store that, because my database is busy or full. Please try again."
+NOT_STORED = "I couldn't do that, because my database is busy or full. Please try again."
 BROKEN = "Something went wrong on my side, and is in my log. Please try again."
 OUTSIDER = "I only work for members of the workspace where I am installed."
 

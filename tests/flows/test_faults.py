@@ -176,7 +176,7 @@ async def test_a_locked_database_refuses_commands_plainly_and_loses_no_ending(te
     await asyncio.sleep(1)
     other = sqlite3.connect(team.database, isolation_level=None)
     other.execute("BEGIN IMMEDIATE")
-    assert "couldn't store that" in await team.type(team.job().words)
+    assert "couldn't do that" in await team.type(team.job().words)
     assert (await team.submit(team.job()))[0] == 503
     await asyncio.sleep(30)
     assert "locked" in (await team.http("GET", "/healthz", ""))[1]["database"]
