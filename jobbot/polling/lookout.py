@@ -28,10 +28,12 @@ class Lookout:
         """Another process has been watching this backend, and may have said something."""
         self._in_step = False
 
-    async def note(self, job: Followed, answer: Answer) -> None:
+    async def note(self, job: Followed, answer: Answer, asked_at: float) -> None:
         if isinstance(answer, TryLater | NeedsAdmin) and not isinstance(answer, Unreadable):
             await self._note_failure(job, answer)
             return
+        if self._told and self._first_failure is not None and asked_at < self._first_failure:
+            return  # a slow answer from before the trouble is no sign of recovery
         now = self._answered_at = steady_time()
         first_failure, self._first_failure = self._first_failure, None
         if first_failure is not None and now - first_failure >= UNREACHABLE_AFTER:

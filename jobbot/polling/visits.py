@@ -34,23 +34,27 @@ class Visits:
         self._lookout, self._history = lookout, history
 
     async def poll(self, jobs: Sequence[Followed]) -> None:
+        asked_at = steady_time()
         answers = await self._endpoint.poll([job.id for job in jobs])
         for job, answer in zip(jobs, answers, strict=True):
-            await self._note(job, answer)
+            await self._note(job, answer, asked_at)
 
     async def drain(self, job: Followed) -> None:
         self._adopt(job, await self._recorder.begin_stream_read(self._endpoint.key(job.id)))
         if not job.draining:
             return
+        asked_at = steady_time()
         try:
             read = await self._endpoint.read_stream(job.id)
         except (TryLater, NeedsAdmin) as fault:
             took_nothing = isinstance(fault, NeedsAdmin) or fault.unsent
-            await self._note(job, fault, streamed="" if took_nothing else None)
+            await self._note(job, fault, asked_at, streamed="" if took_nothing else None)
         else:
-            await self._note(job, read.snapshot, streamed=read.text)
+            await self._note(job, read.snapshot, asked_at, streamed=read.text)
 
-    async def _note(self, job: Followed, answer: Answer, streamed: str | None = None) -> None:
+    async def _note(
+        self, job: Followed, answer: Answer, asked_at: float, streamed: str | None = None
+    ) -> None:
         _count(job, answer, self._clock())
         seen = job.sighting(answer, self._clock(), steady_time())
         reason = self._endpoint.wait_reason if self._deserves_a_reason(job, answer) else ""
@@ -59,7 +63,7 @@ class Visits:
             if isinstance(seen, Snapshot) and seen.state.ended:
                 report = replace(report, lesson=job.wait.ending(seen, self._clock()))
             await self._record(job, report)
-        await self._lookout.note(job, answer)
+        await self._lookout.note(job, answer, asked_at)
         if job.order and not job.revivals:
             await self._obey(job, answer)
         elif self._deserves_a_reason(job, answer):

@@ -359,3 +359,15 @@ async def test_a_clock_that_jumps_back_does_not_make_a_failure_old_news(team):
     await thread.ending()
     team.slack.fault = lambda *_: None
     assert len(await listener.settled()) == 1
+
+
+async def test_a_slow_answer_from_before_a_refusal_is_no_recovery(team):
+    listener, slow = await subscribed(team), team.job(running=FOREVER)
+    slow.script(Scripted(delay=20))
+    await team.submit(slow)
+    await asyncio.sleep(1)
+    team.backends.refuse_key("runpod")
+    await team.submit(team.job(running=FOREVER))
+    await asyncio.sleep(60)
+    (alert,) = listener.alerts
+    assert "RUNPOD_API_KEY" in alert.reads
