@@ -55,7 +55,9 @@ class Followed:
     def release(self) -> None:
         self.released, self.draining, self.order = True, False, None
 
-    def sighting(self, answer: Answer, now: float, steady: float) -> Sighting | None:
+    def sighting(
+        self, answer: Answer, now: float, steady: float, took: float = 0
+    ) -> Sighting | None:
         """What the answer amounts to, given those before it. A passing fault amounts to nothing."""
         if isinstance(answer, TryLater | NeedsAdmin):
             self.failing_since = self.failing_since if self.failures else steady
@@ -77,7 +79,8 @@ class Followed:
         if not self.misses:
             self.missing_since = steady
         self.misses += 1
-        sure = self.misses >= MISSES_TO_BE_SURE and steady - self.missing_since >= GRACE
+        # A slow answer tells only of the moment when it was asked for.
+        sure = self.misses >= MISSES_TO_BE_SURE and steady - took - self.missing_since >= GRACE
         return Missing(final=sure, while_away=self.away)
 
     def is_worth_recording(self, seen: Sighting, wait_reason: str, now: float) -> bool:

@@ -256,3 +256,9 @@ async def test_the_time_left_of_a_long_job_is_refreshed(team):
     thread = await team.watch(team.job(queued=1, running=FOREVER))
     await until(lambda: re.search(r"About (2m|1m 5\ds) left", thread.card.reads))
     await until(lambda: re.search(r"About (30|29)s left", thread.card.reads), 100)
+
+
+async def test_a_slow_404_from_within_the_grace_is_not_believed(team):
+    job, unknown = team.job(), {"status": 404, "detail": "job not found"}
+    job.script(*[Scripted(404, json=unknown)] * 2, Scripted(404, json=unknown, delay=20))
+    assert "finished" in (await (await team.watch(job)).ending()).reads
