@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from jobbot.background import steady_time
 from jobbot.core import job_rules
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.history import Outlook
@@ -55,12 +56,10 @@ class Followed:
     def release(self) -> None:
         self.released, self.draining, self.order = True, False, None
 
-    def sighting(
-        self, answer: Answer, now: float, steady: float, took: float = 0
-    ) -> Sighting | None:
+    def sighting(self, answer: Answer, now: float, asked_at: float) -> Sighting | None:
         """What the answer amounts to, given those before it. A passing fault amounts to nothing."""
         if isinstance(answer, TryLater | NeedsAdmin):
-            self.failing_since = self.failing_since if self.failures else steady
+            self.failing_since = self.failing_since if self.failures else steady_time()
             self.failures += 1
             if isinstance(answer, NeedsAdmin):
                 return Trouble(str(answer), needs_admin=True)
@@ -77,10 +76,10 @@ class Followed:
             self.wait.saw(answer, now)
             return answer
         if not self.misses:
-            self.missing_since = steady
+            self.missing_since = steady_time()
         self.misses += 1
         # A slow answer tells only of the moment when it was asked for.
-        sure = self.misses >= MISSES_TO_BE_SURE and steady - took - self.missing_since >= GRACE
+        sure = self.misses >= MISSES_TO_BE_SURE and asked_at - self.missing_since >= GRACE
         return Missing(final=sure, while_away=self.away)
 
     def is_worth_recording(self, seen: Sighting, wait_reason: str, now: float) -> bool:

@@ -56,7 +56,7 @@ class Visits:
         self, job: Followed, answer: Answer, asked_at: float, streamed: str | None = None
     ) -> None:
         _count(job, answer, self._clock())
-        seen = job.sighting(answer, self._clock(), steady_time(), took=steady_time() - asked_at)
+        seen = job.sighting(answer, self._clock(), asked_at)
         reason = self._endpoint.wait_reason if self._deserves_a_reason(job, answer) else ""
         if streamed is not None or (seen and job.is_worth_recording(seen, reason, self._clock())):
             report = Report(seen, self._history.outlook, job.seen_at, reason, streamed)

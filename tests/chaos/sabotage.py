@@ -23,9 +23,8 @@ def drop_some_messages_and_believe_any_error():
         dropped = not message.ts and next(serial) % 4 == 0
         return None if dropped else await compose(composer, message)
 
-    def credulous(job, answer, *times):
-        return (
-            Missing(final=True) if isinstance(answer, TryLater) else sighting(job, answer, *times)
-        )
+    def credulous(job, answer, *args, **kwargs):
+        seen = sighting(job, answer, *args, **kwargs)
+        return Missing(final=True) if isinstance(answer, TryLater) else seen
 
     Composer.compose, Followed.sighting = forgetful, credulous
