@@ -1,6 +1,7 @@
 """Polls a job for the terminal, once or until it ends. Nothing is stored."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -50,16 +51,19 @@ class Follower:
 
     async def sightings(self, keys: tuple[JobKey, ...], *, wait: bool) -> AsyncIterator[Sighting]:
         """Every poll's outcome. The last is the answer."""
-        started = last_known = self._now()
+        started, missing_since = self._now(), math.inf
         while True:
+            asked_at = self._now()
             sighting = await self._look_for(keys)
             yield sighting
             if not wait or sighting.final:
                 return
             if sighting.snapshot:
-                keys, last_known = (sighting.key,), self._now()
-            elif not sighting.trouble and self._now() - last_known >= GRACE:
-                return
+                keys, missing_since = (sighting.key,), math.inf
+            elif not sighting.trouble:
+                if asked_at - missing_since >= GRACE:
+                    return
+                missing_since = min(missing_since, self._now())
             await asyncio.sleep(self._gap_after(sighting, age=self._now() - started))
 
     def _gap_after(self, sighting: Sighting, age: float) -> float:

@@ -16,6 +16,7 @@ from jobbot.settings import Settings
 OUT_OF_MEMORY = Plan(ends=State.FAILED, error="CUDA out of memory")
 FOREVER = Plan(running=math.inf)
 UNKNOWN_ID = "7f3a91c2-0000-4000-8000-000000000000"
+NO_SUCH_JOB = {"status": 404, "detail": "job not found"}
 
 
 @pytest.fixture
@@ -172,6 +173,19 @@ async def test_a_new_id_may_be_unknown_for_a_moment(backends, ask):
     await asyncio.sleep(GRACE - 2)
     backends.submit("runpod", id=UNKNOWN_ID)
     assert (await asking)[0] == 0
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        pytest.param([Scripted(404, json=NO_SUCH_JOB, delay=GRACE + 5)], id="slow"),
+        pytest.param([*[Scripted(503)] * 8, Scripted(404, json=NO_SUCH_JOB)], id="after an outage"),
+    ],
+)
+async def test_a_wait_does_not_end_on_one_404(backends, ask, replies):
+    job = backends.submit("runpod")
+    job.script(*replies)
+    assert (await ask(job.words, wait=True))[0] == 0
 
 
 @pytest.mark.parametrize(("wait", "least", "most"), [(False, 0, 1), (True, GRACE, 2 * GRACE)])
