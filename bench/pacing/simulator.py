@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 from bench.pacing.workloads import Fate
 from jobbot.core.history import History, Timing
+from jobbot.core.pacing import on_beat
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
 
 HINT_TAKES = 0.2
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over a second
 
 
 class Cost(NamedTuple):
@@ -43,14 +45,15 @@ class Endpoint:
     learns: bool = True
 
     def follow(self, fates: Sequence[Fate]) -> list[Cost]:
-        """One job after another."""
-        return [cost for fate in fates for cost in self.follow_together([fate])]
+        """One job after another, arriving at every offset from the beat."""
+        alone = (self.follow_together([fate], at=n * GOLDEN % 1) for n, fate in enumerate(fates))
+        return [cost for (cost,) in alone]
 
-    def follow_together(self, fates: Sequence[Fate], apart: float = 0) -> list[Cost]:
+    def follow_together(self, fates: Sequence[Fate], apart: float = 0, at: float = 0) -> list[Cost]:
         """Jobs that arrive `apart` seconds from each other, and share the history as it grows."""
         costs: list[Cost] = []
-        jobs = [self._polls(fate, n * apart, costs) for n, fate in enumerate(fates)]
-        due = [(n * apart, n) for n in range(len(jobs))]
+        due = [(at + n * apart, n) for n in range(len(fates))]
+        jobs = [self._polls(fates[n], heard_at, costs) for heard_at, n in due]
         while due:
             n = due[0][1]
             if (next_poll := next(jobs[n], None)) is None:
@@ -69,7 +72,7 @@ class Endpoint:
         wait, now, requests = Wait(heard_at), heard_at, 1
         while now < ends_at:
             wait.saw(queued if now < starts_at else running, now)
-            now += self.history.gap(wait, now)
+            now = on_beat(now, self.history.gap(wait, now))
             if hint_at <= now:
                 now = wait.hinted_at = hint_at
             yield now

@@ -7,6 +7,7 @@ GRACE = 15.0  # a new id may be unknown to its backend for a moment
 SHORTEST_GAP = 0.5
 LONGEST_GAP = 15.0
 FIRST_GAP = 1.9  # then doubling, for jobs that fail at once or were half done when we heard of them
+BEAT = 0.85  # a longer one saves more CPU, but bends the gaps enough to add delay
 
 # Where webhooks arrive, a poll only has to catch the odd one that is lost.
 LONGEST_FALLBACK = 60.0
@@ -20,6 +21,12 @@ def back_off(age: float) -> float:
 
 def after_failures(failures: int, longest: float = LONGEST_GAP) -> float:
     return min(2.0 ** min(failures - 1, 20), longest)
+
+
+def on_beat(now: float, gap: float) -> float:
+    """About `gap` from now. Polls that share a moment share a wake-up and warm caches."""
+    beat = BEAT if gap >= BEAT else SHORTEST_GAP
+    return round((now + gap) / beat) * beat
 
 
 def gap(wait: Wait, now: float, timetable: Timetable | None, expect_hint: bool) -> float:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 from collections.abc import Awaitable, Sequence
 from functools import partial
 
@@ -34,9 +35,10 @@ class Lane:
         self._bell = Bell()
         self._serial = itertools.count()
         self._emptied_at = steady_time()
-        self._polls = Crew[int](self._bell.ring)
+        self._asleep_until = math.inf
+        self._polls = Crew[int](self._wake_if_needed)
         # Held reads have workers of their own, or a few streams would stall every other job.
-        self._reads = Crew[int](self._bell.ring)
+        self._reads = Crew[int](self._wake_if_needed)
         self._read_slots = asyncio.Semaphore(STREAMS_AT_ONCE)
 
     @property
@@ -72,24 +74,29 @@ class Lane:
         async with self._polls, self._reads:
             try:
                 while True:
-                    await self._bell.wait(self._dispatch())
+                    self._asleep_until = self._dispatch()
+                    await self._bell.wait(self._asleep_until - steady_time())
             finally:
                 await self._reads.finish(LAST_READ)  # a read that is cut off loses its chunks
 
-    def _dispatch(self) -> float | None:
-        """Start every visit that is due and has a worker. Returns the wait until the next."""
+    def _wake_if_needed(self) -> None:
+        if self._schedule.next_due() < self._asleep_until:
+            self._bell.ring()
+
+    def _dispatch(self) -> float:
+        """Start every visit that is due and has a worker. Returns when the next can start."""
         now = steady_time()
         while len(self._polls) < self._endpoint.limits.at_once:
             job = self._schedule.take(now)
             if job is None:
-                return self._schedule.next_due() - now
+                return self._schedule.next_due()
             if job.draining:
                 job.busy = True
                 self._reads.start(next(self._serial), partial(self._drain, job))
             else:
                 batch = self._batch_around(job, now)
                 self._polls.start(next(self._serial), partial(self._poll, batch))
-        return None
+        return math.inf
 
     def _batch_around(self, first: Followed, now: float) -> list[Followed]:
         batch = [first]
@@ -123,16 +130,18 @@ class Lane:
         elif job.released:
             self._forget(job)
         else:
-            self._schedule.put(job, steady_time() + self._gap(job))
+            self._schedule.put(job, self._next_poll(job, steady_time()))
 
-    def _gap(self, job: Followed) -> float:
+    def _next_poll(self, job: Followed, now: float) -> float:
         if job.failures:
-            return pacing.after_failures(job.failures)
+            return now + pacing.after_failures(job.failures)
         if job.revivals:
-            return pacing.SHORTEST_GAP
+            return now + pacing.SHORTEST_GAP
         if job.misses:
-            return min(pacing.after_failures(job.misses), MISSING_GAP)
-        return STREAM_GAP if job.draining else self._history.gap(job.wait, self._clock())
+            return now + min(pacing.after_failures(job.misses), MISSING_GAP)
+        if job.draining:
+            return now + STREAM_GAP
+        return pacing.on_beat(now, self._history.gap(job.wait, self._clock()))
 
     def _follow(self, stored: Job) -> Followed:
         away = self._clock() - stored.asked_at > LONG_ABSENCE

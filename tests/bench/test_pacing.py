@@ -33,9 +33,10 @@ def test_a_missed_target_fails_the_run(monkeypatch, capsys):
 
 
 def test_every_request_is_counted():
-    # With no history, polls come at 0, 1, 2 and 3 s. A hint brings the last one forward.
-    silent, hinting = Fate(0, 2.5), Fate(0, 2.5, sends_webhook=True)
-    assert Endpoint(History()).follow([silent, hinting]) == [(4, 0.5), (4, pytest.approx(0.2))]
+    # With no history, polls come at 0, 0.85, 1.7 and 2.55 s. A hint brings the last one forward.
+    silent, hinting = Fate(0, 2), Fate(0, 2, sends_webhook=True)
+    costs = Endpoint(History()).follow_together([hinting, silent])
+    assert costs == [(4, pytest.approx(0.2)), (4, pytest.approx(0.55))]
 
 
 def test_the_rivals():

@@ -262,3 +262,14 @@ async def test_a_slow_404_from_within_the_grace_is_not_believed(team):
     job, unknown = team.job(), {"status": 404, "detail": "job not found"}
     job.script(*[Scripted(404, json=unknown)] * 2, Scripted(404, json=unknown, delay=20))
     assert "finished" in (await (await team.watch(job)).ending()).reads
+
+
+async def test_jobs_that_arrive_apart_are_polled_together(team):
+    jobs = [team.job(running=FOREVER) for _ in range(10)]
+    for job in jobs:
+        await team.watch(job)
+        await asyncio.sleep(0.13)
+    await asyncio.sleep(30)
+    later_polls = [poll for job in jobs for poll in job.polls[1:]]
+    assert len(later_polls) > 50
+    assert len({round(poll, 1) for poll in later_polls}) < len(later_polls) / 2
