@@ -9,7 +9,6 @@ from jobbot.core.watch import Asker, Numbered, Watch
 from jobbot.core.watch_rules import GATHERING
 from jobbot.tracker import reviews, watching
 from jobbot.tracker.context import Change, Context
-from jobbot.tracker.listing import in_full
 from jobbot.tracker.watching import Watched
 
 
@@ -21,8 +20,7 @@ class Scripts:
         """The same request again gives the same watch, even one whose job was not found."""
         self._context.policy.admit(asker)
         async with self._context.change() as change:
-            command = await in_full(change.db, asker, command)
-            command = await watching.with_memory(change, self._context.backends, command)
+            command = await watching.with_memory(change, self._context.backends, asker, command)
             if existing := await watching.covering(change, asker, command):
                 return Watched(await watching.join(change, existing, asker, command), is_new=False)
             return Watched(await _gather(change, asker, command), is_new=True)

@@ -31,8 +31,7 @@ class Watching:
 
     async def watch(self, asker: Asker, command: WatchJobs) -> Watched:
         async with self._context.change() as change:
-            command = await in_full(change.db, asker, command)
-            command = await with_memory(change, self._context.backends, command)
+            command = await with_memory(change, self._context.backends, asker, command)
             existing = await covering(change, asker, command)
             if existing and not (existing.lost or await _would_hold_up(change, existing, command)):
                 return Watched(await join(change, existing, asker, command), is_new=False)
@@ -53,8 +52,11 @@ class Watching:
             return watch
 
 
-async def with_memory(change: Change, backends: Backends, command: WatchJobs) -> WatchJobs:
-    """A bare id may be one that we know, or belong to an endpoint that the team has used."""
+async def with_memory(
+    change: Change, backends: Backends, asker: Asker, command: WatchJobs
+) -> WatchJobs:
+    """A short or bare id may be one that we know, or belong to an endpoint that the team uses."""
+    command = await in_full(change.db, asker, command)
     if all(job.named for job in command.jobs):
         return command
     few = len(command.jobs) <= FEW_IDS

@@ -133,7 +133,6 @@ def _filter(
     spelling: Spelling | None = None
     endpoint, events = option(tokens, "endpoint"), frozenset[Event]()
     for item in spellings.mark([token for token in tokens if token.kind is not Kind.NOISE]):
-        open_to_endpoint = bool(spelling and spelling.placeholder and not endpoint)
         if isinstance(item, Spelling):
             if merged := (spellings.merge(spelling, item) if spelling else item):
                 spelling = merged
@@ -145,7 +144,7 @@ def _filter(
             continue
         elif named := _events(item):
             events |= named
-        elif open_to_endpoint and item.word and not _is_misspelt(item):
+        elif spelling and spelling.placeholder and not endpoint and _could_be_endpoint(item):
             endpoint = item.text
         else:
             raise _unknown_word(command, item, tokens, spellings)
@@ -166,8 +165,10 @@ def _events(token: Token) -> frozenset[Event]:
     return frozenset(event for part in parts for event in part or ()) if all(parts) else frozenset()
 
 
-def _is_misspelt(token: Token) -> bool:
-    return "=" in token.text or (token.text.isalpha() and bool(nearest(token.text, _EVENTS)))
+def _could_be_endpoint(token: Token) -> bool:
+    if not token.word or "=" in token.text:
+        return False
+    return not (token.text.isalpha() and nearest(token.text, _EVENTS))
 
 
 def _endpoint(spelling: Spelling | None, endpoint: str, spellings: Spellings) -> str:

@@ -85,7 +85,7 @@ class Editor:
                 await db.messages.post_again(message.key)
                 return
             await db.messages.mark_shown(message, message.shown_digest, self._clock())
-            if message.delivery and (watch := await db.watches.get(message.watch_id)):
+            if watch := await db.watches.get(message.watch_id):
                 for want in replies_sharing(message, watch, pictures=True):
                     await db.messages.want(want, self._clock())
 
