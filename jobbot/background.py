@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, Self, TypeVar
 
+from jobbot import metrics
 from jobbot.core.errors import StoreUnavailable
 
 log = logging.getLogger(__name__)
@@ -13,6 +14,7 @@ K = TypeVar("K", bound=Hashable)
 
 LONGEST_NAP = 30.0  # so that a jump of the clock is noticed
 PAUSE_AFTER_FAULT = 2.0
+LARGEST_ON_LOOP = 256 * 1024  # more bytes than this are parsed in a thread
 
 
 def steady_time() -> float:
@@ -125,6 +127,7 @@ async def _survive(step: Callable[[], Awaitable[None]]) -> bool:
     except* StoreUnavailable as faults:
         log.error("Work is waiting for the database: %s", faults.exceptions[0])
     except* Exception:
+        metrics.BUGS.inc()
         log.exception("Background work failed and will be tried again")
     else:
         return True

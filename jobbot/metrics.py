@@ -14,6 +14,7 @@ BACKLOG = Gauge("jobbot_backlog", "Messages waiting for Slack.", ["work"], regis
 POLLS = Counter("jobbot_polls", "Answers about a job.", ["answer"], registry=REGISTRY)
 RATE_LIMITED = Counter("jobbot_rate_limited", "HTTP 429s received.", ["by"], registry=REGISTRY)
 TRANSACTIONS = Counter("jobbot_transactions", "Transactions committed.", registry=REGISTRY)
+BUGS = Counter("jobbot_bugs", "Unexpected errors that were survived.", registry=REGISTRY)
 POLL_DELAY = Histogram(
     "jobbot_poll_delay_seconds",
     "From the last poll that saw a job unfinished to the one that saw it end.",

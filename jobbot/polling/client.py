@@ -17,7 +17,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from jobbot import metrics
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
-from jobbot.background import steady_time
+from jobbot.background import LARGEST_ON_LOOP, steady_time
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater, Unreadable
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.addresses import is_loopback
@@ -37,10 +37,10 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 REQUEST_SECONDS = 30  # from connecting to the body's last byte
 LARGEST_REPLY = 64 * 1024 * 1024  # after decompression
-LARGEST_ON_LOOP = 256 * 1024  # a larger reply is read in a thread
 LARGE_AT_ONCE = 4  # from one host, so that a slow host holds up no other
 
 _USUAL_HEADERS = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "gzip"}
+_TIME_OUTS = {"timeout": {"connect": CONNECT_SECONDS}}
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,13 @@ class BackendClient:
             raise
         except Exception:
             # A bug of ours says nothing about the job, and must not stop other jobs' polls.
+            metrics.BUGS.inc()
             log.exception("A backend's adapter failed")
             raise TryLater("the reply could not be understood") from None
 
     async def _send(self, request: Request, held: AsyncExitStack) -> Reply:
         """A large reply takes room, which is given back with `held`."""
-        outgoing = _to_httpx(request)
+        outgoing = _to_httpx(request.method, request.url, (*request.headers.items(),), request.body)
         try:
             async with asyncio.timeout(REQUEST_SECONDS) as deadline:
                 make_room = partial(self._make_room, outgoing.url, held, deadline)
@@ -138,7 +139,8 @@ class BackendClient:
             if response.status_code == 429:
                 metrics.RATE_LIMITED.labels("backend").inc()
                 raise TryLater("rate limited (HTTP 429)", after=retry_after(headers), unsent=True)
-            body = await read_body(response.aiter_raw(), headers, LARGEST_REPLY, make_room)
+            assert isinstance(response.stream, httpx.AsyncByteStream)
+            body = await read_body(response.stream, headers, LARGEST_REPLY, make_room)
             return Reply(response.status_code, body, headers)
         finally:
             await response.aclose()
@@ -172,19 +174,17 @@ def _to_proxy(address: str | None) -> httpx.Proxy | None:
 
 
 @lru_cache(maxsize=512)
-def _parsed(url: str) -> httpx.URL:
-    """httpx checks each character in Python, and a job is polled at one URL throughout."""
-    return httpx.URL(url)
-
-
-def _to_httpx(request: Request) -> httpx.Request:
+def _to_httpx(
+    method: str, url: str, headers: tuple[tuple[str, str], ...], body: bytes | None
+) -> httpx.Request:
+    """httpx checks each character in Python, and a job is polled with one request throughout."""
     try:
         return httpx.Request(
-            request.method,
-            _parsed(request.url),
-            headers=_USUAL_HEADERS | {name.lower(): text for name, text in request.headers.items()},
-            content=request.body,
-            extensions={"timeout": {"connect": CONNECT_SECONDS}},
+            method,
+            url,
+            headers=_USUAL_HEADERS | {name.lower(): text for name, text in headers},
+            content=body,
+            extensions=_TIME_OUTS,
         )
     except (httpx.InvalidURL, UnicodeError):
         raise TryLater("the request's address or key is malformed", unsent=True) from None

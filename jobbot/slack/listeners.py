@@ -11,6 +11,7 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
+from jobbot import metrics
 from jobbot.background import Crew
 from jobbot.core.errors import Mistake, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
@@ -150,6 +151,7 @@ class Listeners:
             log.error("A request could not be stored: %s", str(error) or "timed out")
             return answers.said(NOT_STORED)
         except Exception:
+            metrics.BUGS.inc()
             log.exception("A request failed")
             return answers.said(BROKEN)
 

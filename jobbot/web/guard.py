@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from jobbot.backends.wire import TooComplex, parse_json
-from jobbot.background import Bucket
+from jobbot.background import LARGEST_ON_LOOP, Bucket
 from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.text import clip
 
@@ -23,7 +23,6 @@ M = TypeVar("M", bound=BaseModel)
 
 REQUESTS_A_SECOND = 1000
 READ_SECONDS = 30
-LARGEST_ON_LOOP = 256 * 1024
 
 
 class Refusal(Exception):

@@ -1,6 +1,7 @@
 import asyncio
 
 import aiohttp
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from jobbot.demo.backends import Scripted
@@ -32,6 +33,18 @@ async def test_metrics_count_the_work_and_name_nothing(team):
     assert all(name[0].startswith("jobbot_") for name in after)
     for private in done.id[:8], done.endpoint, team.channel, team.ada, "launch":
         assert private not in text
+
+
+@pytest.mark.logs_errors
+async def test_work_that_keeps_failing_is_counted_and_then_taken_up(team, monkeypatch):
+    _, before = await scrape(team)
+    with monkeypatch.context() as broken:
+        broken.setattr("jobbot.polling.followed.Followed.sighting", None)
+        thread = await team.watch(team.job())
+        await asyncio.sleep(10)
+    _, after = await scrape(team)
+    assert after["jobbot_bugs_total",] - before["jobbot_bugs_total",] > 1
+    assert "finished" in (await thread.ending()).reads
 
 
 async def test_a_replica_is_not_ready_while_it_has_no_socket(team):
