@@ -23,6 +23,7 @@ class Limits:
 
     per_second: float = 10
     at_once: int = 8
+    burst: int = 1  # more only where the vendor counts over a longer time than a second
 
 
 class Backend(ABC):

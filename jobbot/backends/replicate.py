@@ -37,7 +37,8 @@ class Replicate(Backend):
     key_variable = "REPLICATE_API_TOKEN"
     url_variable = "REPLICATE_BASE_URL"
     default_url = "https://api.replicate.com"
-    limits = Limits(per_second=40, at_once=16)  # Replicate allows 50, and the owner polls too
+    # Replicate allows 3,000 a minute, and the job's owner polls too.
+    limits = Limits(per_second=40, at_once=16, burst=20)
     id_shape = re.compile(r"[A-Za-z0-9_-]+")
     job_path = re.compile(r"/v1/predictions/(?P<id>[^/]+)(?:/cancel)?")
     hook_id_paths = ("id",)

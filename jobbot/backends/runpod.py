@@ -40,7 +40,8 @@ class RunPod(Backend):
     key_variable = "RUNPOD_API_KEY"
     url_variable = "RUNPOD_ENDPOINT_BASE_URL"
     default_url = "https://api.runpod.ai/v2"
-    limits = Limits(per_second=180, at_once=32)  # RunPod allows 200, and the job's owner polls too
+    # RunPod allows 2,000 in 10 s, and the job's owner polls too.
+    limits = Limits(per_second=180, at_once=32, burst=90)
     retention = "RunPod forgets a job 30 minutes after it ends."
     id_shape = re.compile(r"[A-Za-z0-9_-]+")
     job_path = re.compile(r"/(?P<endpoint>[^/]+)/(?:status|stream|cancel|retry)/(?P<id>[^/]+)")

@@ -39,7 +39,7 @@ class Endpoint:
         self._backend = backends.get(backend)
         self.limits = self._backend.limits if self._backend else Limits()
         self.batch_size = self._backend.batch_size if isinstance(self._backend, PollsMany) else 1
-        self._rate = Bucket(self.limits.per_second, max(1, self.limits.per_second / 2))
+        self._rate = Bucket(self.limits.per_second, self.limits.burst)
         self._outage_rate = Bucket(REQUESTS_IN_AN_OUTAGE, 1)
         self._paused_until = 0.0
         self._failures = 0

@@ -273,3 +273,12 @@ async def test_jobs_that_arrive_apart_are_polled_together(team):
     later_polls = [poll for job in jobs for poll in job.polls[1:]]
     assert len(later_polls) > 50
     assert len({round(poll, 1) for poll in later_polls}) < len(later_polls) / 2
+
+
+async def test_polls_that_fall_due_together_keep_to_the_rate_in_every_second(team):
+    jobs = [team.job("sidearm", running=FOREVER) for _ in range(25)]
+    await team.watch(text=f"sidearm {' '.join(job.id for job in jobs)}")
+    await asyncio.sleep(30)
+    polls = sorted(poll for job in jobs for poll in job.polls)
+    assert len(polls) > 100
+    assert min(later - poll for poll, later in zip(polls, polls[10:], strict=False)) > 0.99
