@@ -1,7 +1,6 @@
 """Polls a job for the terminal, once or until it ends. Nothing is stored."""
 
 import asyncio
-import math
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from functools import partial
 from jobbot.backends.base import Backend, Streams
 from jobbot.backends.registry import Backends
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
-from jobbot.core.pacing import GRACE, back_off
+from jobbot.core.pacing import back_off, is_gone
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.polling.client import BackendClient
 
@@ -51,7 +50,7 @@ class Follower:
 
     async def sightings(self, keys: tuple[JobKey, ...], *, wait: bool) -> AsyncIterator[Sighting]:
         """Every poll's outcome. The last is the answer."""
-        started, missing_since = self._now(), math.inf
+        started, misses = self._now(), list[float]()
         while True:
             asked_at = self._now()
             sighting = await self._look_for(keys)
@@ -59,11 +58,11 @@ class Follower:
             if not wait or sighting.final:
                 return
             if sighting.snapshot:
-                keys, missing_since = (sighting.key,), math.inf
+                keys, misses = (sighting.key,), []
             elif not sighting.trouble:
-                if asked_at - missing_since >= GRACE:
+                misses.append(self._now())
+                if is_gone(len(misses), misses[0], asked_at):
                     return
-                missing_since = min(missing_since, self._now())
             await asyncio.sleep(self._gap_after(sighting, age=self._now() - started))
 
     def _gap_after(self, sighting: Sighting, age: float) -> float:

@@ -4,6 +4,7 @@ from jobbot.core.timetable import Timetable
 from jobbot.core.wait import Wait
 
 GRACE = 15.0  # a new id may be unknown to its backend for a moment
+MISSES_TO_BE_SURE = 3
 SHORTEST_GAP = 0.5
 LONGEST_GAP = 15.0
 FIRST_GAP = 1.9  # then doubling, for jobs that fail at once or were half done when we heard of them
@@ -21,6 +22,11 @@ def back_off(age: float) -> float:
 
 def after_failures(failures: int, longest: float = LONGEST_GAP) -> float:
     return min(2.0 ** min(failures - 1, 20), longest)
+
+
+def is_gone(misses: int, first_miss_at: float, asked_at: float) -> bool:
+    """A slow answer tells only of the moment when it was asked for."""
+    return misses >= MISSES_TO_BE_SURE and asked_at - first_miss_at >= GRACE
 
 
 def on_beat(now: float, gap: float) -> float:

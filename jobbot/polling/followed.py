@@ -7,14 +7,13 @@ from jobbot.core import job_rules
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.history import Outlook
 from jobbot.core.job import Job, Missing, Order, Sighting, Trouble
-from jobbot.core.pacing import GRACE
+from jobbot.core.pacing import is_gone
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
 
 Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not know the job
 
 FAILURES_WORTH_TELLING = 3
-MISSES_TO_BE_SURE = 3
 REVIVALS_TO_BE_SURE = 3  # a lagging server may call a job running just after its end
 
 
@@ -78,8 +77,7 @@ class Followed:
         if not self.misses:
             self.missing_since = steady_time()
         self.misses += 1
-        # A slow answer tells only of the moment when it was asked for.
-        sure = self.misses >= MISSES_TO_BE_SURE and asked_at - self.missing_since >= GRACE
+        sure = is_gone(self.misses, self.missing_since, asked_at)
         return Missing(final=sure, while_away=self.away)
 
     def is_worth_recording(self, seen: Sighting, wait_reason: str, now: float) -> bool:

@@ -2,6 +2,7 @@ import asyncio
 import json
 import math
 import sys
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -16,7 +17,8 @@ from jobbot.settings import Settings
 OUT_OF_MEMORY = Plan(ends=State.FAILED, error="CUDA out of memory")
 FOREVER = Plan(running=math.inf)
 UNKNOWN_ID = "7f3a91c2-0000-4000-8000-000000000000"
-NO_SUCH_JOB = {"status": 404, "detail": "job not found"}
+NOT_THERE = Scripted(404, json={"status": 404, "detail": "job not found"})
+OUTAGE = [Scripted(503)] * 8
 
 
 @pytest.fixture
@@ -178,11 +180,12 @@ async def test_a_new_id_may_be_unknown_for_a_moment(backends, ask):
 @pytest.mark.parametrize(
     "replies",
     [
-        pytest.param([Scripted(404, json=NO_SUCH_JOB, delay=GRACE + 5)], id="slow"),
-        pytest.param([*[Scripted(503)] * 8, Scripted(404, json=NO_SUCH_JOB)], id="after an outage"),
+        pytest.param([NOT_THERE, NOT_THERE, replace(NOT_THERE, delay=GRACE + 5)], id="slow"),
+        pytest.param([*OUTAGE, NOT_THERE], id="after an outage"),
+        pytest.param([NOT_THERE, *OUTAGE, NOT_THERE], id="either side of an outage"),
     ],
 )
-async def test_a_wait_does_not_end_on_one_404(backends, ask, replies):
+async def test_a_wait_does_not_end_on_a_doubtful_404(backends, ask, replies):
     job = backends.submit("runpod")
     job.script(*replies)
     assert (await ask(job.words, wait=True))[0] == 0
