@@ -16,7 +16,7 @@ from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
 
 HINT_TAKES = 0.2
-GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over a second
+STRIDE = 2**0.5  # its multiples fall evenly between beats of any length
 
 
 class Cost(NamedTuple):
@@ -46,7 +46,7 @@ class Endpoint:
 
     def follow(self, fates: Sequence[Fate]) -> list[Cost]:
         """One job after another, arriving at every offset from the beat."""
-        alone = (self.follow_together([fate], at=n * GOLDEN % 1) for n, fate in enumerate(fates))
+        alone = (self.follow_together([fate], at=n * STRIDE) for n, fate in enumerate(fates))
         return [cost for (cost,) in alone]
 
     def follow_together(self, fates: Sequence[Fate], apart: float = 0, at: float = 0) -> list[Cost]:
