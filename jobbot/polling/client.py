@@ -37,6 +37,7 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 REQUEST_SECONDS = 30  # from connecting to the body's last byte
 LARGEST_REPLY = 64 * 1024 * 1024  # after decompression
+LARGEST_KEPT_REQUEST = 4096
 LARGE_AT_ONCE = 4  # from one host, so that a slow host holds up no other
 
 _USUAL_HEADERS = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "gzip"}
@@ -110,7 +111,7 @@ class BackendClient:
 
     async def _send(self, request: Request, held: AsyncExitStack) -> Reply:
         """A large reply takes room, which is given back with `held`."""
-        outgoing = _to_httpx(request.method, request.url, (*request.headers.items(),), request.body)
+        outgoing = _to_httpx(request)
         try:
             async with asyncio.timeout(REQUEST_SECONDS) as deadline:
                 make_room = partial(self._make_room, outgoing.url, held, deadline)
@@ -173,8 +174,14 @@ def _to_proxy(address: str | None) -> httpx.Proxy | None:
     raise NeedsAdmin("HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must look like http://host:port.")
 
 
+def _to_httpx(request: Request) -> httpx.Request:
+    size = len(request.body or b"") + sum(map(len, request.headers.values()))
+    build = _build if size <= LARGEST_KEPT_REQUEST else _build.__wrapped__
+    return build(request.method, request.url, tuple(request.headers.items()), request.body)
+
+
 @lru_cache(maxsize=512)
-def _to_httpx(
+def _build(
     method: str, url: str, headers: tuple[tuple[str, str], ...], body: bytes | None
 ) -> httpx.Request:
     """httpx checks each character in Python, and a job is polled with one request throughout."""

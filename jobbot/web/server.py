@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from jobbot import metrics
 from jobbot.core.errors import NeedsAdmin
 
 LARGEST_BODY = 1024 * 1024
@@ -23,10 +24,23 @@ async def _unrouted_as_json(request: web.Request, handler: Handler) -> web.Strea
     return await handler(request)
 
 
+@web.middleware
+async def _counting_bugs(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except (web.HTTPException, ConnectionError):
+        raise
+    except Exception:
+        metrics.BUGS.inc()
+        raise
+
+
 @contextlib.asynccontextmanager
 async def serving(routes: Iterable[web.RouteDef], host: str, port: int) -> AsyncIterator[str]:
     """Yields the server's URL."""
-    app = web.Application(client_max_size=LARGEST_BODY, middlewares=[_unrouted_as_json])
+    app = web.Application(
+        client_max_size=LARGEST_BODY, middlewares=[_unrouted_as_json, _counting_bugs]
+    )
     app.add_routes(routes)
     # No access log: a webhook's URL holds its token.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)

@@ -47,6 +47,16 @@ async def test_work_that_keeps_failing_is_counted_and_then_taken_up(team, monkey
     assert "finished" in (await thread.ending()).reads
 
 
+@pytest.mark.logs_errors
+async def test_a_route_that_breaks_is_counted(team, monkeypatch):
+    _, before = await scrape(team)
+    monkeypatch.setattr("jobbot.web.health._report", None)
+    async with aiohttp.request("GET", f"{team.url}/healthz") as reply:
+        assert reply.status == 500
+    _, after = await scrape(team)
+    assert after["jobbot_bugs_total",] - before["jobbot_bugs_total",] == 1
+
+
 async def test_a_replica_is_not_ready_while_it_has_no_socket(team):
     assert (await team.http("GET", "/readyz", ""))[0] == 200
     team.slack.fault = lambda method, _: "internal_error" if "connections" in method else None
