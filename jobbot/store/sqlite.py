@@ -78,8 +78,8 @@ class SqliteDriver:
             await self._writer.run("SAVEPOINT one")
             yield self._writer
             await self._writer.run("RELEASE one")
-        except BaseException:
-            await asyncio.shield(self._undo_and_end_turn())
+        except BaseException as cause:
+            await asyncio.shield(self._undo_and_end_turn(cause))
             raise
         self._turn.release()
         if fault := await asyncio.shield(group):
@@ -113,14 +113,14 @@ class SqliteDriver:
         self._committing = asyncio.create_task(self.commit_in_turn())
         return self._group
 
-    async def _undo_and_end_turn(self) -> None:
+    async def _undo_and_end_turn(self, cause: BaseException) -> None:
         """In the thread, behind any long statement that a cancelled transaction left there."""
         try:
             if self._group:
                 await self._writer.run_long("ROLLBACK TO one")
                 await self._writer.run("RELEASE one")
         except StoreUnavailable as error:  # a full disk makes SQLite drop the whole group
-            await self._abandon(error)
+            await self._abandon(cause if isinstance(cause, StoreUnavailable) else error)
         finally:
             self._turn.release()
 

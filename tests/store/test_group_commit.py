@@ -74,4 +74,5 @@ async def test_a_full_disk_that_drops_the_group_is_told_to_those_already_in_it(d
 
     before, it, after = await between_two_others(driver, overflow)
     assert (type(before), type(it), after) == (StoreUnavailable, StoreUnavailable, None)
+    assert "disk is full" in str(before)
     assert await stored(driver) == {"after"}
