@@ -80,7 +80,6 @@ class Messages(Table):
                 latest,
             )
         await self._run_long("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
-        await self._run_long("UPDATE messages SET tidy_at = 0 WHERE tidy_at > ?1", latest)
         self._ring(Topic.SEND)
 
     # The sender's queues
@@ -136,11 +135,14 @@ class Messages(Table):
         )
         return at
 
-    async def due_tidying(self, now: float) -> list[Message]:
+    async def suspects(self, most: int) -> list[tuple[str, float]]:
+        """Posted messages that may stand twice, and since when we have thought so."""
         rows = await self._run(
-            f"SELECT {COLUMNS} FROM messages m WHERE m.tidy_at <= ?1 AND m.ts <> '' LIMIT 20", now
+            """SELECT key, tidy_at FROM messages WHERE tidy_at IS NOT NULL AND ts <> ''
+               ORDER BY tidy_at LIMIT ?1""",
+            most,
         )
-        return [_message(row) for row in rows]
+        return [(key, since) for key, since in rows]
 
     # The sender's progress
 
@@ -242,8 +244,13 @@ class Messages(Table):
         )
         self._ring(Topic.SEND)
 
-    async def tidy_at(self, key: str, at: float | None) -> None:
-        await self._run("UPDATE messages SET tidy_at = ?2 WHERE key = ?1", key, at)
+    async def suspect(self, key: str, now: float) -> None:
+        await self._run("UPDATE messages SET tidy_at = ?2 WHERE key = ?1", key, now)
+
+    async def mark_tidied(self, key: str, since: float) -> None:
+        """A suspicion that arose during the search still stands."""
+        sql = "UPDATE messages SET tidy_at = NULL WHERE key = ?1 AND tidy_at = ?2"
+        await self._run(sql, key, since)
 
     # The copier's queue
 

@@ -1,6 +1,7 @@
 """One truthful ending, for each way in which Slack, the disk or the clock can fail."""
 
 import asyncio
+import copy
 import sqlite3
 
 import pytest
@@ -53,6 +54,33 @@ async def test_a_duplicate_that_turns_up_late_is_deleted(team):
     await asyncio.sleep(90)
     (card,) = team.posts()
     assert (len(team.slack.replies(card)), team.calls("chat.delete")) == (1, ["ok", "ok"])
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("jump", [-DAY, DAY])
+async def test_a_jump_of_the_clock_does_not_hurry_the_search_for_a_duplicate(team, jump, restart):
+    team.clock = copy.copy(team.clock)  # the bot's own, so that Slack's keeps true time
+    await team.restart()
+    job = team.job(running=FOREVER, images=0)
+    thread = await team.watch(job)
+    team.slack.fault, team.slack.history_delay = once_for_each_post(Fault.LOSE_REPLY), 29
+    job.finish()
+    await until(lambda: len(thread.replies) == 2)
+    await asyncio.sleep(1)
+    team.clock.jump(jump)
+    if restart:
+        await team.restart()
+    await asyncio.sleep(120)
+    assert (len(thread.replies), team.calls("chat.delete")) == (1, ["ok"])
+
+
+async def test_a_duplicate_is_deleted_though_the_first_try_fails(team):
+    post, faults = once_for_each_post(Fault.LOSE_REPLY), {"chat.delete": Fault.SERVER_ERROR}
+    team.slack.fault = lambda method, args: faults.pop(method, None) or post(method, args)
+    team.slack.history_delay = 20
+    await team.type(team.job(running=FOREVER).words)
+    await asyncio.sleep(120)
+    assert (len(team.posts()), faults) == (1, {})
 
 
 @pytest.mark.parametrize("answer", ["missing_scope", Fault.SERVER_ERROR])

@@ -74,7 +74,7 @@ async def test_the_duplicate_of_a_replica_that_froze_in_mid_post_is_deleted(
     await asyncio.sleep(60)  # past the new holder's own look for duplicates
     thaw.set()
     await until(lambda: len(thread.replies) == 2)
-    await asyncio.sleep(30)
+    await asyncio.sleep(60)
     assert thread.replies == [ending]
 
 

@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 LOOKS = 2  # a post takes a moment to appear in history, so one empty read proves nothing
 FIRST_LOOK = 1.5
 NEXT_LOOK = 4.0
-TIDY_AFTER = 30.0
 FAILURES_OF_MINUTES = 8
 LAST_TRIES = 4
 LONGEST_BACK_OFF = 30.0
@@ -44,11 +43,11 @@ class Poster:
         api: SlackApi,
         workspace: Workspace,
         composer: Composer,
+        history: History,
         clock: Clock,
     ) -> None:
         self._store, self._threads, self._api, self._clock = store, threads, api, clock
-        self._workspace, self._composer = workspace, composer
-        self._history = History(api, workspace.identity.bot)
+        self._workspace, self._composer, self._history = workspace, composer, history
 
     async def advance(self, message: Message, rate: Bucket) -> bool:
         """Take the message's next step. False if Slack itself seems to be in trouble."""
@@ -62,20 +61,6 @@ class Poster:
             await self._try_later(message, fault)
             return isinstance(fault, TryLater) and fault.after is not None
         return True
-
-    async def tidy(self, message: Message) -> None:
-        """Delete any copy of a reposted message that has turned up since."""
-        again_at = None
-        try:
-            for ts in await self._history.copies_of(message):
-                if ts != message.ts:
-                    await self._api.call("chat.delete", channel=message.channel, ts=ts)
-        except (TryLater, NeedsAdmin):
-            again_at = self._clock() + TIDY_AFTER
-        except Refused as refusal:
-            log.warning("Message %s may stand twice: %s", message.key, refusal)
-        async with self._store.transaction() as db:
-            await db.messages.tidy_at(message.key, again_at)
 
     async def _look(self, message: Message) -> None:
         try:
@@ -113,7 +98,7 @@ class Poster:
             look_at = self._clock() + FIRST_LOOK
             await db.messages.mark_sending(message, letter.thread_ts, letter.draft.digest, look_at)
             if message.sending_after:
-                await db.messages.tidy_at(message.key, self._clock() + TIDY_AFTER)
+                await db.messages.suspect(message.key, self._clock())
         await rate.take()
         try:
             reply = await self._api.call(

@@ -13,13 +13,15 @@ from jobbot.slack.api import SlackApi
 from jobbot.slack.sending.composer import Composer
 from jobbot.slack.sending.editor import Editor
 from jobbot.slack.sending.folder import Folder
+from jobbot.slack.sending.history import History
 from jobbot.slack.sending.poster import Poster
+from jobbot.slack.sending.tidier import Tidier
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic
 from jobbot.tracker.threads import Threads
 
 CHANNELS_AT_ONCE = 50
-TIDY_GAP = 10.0
+TIME_TO_LAND = 10.0  # for a call that was on its way when we lost the lease
 
 
 @dataclass
@@ -35,7 +37,9 @@ class Sender:
     ) -> None:
         self._store, self._threads, self._workspace, self._clock = store, threads, workspace, clock
         composer = Composer(store.read, workspace)
-        self._poster = Poster(store, threads, api, workspace, composer, clock)
+        history = History(api, workspace.identity.bot)
+        self._poster = Poster(store, threads, api, workspace, composer, history, clock)
+        self._tidier = Tidier(store, api, history, clock)
         self._folder = Folder(store, composer, workspace, clock)
         self._under_way: set[str] = set()  # messages whose last step was not seen through
         self._editor = Editor(store, api, composer, self._under_way, clock)
@@ -45,15 +49,16 @@ class Sender:
 
     async def run(self) -> None:
         async with self._posting, asyncio.TaskGroup() as loops:
-            for step in self._dispatch, self._tidy, self._survey:
+            for step in self._dispatch, self._survey:
                 loops.create_task(forever(step))
             loops.create_task(self._editor.run())
+            loops.create_task(self._tidier.run())
 
     async def own_up(self) -> None:
         """After losing the lease: Slack cannot be fenced, so have our last calls checked."""
         for key in list(self._under_way):
             async with self._store.transaction() as db:
-                await db.messages.distrust(key, self._clock() + TIDY_GAP)
+                await db.messages.distrust(key, self._clock() + TIME_TO_LAND)
             self._under_way.discard(key)
 
     async def _dispatch(self) -> None:
@@ -87,11 +92,6 @@ class Sender:
         if queue.failures > 1:
             # In an outage, each post that we try is one more that we must later look for.
             await asyncio.sleep(after_failures(queue.failures - 1))
-
-    async def _tidy(self) -> None:
-        for message in await self._store.read.messages.due_tidying(self._clock()):
-            await self._poster.tidy(message)
-        await asyncio.sleep(TIDY_GAP)
 
     async def _survey(self) -> None:
         """Learn which threads are public. No post waits for this: until then they are private."""

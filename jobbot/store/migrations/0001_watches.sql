@@ -112,7 +112,7 @@ CREATE TABLE messages (
     created_at     DOUBLE PRECISION NOT NULL,
     due_at         DOUBLE PRECISION NOT NULL,
     copy_at        DOUBLE PRECISION,  -- when the copier should next work on it
-    tidy_at        DOUBLE PRECISION,  -- when to look for a duplicate of it
+    tidy_at        DOUBLE PRECISION,  -- since when a duplicate of it is to be looked for
     wanted         INTEGER NOT NULL DEFAULT 1,
     shown          INTEGER NOT NULL DEFAULT 0,
     sending        INTEGER NOT NULL DEFAULT 0,  -- the version in the last post that was tried
