@@ -41,7 +41,6 @@ LARGEST_KEPT_REQUEST = 4096
 LARGE_AT_ONCE = 4  # from one host, so that a slow host holds up no other
 
 _USUAL_HEADERS = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "gzip"}
-_TIME_OUTS = {"timeout": {"connect": CONNECT_SECONDS}}
 
 
 @dataclass(frozen=True)
@@ -191,7 +190,7 @@ def _build(
             url,
             headers=_USUAL_HEADERS | {name.lower(): text for name, text in headers},
             content=body,
-            extensions=_TIME_OUTS,
+            extensions={"timeout": {"connect": CONNECT_SECONDS}},
         )
     except (httpx.InvalidURL, UnicodeError):
         raise TryLater("the request's address or key is malformed", unsent=True) from None
