@@ -47,6 +47,12 @@ class Settings(BaseModel, frozen=True, arbitrary_types_allowed=True):
     log_level: str
     json_logs: bool
     backends: Backends = Field(repr=False)
+    warnings: tuple[str, ...] = ()  # likely mistakes that do not stop the bot, a line each
+
+    @classmethod
+    def load(cls) -> Self:
+        """Read the environment and `.env`. Raises NeedsAdmin for the first wrong setting."""
+        return cls.from_env(read_environment())
 
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> Self:

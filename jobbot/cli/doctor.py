@@ -15,7 +15,7 @@ from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.core.text import one_line
 from jobbot.polling.client import BackendClient
-from jobbot.settings import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings, read_environment
+from jobbot.settings import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings
 from jobbot.slack.api import SLACKS_OWN_FAULTS
 from jobbot.slack.manifest import SCOPES
 
@@ -33,7 +33,7 @@ class Finding(NamedTuple):
 
 
 def main(_: Namespace) -> Exit:
-    settings = Settings.from_env(read_environment())
+    settings = Settings.load()
     set_up_logging(settings.log_level, settings.secrets)
     return asyncio.run(doctor(settings))
 

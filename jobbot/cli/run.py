@@ -11,11 +11,11 @@ from collections.abc import Callable
 from jobbot.app import running
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit
-from jobbot.settings import Settings, read_environment
+from jobbot.settings import Settings
 
 
 def main(_: Namespace) -> Exit:
-    settings = Settings.from_env(read_environment())
+    settings = Settings.load()
     settings.require_slack()
     set_up_logging(settings.log_level, settings.secrets, as_json=settings.json_logs)
     keep_bolt_off_oauth()

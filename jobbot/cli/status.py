@@ -19,13 +19,13 @@ from jobbot.core.parsing import parse
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import State
 from jobbot.polling.client import BackendClient
-from jobbot.settings import Settings, read_environment
+from jobbot.settings import Settings
 
 _WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)
 
 
 def main(arguments: Namespace) -> Exit:
-    settings = Settings.from_env(read_environment())
+    settings = Settings.load()
     set_up_logging(settings.log_level, settings.secrets)
     if arguments.explain:
         if arguments.wait or arguments.json:

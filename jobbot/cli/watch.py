@@ -19,13 +19,13 @@ from jobbot.core.parsing.cleaning import echo
 from jobbot.core.parsing.vocabulary import is_english
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.client import BackendClient
-from jobbot.settings import Settings, read_environment
+from jobbot.settings import Settings
 
 TRIES = 3
 
 
 def main(arguments: Namespace) -> Exit:
-    settings = Settings.from_env(read_environment())
+    settings = Settings.load()
     text = as_typed(arguments.words)
     if "-" in arguments.words:
         text = with_input(arguments.words, sys.stdin.buffer.read(4 * LONGEST_COMMAND))
