@@ -73,7 +73,10 @@ def _parser() -> ArgumentParser:
     watch.add_argument("--user", help="the member id of the person to mention")
     watch.add_argument("--label", help="jobs of one channel and label form one batch")
 
-    command("doctor", "check tokens, scopes, the database and each backend's key")
+    doctor = command("doctor", "check tokens, scopes, the database and each backend's key")
+    doctor.add_argument(
+        "--post", metavar="CHANNEL", help="also post, edit and upload there, in one short thread"
+    )
 
     copy_db = command("copy-db", "copy everything into an empty database, with the bot stopped")
     copy_db.add_argument("source", metavar="from", help="a SQLite file or a postgresql:// URL")
@@ -82,6 +85,9 @@ def _parser() -> ArgumentParser:
     manifest = command("manifest", "print the manifest from which to create the Slack app")
     manifest.add_argument(
         "--url", type=_https_url, help="the bot's public address, for HTTP in place of Socket Mode"
+    )
+    manifest.add_argument(
+        "--link", action="store_true", help="print a link that opens Slack's form, filled in"
     )
 
     demo = command("demo", "try the bot against stand-ins, with no account")

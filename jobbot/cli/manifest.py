@@ -3,9 +3,12 @@
 from argparse import Namespace
 
 from jobbot.cli.terminal import Exit
-from jobbot.slack.manifest import manifest
+from jobbot.slack.manifest import manifest, new_app_link
 
 
 def main(arguments: Namespace) -> Exit:
-    print(manifest(arguments.url), end="")
+    if arguments.link:
+        print(new_app_link(arguments.url))
+    else:
+        print(manifest(arguments.url), end="")
     return Exit.SUCCESS

@@ -1,29 +1,31 @@
 """The Slack app's manifest. manifest.yml is this module's output."""
 
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 
-SCOPES = (
-    "commands",  # /jobstatus and the message shortcut
-    "chat:write",  # cards, replies and endings
-    "channels:join",  # post in a public channel without being invited
-    "im:write",  # reach a person where the bot cannot post
-    "files:write",  # copy results into Slack
-    "files:read",  # see that an upload is ready to show
-    # Look for a message whose posting was cut off, so as not to post it twice.
-    "channels:history",
-    "groups:history",
-    "im:history",
-    "mpim:history",
-    # Tell public channels from private ones, whose jobs are shown nowhere else.
-    "channels:read",
-    "groups:read",
-    "im:read",
-    "mpim:read",
-    "app_mentions:read",  # @jobbot, for threads, where slash commands do not work
-    "users:read",  # a person's time zone, for digests
-)
+# Each scope, with what is lost without it.
+SCOPES: dict[str, str] = {
+    "commands": "/jobstatus and the message shortcut",
+    "chat:write": "every card, reply and ending",
+    "channels:join": "posting in a public channel without being invited",
+    "im:write": "reaching a person by direct message where the bot cannot post",
+    "files:write": "copying results into Slack",
+    "files:read": "showing a picture once Slack has processed it",
+    "channels:history": "posting only once in a public channel after a crash or time-out",
+    "groups:history": "posting only once in a private channel after a crash or time-out",
+    "im:history": "commands by direct message, and posting only once there",
+    "mpim:history": "posting only once in a group message after a crash or time-out",
+    "channels:read": "alerts, digests and search for jobs in public channels",
+    "groups:read": "knowing whether the bot can post in a private channel",
+    "im:read": "knowing whether the bot can post in a direct message",
+    "mpim:read": "knowing whether the bot can post in a group message",
+    "app_mentions:read": "commands by @jobbot, the only kind that works in threads",
+    "users:read": "digests in a person's own time zone",
+}
+# Without these the bot can do nothing. Scripts can start watches without `commands`.
+REQUIRED_SCOPES = frozenset({"chat:write"})
 
 
 def manifest(url: str | None = None) -> str:
@@ -69,3 +71,8 @@ def manifest(url: str | None = None) -> str:
         },
     }
     return yaml.safe_dump(document, sort_keys=False)
+
+
+def new_app_link(url: str | None = None) -> str:
+    """A link that opens Slack's form for a new app, with the manifest filled in."""
+    return f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(manifest(url), safe='')}"
