@@ -47,6 +47,8 @@ class SlackApi:
         self.client, self._session, self._scrubber = client, client.session, scrubber
         self._paused_until: dict[tuple[str, str], float] = {}
         self.token_fault = ""
+        # What the bot token may do, by Slack's latest reply. None until a reply has said.
+        self.scopes: frozenset[str] | None = None
 
     async def call(self, method: str, **args: Any) -> Json:
         # Posts are limited by channel, and every other method by workspace.
@@ -91,13 +93,21 @@ class SlackApi:
         try:
             reply = await self.client.api_call(method, **body)
         except SlackApiError as error:
+            if not app_token:
+                self._note_scopes(error.response)
             variable = "SLACK_APP_TOKEN" if app_token else "SLACK_BOT_TOKEN"
             raise _sorted(error.response, variable) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _network_fault(error) from None
+        if not app_token:
+            self._note_scopes(reply)
         if not isinstance(reply.data, dict):
             raise TryLater("an unreadable reply")
         return reply.data
+
+    def _note_scopes(self, reply: Any) -> None:
+        if (listed := _headers(reply).get("x-oauth-scopes")) is not None:
+            self.scopes = frozenset(listed.replace(",", " ").split())
 
     async def _post(self, url: str, **request: Any) -> None:
         try:
@@ -126,14 +136,17 @@ def _sorted(reply: Any, variable: str) -> Exception:
     data = getattr(reply, "data", None)
     code = str(data.get("error", "")) if isinstance(data, dict) else ""
     if status == 429 or code in RATE_LIMITED:
-        headers = {name.lower(): value for name, value in reply.headers.items()}
-        return TryLater("rate limited", after=retry_after(headers) or 1, unsent=True)
+        return TryLater("rate limited", after=retry_after(_headers(reply)) or 1, unsent=True)
     if status != 200 or not code or code in SLACKS_OWN_FAULTS:
         return TryLater(code or f"HTTP {status}")
     if code in BAD_TOKEN:
         return NeedsAdmin(f"Slack refused {variable} ({code}). Run `jobbot doctor` for the fix.")
     assert isinstance(data, dict)
     return Refused(code, json.dumps([data.get("errors"), data.get("response_metadata")]))
+
+
+def _headers(reply: Any) -> dict[str, str]:
+    return {name.lower(): value for name, value in reply.headers.items()}
 
 
 def _network_fault(error: Exception) -> TryLater:
