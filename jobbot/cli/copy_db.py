@@ -7,7 +7,7 @@ from jobbot.cli.terminal import Exit, say
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.core.text import count
 from jobbot.store.copying import copy_database
-from jobbot.store.driver import described
+from jobbot.store.location import described
 
 
 def main(arguments: Namespace) -> Exit:

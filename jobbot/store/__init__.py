@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextvars import ContextVar
 from importlib.util import find_spec
-from pathlib import Path
 from weakref import WeakSet
 
 from jobbot import metrics
 from jobbot.background import Bell
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.store.alerts import Alerts
-from jobbot.store.driver import Connection, Deposed, Driver, Topic, is_postgres
+from jobbot.store.driver import Connection, Deposed, Driver, Topic
 from jobbot.store.jobs import Jobs
+from jobbot.store.location import is_postgres, sqlite_path
 from jobbot.store.messages import Messages
 from jobbot.store.outcomes import Outcomes
 from jobbot.store.outputs import Outputs
@@ -94,7 +94,7 @@ def open_driver(
         from jobbot.store.postgres import open_postgres
 
         return open_postgres(database, ring)
-    return open_sqlite(Path(database).expanduser(), ring)
+    return open_sqlite(sqlite_path(database), ring)
 
 
 async def check(database: str) -> str:
@@ -103,12 +103,10 @@ async def check(database: str) -> str:
         from jobbot.store.postgres import check_postgres
 
         return await check_postgres(database)
-    return await check_sqlite(Path(database).expanduser())
+    return await check_sqlite(sqlite_path(database))
 
 
 def _needs_postgres(database: str) -> bool:
-    if "://" in database and not is_postgres(database):
-        raise NeedsAdmin("JOBBOT_DATABASE must be a file's path, or start with postgresql://.")
     if is_postgres(database) and not find_spec("asyncpg"):
         raise NeedsAdmin("Postgres needs an extra. In jobbot's folder: pip install '.[postgres]'")
     return is_postgres(database)

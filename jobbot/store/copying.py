@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from pathlib import Path
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.store import check, open_driver
-from jobbot.store.driver import Connection, Row, described, is_postgres, marks
+from jobbot.store.driver import Connection, Row, marks
 from jobbot.store.leases import BEAT
+from jobbot.store.location import described, is_postgres, sqlite_path
 from jobbot.store.replicas import Replicas
 
 # Parents before children, each with its primary key, which is always its first columns.
@@ -34,7 +34,7 @@ async def copy_database(source: str, target: str) -> dict[str, int]:
     """All or nothing. Returns how many rows each table had."""
     if source == target:
         raise NeedsAdmin("The two databases are the same. Name an empty one to copy into.")
-    exists = is_postgres(source) or Path(source).expanduser().is_file()
+    exists = is_postgres(source) or sqlite_path(source).is_file()
     if not exists or (await check(source)).endswith(("empty", "format 0")):
         raise NeedsAdmin(f"{described(source)} holds no jobbot data. Give JOBBOT_DATABASE's value.")
     async with open_driver(source) as old, open_driver(target) as new:

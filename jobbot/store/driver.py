@@ -1,12 +1,13 @@
 """What the store needs of a database."""
 
-import re
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from enum import StrEnum
 from typing import Any, Protocol
 
 from jobbot.core.errors import StoreUnavailable
+from jobbot.store.location import described as described
+from jobbot.store.location import is_postgres as is_postgres
 
 Row = Sequence[Any]
 
@@ -66,12 +67,3 @@ class Table:
 def marks(first: int, count: int) -> str:
     """Parameters for an IN list."""
     return ", ".join(f"?{number}" for number in range(first, first + count))
-
-
-def is_postgres(database: str) -> bool:
-    return database.lower().startswith(("postgresql://", "postgres://"))
-
-
-def described(database: str) -> str:
-    """Without the user, password or options that a URL may hold."""
-    return re.sub(r"://.*@", "://", database).partition("?")[0] if "://" in database else database

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -13,16 +14,20 @@ import asyncpg
 from jobbot.background import Crew, forever
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.store import schema
-from jobbot.store.driver import Connection, Deposed, Row, Topic, described
+from jobbot.store.driver import Connection, Deposed, Row, Topic
+from jobbot.store.location import described
+
+log = logging.getLogger(__name__)
 
 WRITE_LOCK = 0x6A6F62  # any number that no other program on the database uses
 CHANNEL = "jobbot"
-SESSION = {
-    "application_name": "jobbot",
-    # A replica that freezes in its turn must not keep the others waiting.
-    "idle_in_transaction_session_timeout": "2s",
-    "lock_timeout": "4s",
-}
+# A replica that freezes in its turn must not keep the others waiting.
+# These are set after connecting, since PgBouncer refuses them as start-up parameters.
+SET_TIME_OUTS = "SET idle_in_transaction_session_timeout = '2s'; SET lock_timeout = '4s'"
+TRANSACTION_POOLING = (
+    "a pooler in transaction mode shares its sessions, which breaks jobbot's time-outs, "
+    "prepared statements and LISTEN. Set pool_mode = session, or connect to Postgres directly"
+)
 # The time-out above misses a replica that froze halfway through sending a statement.
 EVICT_THE_FROZEN = f"""
     SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -53,7 +58,11 @@ class PostgresConnection:
     run_long = run
 
     async def has_table(self, name: str) -> bool:
-        return bool((await self.run("SELECT to_regclass(?1) IS NOT NULL", name))[0][0])
+        # Not to_regclass, whose cache misses a table that was made while we waited for our turn.
+        visible = "schemaname = ANY(current_schemas(false))"
+        return bool(
+            await self.run(f"SELECT FROM pg_tables WHERE tablename = ?1 AND {visible}", name)
+        )
 
     def ring(self, topic: Topic) -> None:
         self.rung.add(topic)
@@ -132,7 +141,7 @@ class PostgresDriver:
 _CONNECTING: dict[str, Any] = {
     "timeout": CONNECT_SECONDS,
     "command_timeout": STATEMENT_SECONDS,
-    "server_settings": SESSION,
+    "server_settings": {"application_name": "jobbot"},
 }
 
 
@@ -141,6 +150,8 @@ async def open_postgres(url: str, ring: Callable[[Topic], None]) -> AsyncIterato
     async with _pool(url) as pool, Crew[str]() as crew:
         driver = PostgresDriver(url, pool, ring)
         with _explained(url):
+            if await _shares_sessions(pool):
+                log.warning("At %s, %s.", described(url), TRANSACTION_POOLING)
             if await schema.version(driver.reader, described(url)) < len(schema.MIGRATIONS):
                 async with driver.transaction() as connection:
                     await schema.migrate(connection, described(url))
@@ -151,6 +162,8 @@ async def open_postgres(url: str, ring: Callable[[Topic], None]) -> AsyncIterato
 async def check_postgres(url: str) -> str:
     async with _pool(url) as pool:
         with _explained(url):
+            if await _shares_sessions(pool):
+                raise NeedsAdmin(f"At {described(url)}, {TRANSACTION_POOLING}.")
             if not await pool.fetchval("SELECT has_schema_privilege(current_schema, 'CREATE')"):
                 raise StoreUnavailable("this user may not create tables")
             found = await schema.version(PostgresConnection(pool), described(url))
@@ -160,16 +173,28 @@ async def check_postgres(url: str) -> str:
 @contextlib.asynccontextmanager
 async def _pool(url: str) -> AsyncIterator[Any]:
     async def leave_as_it_is(_: object) -> None:
-        """We keep no state in a session, and asyncpg's reset would cost a round trip."""
+        """asyncpg's own reset would undo the time-outs, and cost a round trip."""
+
+    async def set_time_outs(connection: Any) -> None:
+        await connection.execute(SET_TIME_OUTS)
 
     with _explained(url):
         pool = await asyncpg.create_pool(
-            url, min_size=1, max_size=6, reset=leave_as_it_is, **_CONNECTING
+            url, min_size=1, max_size=6, init=set_time_outs, reset=leave_as_it_is, **_CONNECTING
         )
     try:
         yield pool
     finally:
         pool.terminate()
+
+
+async def _shares_sessions(pool: Any) -> bool:
+    """Whether one connection sees what another has set. A busy pooler may escape this."""
+    mark = secrets.token_hex(4)
+    async with pool.acquire() as one, pool.acquire() as other:
+        await one.execute(f"SET jobbot.mark = '{mark}'")
+        seen = await other.execute(f"SELECT WHERE current_setting('jobbot.mark', true) = '{mark}'")
+    return bool(seen == "SELECT 1")
 
 
 @functools.lru_cache(maxsize=512)

@@ -14,6 +14,7 @@ from jobbot.background import steady_time
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.store import schema
 from jobbot.store.driver import Connection, Row, Topic
+from jobbot.store.location import described
 
 Group = asyncio.Future[str]  # why its commit failed, if it did
 
@@ -154,7 +155,7 @@ async def open_sqlite(path: Path, ring: Callable[[Topic], None]) -> AsyncIterato
             if not path.exists():
                 path.touch(mode=0o600)
             writer = await stack.enter_async_context(_connect(path))
-            await schema.version(writer, str(path))  # refuse a newer file before touching it
+            await schema.version(writer, _name(path))  # refuse a newer file before touching it
             await _refuse_a_strangers(writer)
             _keep_private(path)
             for pragma in WRITER_PRAGMAS:
@@ -164,20 +165,28 @@ async def open_sqlite(path: Path, ring: Callable[[Topic], None]) -> AsyncIterato
             driver = SqliteDriver(writer, SqliteConnection(short.direct, long.threaded), ring)
             stack.push_async_callback(driver.commit_in_turn)
             async with driver.transaction() as connection:
-                await schema.migrate(connection, str(path))
+                await schema.migrate(connection, _name(path))
         yield driver
 
 
 async def check_sqlite(path: Path) -> str:
     """Say whether the bot could use this file, without creating or changing it."""
     with _explained(path):
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise PermissionError("it cannot be written")
+        _require_folder(path)
+        if not all(os.access(each, os.W_OK) for each in (path.parent, path) if each.exists()):
+            raise PermissionError("it or its folder cannot be written")
         if not path.exists():
-            return f"{path} will be created"
+            return f"{_name(path)} will be created"
         async with _connect(path) as connection:
             await _refuse_a_strangers(connection)
-            return f"{path}, format {await schema.version(connection, str(path))}"
+            found = f"{_name(path)}, format {await schema.version(connection, _name(path))}"
+            try:
+                with _sole_use(path):
+                    await connection.run_long("BEGIN IMMEDIATE")  # another program may hold it
+                    await connection.run("ROLLBACK")
+            except NeedsAdmin:
+                return f"{found}, in use by a running jobbot. A second cannot start on it."
+            return found
 
 
 @contextlib.asynccontextmanager
@@ -189,16 +198,20 @@ async def _connect(path: Path) -> AsyncIterator[SqliteConnection]:
         yield SqliteConnection(direct, threaded)
 
 
-@contextlib.contextmanager
-def _sole_use(path: Path) -> Iterator[None]:
+def _require_folder(path: Path) -> None:
     if not path.parent.is_dir():
         raise FileNotFoundError("its folder does not exist")
+
+
+@contextlib.contextmanager
+def _sole_use(path: Path) -> Iterator[None]:
+    _require_folder(path)
     try:
         lock = FileLock(f"{path.resolve()}.lock", mode=0o600).acquire(blocking=False)
     except Timeout:
         raise NeedsAdmin(
-            f"Another jobbot is already running on {path}. Stop it, or set JOBBOT_DATABASE to "
-            "another file. To run several, use Postgres."
+            f"Another jobbot is already running on {_name(path)}. Stop it, or set "
+            "JOBBOT_DATABASE to another file. To run several, use Postgres."
         ) from None
     with lock:
         yield
@@ -208,6 +221,10 @@ async def _refuse_a_strangers(connection: SqliteConnection) -> None:
     is_empty = not await connection.run("SELECT 1 FROM sqlite_master")
     if not (is_empty or await connection.has_table("watches")):
         raise FileExistsError("it holds another program's data")
+
+
+def _name(path: Path) -> str:
+    return described(str(path))
 
 
 def _keep_private(path: Path) -> None:
@@ -223,8 +240,8 @@ def _explained(path: Path) -> Iterator[None]:
     except (OSError, sqlite3.Error, StoreUnavailable) as error:
         reason = getattr(error, "strerror", None) or error
         raise NeedsAdmin(
-            f"Cannot use {path} as the database: {reason}. Set JOBBOT_DATABASE to a SQLite file "
-            "in a folder that jobbot can write to."
+            f"Cannot use {_name(path)} as the database: {reason}. Set JOBBOT_DATABASE to "
+            "a SQLite file in a folder that jobbot can write to."
         ) from None
 
 
