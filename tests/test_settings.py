@@ -6,7 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.settings import Settings, parse_dotenv, read_environment
+from jobbot.settings import Settings, environment
+from jobbot.settings.environment import Environment
 
 EXAMPLE = Path(__file__).parents[1] / ".env.example"
 SECRETS = {
@@ -17,36 +18,40 @@ SECRETS = {
     "JOBBOT_HOOK_SECRET": "the-hook-secret",
     "RUNPOD_API_KEY": "rpa_runpod-key",
 }
+DEFAULTS = {
+    "slack_bot_token": "",
+    "slack_app_token": "",
+    "slack_signing_secret": "",
+    "slack_api_url": "https://slack.com/api/",
+    "host": "127.0.0.1",
+    "port": 8080,
+    "url": "http://127.0.0.1:8080",
+    "database": "jobbot.db",
+    "admins": frozenset(),
+    "allow_users": frozenset(),
+    "allow_channels": frozenset(),
+    "keep_days": 30,
+    "json_logs": False,
+    "copy_results": True,
+    "media_allow_hosts": frozenset(),
+    "media_max_bytes": 100 * 1024 * 1024,
+    "api_token": "",
+    "hook_secret": "",
+    "log_level": "INFO",
+}
 
 
 def values(env):
     settings = Settings.from_env(env)
-    return settings.model_dump(exclude={"backends"}) | {"on": list(settings.backends.on)}
+    return {name: getattr(settings, name) for name in DEFAULTS} | {"on": list(settings.backends.on)}
+
+
+def parse_dotenv(data):
+    return {line.name: line.value for line in environment.parse_dotenv(data)}
 
 
 def test_defaults():
-    assert values({"JOBBOT_PORT": " ", "RUNPOD_API_KEY": ""}) == {
-        "slack_bot_token": "",
-        "slack_app_token": "",
-        "slack_signing_secret": "",
-        "slack_api_url": "https://slack.com/api/",
-        "host": "127.0.0.1",
-        "port": 8080,
-        "url": "http://127.0.0.1:8080",
-        "database": "jobbot.db",
-        "admins": frozenset(),
-        "allow_users": frozenset(),
-        "allow_channels": frozenset(),
-        "keep_days": 30,
-        "json_logs": False,
-        "copy_results": True,
-        "media_allow_hosts": frozenset(),
-        "media_max_bytes": 100 * 1024 * 1024,
-        "api_token": "",
-        "hook_secret": "",
-        "log_level": "INFO",
-        "on": [],
-    }
+    assert values({"JOBBOT_PORT": " ", "RUNPOD_API_KEY": ""}) == DEFAULTS | {"on": []}
 
 
 @pytest.mark.parametrize(
@@ -164,15 +169,15 @@ def test_the_real_environment_wins_unless_it_is_empty(tmp_path, monkeypatch):
     (tmp_path / ".env").write_text("A=saved\nB=saved\nC=saved\n")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", {"A": "real", "B": ""})
-    assert read_environment() == {"A": "real", "B": "saved", "C": "saved"}
+    assert Environment.read().values == {"A": "real", "B": "saved", "C": "saved"}
     assert os.environ == {"A": "real", "B": ""}
 
 
 def test_dotenv_may_be_absent_or_a_virtualenv(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    without = read_environment()
+    without = Environment.read().values
     (tmp_path / ".env").mkdir()
-    assert read_environment() == without
+    assert Environment.read().values == without
 
 
 def test_the_example_sets_nothing_and_shows_the_true_defaults():
@@ -183,7 +188,7 @@ def test_the_example_sets_nothing_and_shows_the_true_defaults():
 
 def test_the_example_names_every_variable():
     package = EXAMPLE.parent / "jobbot"
-    sources = [package / "settings.py", *package.glob("backends/*.py")]
+    sources = [package / "settings/model.py", *package.glob("backends/*.py")]
     pattern = r'"(JOBBOT_\w+|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|SECRET|URL|ID|HOST))"'
     used = {name for source in sources for name in re.findall(pattern, source.read_text("utf-8"))}
     assert used == set(re.findall(r"(?m)^(?:# )?([A-Z_]+)=", EXAMPLE.read_text("utf-8")))

@@ -27,6 +27,8 @@ _WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)
 def main(arguments: Namespace) -> Exit:
     settings = Settings.load()
     set_up_logging(settings.log_level, settings.secrets)
+    for warning in settings.warnings:
+        complain(warning)
     if arguments.explain:
         if arguments.wait or arguments.json:
             raise Mistake("--explain shows one poll as text. Leave out --wait and --json.")

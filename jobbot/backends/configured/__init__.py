@@ -5,6 +5,7 @@ A table (`tables`) is read once, at start-up, into what jobs are called (`naming
 Whatever the table leaves out falls back on what most APIs do (`usual`).
 """
 
-from jobbot.backends.configured.file import ConfigFile, load
+from jobbot.backends.configured.environment import is_secret
+from jobbot.backends.configured.file import ConfigFile, load, misplaced_keys
 
-__all__ = ["ConfigFile", "load"]
+__all__ = ["ConfigFile", "is_secret", "load", "misplaced_keys"]

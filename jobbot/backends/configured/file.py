@@ -2,11 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jobbot.backends.base import Backend
-from jobbot.backends.configured.backend import from_table
+from jobbot.backends.configured.backend import TABLE_KEYS, from_table
 from jobbot.backends.configured.tables import Table
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.parsing import is_reserved
@@ -44,6 +44,30 @@ def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list
         words[fold(name)] = name
         backends.append(from_table(name, tables.table(name), env))
     return backends
+
+
+def misplaced_keys(file: ConfigFile) -> list[str]:
+    """A warning for each of a backend's own keys that was written below a [….headers] line."""
+    return [
+        str(
+            headers.mistake(
+                key,
+                f"is read as a header. Move it above the line [{headers.place}], "
+                "or give it a capital letter if it is one.",
+            )
+        )
+        for headers in _header_tables(Table(file.name, "", _parse(file)))
+        for key in headers
+        if key in TABLE_KEYS
+    ]
+
+
+def _header_tables(table: Table, depth: int = 4) -> Iterator[Table]:
+    """The deepest is backends.<name>.result.headers."""
+    for key in table:
+        if depth and table.holds(key, dict) and key != "body":
+            inner = table.table(key)
+            yield from [inner] if key == "headers" else _header_tables(inner, depth - 1)
 
 
 def _parse(file: ConfigFile) -> dict[str, Any]:
