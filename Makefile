@@ -3,8 +3,8 @@ PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: help demo run test lint test-postgres test-vendors test-install chaos chaos-short
-.PHONY: fuzz bench
+.PHONY: help demo run test lint test-postgres test-vendors test-real test-install
+.PHONY: chaos chaos-short fuzz bench
 
 help:
 	@echo 'make demo          try the bot in a browser, with no account'
@@ -13,6 +13,7 @@ help:
 	@echo 'make lint          check style, types and the direction of imports'
 	@echo 'make test-postgres run the tests of the store and the whole bot on Postgres'
 	@echo "make test-vendors  read the stand-ins with the vendors' own clients"
+	@echo "make test-real     run the bot with RunPod's worker, a Slack emulator and any COMFYUI_URL"
 	@echo 'make test-install  install from a wheel and from git, and play the tour'
 	@echo 'make chaos         10,000 jobs and 200 kills on each database, then an audit of Slack'
 	@echo 'make chaos-short   a few minutes of the same, and proof that the audit can fail'
@@ -23,7 +24,7 @@ demo run: .venv/has-jobbot
 	@$(BIN)/jobbot $@
 
 test: .venv/has-dev
-	$(BIN)/pytest -n 2 --ignore tests/vendors --ignore tests/packaging --ignore tests/chaos
+	$(BIN)/pytest -n 2 $(addprefix --ignore tests/,vendors real packaging chaos)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
@@ -36,6 +37,11 @@ test-postgres: .venv/has-dev
 
 test-vendors: .venv/has-dev .venv/has-vendors
 	$(BIN)/pytest tests/vendors
+
+# RunPod's worker is kept off the network. A ComfyUI is reached over it.
+test-real: .venv/has-dev .venv/has-vendors .venv/has-emulator
+	tests/real/offline $(BIN)/pytest tests/real --ignore tests/real/test_comfyui.py
+	$(BIN)/pytest tests/real/test_comfyui.py
 
 test-install: .venv/has-dev
 	$(BIN)/pytest -n 2 tests/packaging
@@ -64,6 +70,12 @@ bench: .venv/has-dev .venv/has-bench
 
 .venv/has-jobbot: pyproject.toml | $(BIN)/pip
 	$(INSTALL) .
+	@touch $@
+
+# emulate needs a newer Node.js than Debian's. Keep it pinned: its 1.x is an unrelated package.
+.venv/has-emulator: Makefile | $(BIN)/pip
+	@command -v npm >/dev/null || { echo 'Install npm, which brings the Slack emulator.' >&2; exit 1; }
+	npm install --prefix .venv/emulator --loglevel=error --no-audit --no-fund emulate@0.12.2 node@24
 	@touch $@
 
 # pip comes last in a new environment, so a half-made one is made again.
