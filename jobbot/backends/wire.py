@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -29,6 +29,8 @@ class Request:
     url: str = field(repr=False)  # a configured backend may take its key in the query
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes | None = field(default=None, repr=False)
+    # For a backend that puts the seconds to wait in a 429's body, and not in Retry-After.
+    read_wait: Callable[[bytes], float | None] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

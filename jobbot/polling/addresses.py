@@ -1,5 +1,6 @@
 """Which addresses are on the public internet. Pure: nothing here resolves or connects."""
 
+import re
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
@@ -14,6 +15,13 @@ _ALSO_PRIVATE = (
     ip_network("192.88.99.0/24"),  # 6to4 relays
     ip_network("2001::/23"),  # protocol assignments, Teredo among them
     ip_network("3fff::/20"),  # documentation
+)
+
+# Two labels or more, the last starting with a letter: not a bare name, nor an address as "127.1".
+_FULL_NAME = re.compile(r"(?:[a-z0-9_-]+\.)+(?P<top>[a-z][a-z0-9-]*)")
+_LOCAL_DOMAINS = (
+    *("localhost", "localdomain", "local", "internal", "intranet", "private"),
+    *("lan", "home", "corp", "svc", "arpa"),
 )
 
 
@@ -40,10 +48,16 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast and not listed
 
 
+def may_be_public(host: str) -> bool:
+    """Judge a host by its spelling alone. False for a private address or a local name."""
+    name = _FULL_NAME.fullmatch(host.lower().removesuffix("."))
+    return name["top"] not in _LOCAL_DOMAINS if name else is_public(host)
+
+
 def is_loopback(host: str) -> bool:
     if address := parse_address(host):
         return address.is_loopback
-    return f".{host}".lower().rstrip(".").endswith(".localhost")
+    return host.lower().rstrip(".") == "localhost"
 
 
 def _carried_ipv4(address: IPv6Address) -> IPv4Address | None:

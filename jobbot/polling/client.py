@@ -3,12 +3,11 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, nullcontext
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Generic, Self, TypeVar
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 import httpx
@@ -20,7 +19,7 @@ from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.background import LARGEST_ON_LOOP, steady_time
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater, Unreadable
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.addresses import is_loopback
+from jobbot.polling.proxies import Proxies
 from jobbot.polling.transfer import (
     LARGE_BODY,
     USER_AGENT,
@@ -38,6 +37,7 @@ CONNECT_SECONDS = 10
 REQUEST_SECONDS = 30  # from connecting to the body's last byte
 LARGEST_REPLY = 64 * 1024 * 1024  # after decompression
 LARGEST_KEPT_REQUEST = 4096
+LARGEST_429 = 64 * 1024
 LARGE_AT_ONCE = 4  # from one host, so that a slow host holds up no other
 
 _USUAL_HEADERS = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "gzip"}
@@ -53,7 +53,7 @@ class BackendClient:
 
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
-        self._proxies = getproxies_environment()
+        self._proxies = Proxies()
         self._transports: dict[str | None, AiohttpTransport] = {}  # by proxy
         self._room = defaultdict[bytes, asyncio.Semaphore](lambda: asyncio.Semaphore(LARGE_AT_ONCE))
         # Parsed JSON can be thirty times its text, and threads would parse it no faster.
@@ -114,7 +114,7 @@ class BackendClient:
         try:
             async with asyncio.timeout(REQUEST_SECONDS) as deadline:
                 make_room = partial(self._make_room, outgoing.url, held, deadline)
-                return await self._transfer(outgoing, make_room)
+                return await self._transfer(outgoing, make_room, request.read_wait)
         except TooLarge:
             raise Unreadable(f"the reply is larger than {LARGEST_REPLY >> 20} MB") from None
         except httpx.TransportError as error:
@@ -131,46 +131,38 @@ class BackendClient:
         deadline.reschedule(steady_time() + REQUEST_SECONDS)
 
     async def _transfer(
-        self, request: httpx.Request, make_room: Callable[[], Awaitable[None]]
+        self,
+        request: httpx.Request,
+        make_room: Callable[[], Awaitable[None]],
+        read_wait: Callable[[bytes], float | None] | None,
     ) -> Reply:
         response = await self._transport_for(request.url).handle_async_request(request)
         try:
             headers = dict(response.headers.items())
+            assert isinstance(response.stream, httpx.AsyncByteStream)
             if response.status_code == 429:
                 metrics.RATE_LIMITED.labels("backend").inc()
-                raise TryLater("rate limited (HTTP 429)", after=retry_after(headers), unsent=True)
-            assert isinstance(response.stream, httpx.AsyncByteStream)
+                wait = retry_after(headers)
+                if wait is None and read_wait:
+                    with suppress(TooLarge):
+                        wait = read_wait(await read_body(response.stream, headers, LARGEST_429))
+                raise TryLater("rate limited (HTTP 429)", after=wait, unsent=True)
+            if response.status_code == 407:
+                raise TryLater("the proxy answered HTTP 407", unsent=True)
             body = await read_body(response.stream, headers, LARGEST_REPLY, make_room)
             return Reply(response.status_code, body, headers)
         finally:
             await response.aclose()
 
     def _transport_for(self, url: httpx.URL) -> AiohttpTransport:
-        proxy = proxy_for(url, self._proxies)
+        proxy = self._proxies.for_backend(url.scheme, url.host, url.port)
         if proxy not in self._transports:
             self._transports[proxy] = AiohttpTransport(
-                client=self._session, verify=tls_context(), proxy=_to_proxy(proxy)
+                client=self._session,
+                verify=tls_context(),
+                proxy=httpx.Proxy(proxy) if proxy else None,
             )
         return self._transports[proxy]
-
-
-def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> str | None:
-    """`proxies` holds HTTPS_PROXY under "https", NO_PROXY under "no", and so on."""
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or is_loopback(url.host) or proxy_bypass_environment(url.netloc.decode(), proxies):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _to_proxy(address: str | None) -> httpx.Proxy | None:
-    if address is None:
-        return None
-    try:
-        if httpx.URL(address).scheme in ("http", "https"):
-            return httpx.Proxy(address)
-    except httpx.InvalidURL:
-        pass
-    raise NeedsAdmin("HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must look like http://host:port.")
 
 
 def _to_httpx(request: Request) -> httpx.Request:

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import string
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -12,11 +13,13 @@ from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from jobbot.backends.wire import retry_after
-from jobbot.core.errors import GiveUp, TryLater
-from jobbot.polling.addresses import is_public, parse_address
+from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.polling.addresses import is_public, may_be_public, parse_address
+from jobbot.polling.proxies import Proxies
 from jobbot.polling.transfer import USER_AGENT, TooLarge, network_fault, read_body, tls_context
 
 CONNECT_SECONDS = 5
+LOOKUP_SECONDS = 2  # for a name that the proxy will resolve in any case
 STALL_SECONDS = 10
 DOWNLOAD_SECONDS = 300
 MOST_REDIRECTS = 5
@@ -24,6 +27,7 @@ MOST_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
 _WORTH_RETRYING = (408, 425, 429)
 _NOT_A_LINK = "the link is not a valid http or https address"
+_PRIVATE = "the link leads to a private address"
 
 
 class _PrivateAddress(OSError):
@@ -34,6 +38,9 @@ class Downloader:
     def __init__(self, allow_hosts: Iterable[str], max_bytes: int) -> None:
         self._allowed = frozenset(map(_one_spelling, allow_hosts))
         self._max_bytes = max_bytes
+        self._proxies = Proxies()
+        # Behind a proxy, look-ups may hang. They must not take the threads of other work.
+        self._lookups = ThreadPoolExecutor(thread_name_prefix="lookup")
 
     async def __aenter__(self) -> Self:
         # Two pools, so that a connection made on trust is never reused without it.
@@ -44,6 +51,7 @@ class Downloader:
     async def __aexit__(self, *_: object) -> None:
         await self._guarded.close()
         await self._unguarded.close()
+        self._lookups.shutdown(wait=False, cancel_futures=True)
 
     async def fetch(self, url: str, trusted_headers: Mapping[str, str] | None = None) -> bytes:
         """Raises GiveUp or TryLater, with a reason fit to follow "Not copied: ".
@@ -56,11 +64,13 @@ class Downloader:
         except TooLarge:
             limit = f"{self._max_bytes / 2**20:,g} MB"
             raise GiveUp(f"the file is larger than the limit of {limit}") from None
+        except NeedsAdmin as error:
+            raise GiveUp(str(error).removesuffix(".")) from None
         except ValueError:
             raise GiveUp(_NOT_A_LINK) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
             if isinstance(error.__cause__, _PrivateAddress):
-                raise GiveUp("the link leads to a private address") from None
+                raise GiveUp(_PRIVATE) from None
             raise network_fault(error) from None
 
     async def _follow(self, link: str, trusted_headers: Mapping[str, str] | None) -> bytes:
@@ -69,15 +79,45 @@ class Downloader:
             url = _exact_url(link)
             if _origin(url) != _origin(first):
                 trusted_headers = None  # for good: a stranger may not send us back with them
-            admitted = trusted_headers is not None or _one_spelling(url.host or "") in self._allowed
-            session = self._unguarded if admitted else self._guarded
-            async with session.get(url, headers=trusted_headers, allow_redirects=False) as response:
+            async with await self._get(url, trusted_headers) as response:
                 if response.status not in _REDIRECTS or "location" not in response.headers:
                     return await self._read(response)
                 link = urljoin(str(url), response.headers["location"])
         raise GiveUp("the link redirects too many times")
 
+    async def _get(
+        self, url: URL, trusted_headers: Mapping[str, str] | None
+    ) -> aiohttp.ClientResponse:
+        host, trusted = url.raw_host or "", trusted_headers is not None
+        choose_proxy = self._proxies.for_backend if trusted else self._proxies.for_link
+        proxy = choose_proxy(url.scheme, host, url.explicit_port)
+        admitted = trusted or _one_spelling(url.host or "") in self._allowed
+        if proxy and not admitted:
+            await self._check_for_proxy(host)
+        # With a proxy, the socket leads to the proxy, which is usually at a private address.
+        session = self._unguarded if admitted or proxy else self._guarded
+        return await session.get(url, headers=trusted_headers, proxy=proxy, allow_redirects=False)
+
+    async def _check_for_proxy(self, host: str) -> None:
+        """Refuse a host that can be seen from here to be private. The proxy judges the rest."""
+        if not may_be_public(host):
+            raise GiveUp(_PRIVATE)
+        lookup = asyncio.get_running_loop().run_in_executor(
+            self._lookups, socket.getaddrinfo, host, None
+        )
+        try:
+            found = await asyncio.wait_for(lookup, LOOKUP_SECONDS)
+        except OSError:  # where a proxy is the only way out, public names often do not resolve
+            return
+        if not all(self._admits(str(address)) for *_, (address, *_) in found):
+            raise GiveUp(_PRIVATE)
+
+    def _admits(self, address: str) -> bool:
+        return is_public(address) or _one_spelling(address) in self._allowed
+
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+        if response.status == 407:
+            raise TryLater("the proxy answered HTTP 407")
         if not 200 <= response.status < 300:
             reason = f"the link answered HTTP {response.status}"
             if response.status >= 500 or response.status in _WORTH_RETRYING:
@@ -91,7 +131,7 @@ class Downloader:
     def _guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
         """The last step before connecting, so no spelling or change of DNS can get round it."""
         family, kind, protocol, _, (address, *_) = target
-        if not is_public(address) and _one_spelling(address) not in self._allowed:
+        if not self._admits(address):
             raise _PrivateAddress
         return socket.socket(family, kind, protocol)
 

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import io
+import os
 import ssl
 import zlib
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
@@ -23,9 +24,15 @@ class TooLarge(Exception):
     """The body passed its limit, and the rest was not read."""
 
 
-@functools.cache
 def tls_context() -> ssl.SSLContext:
-    """Made once, since loading the certificate authorities is slow."""
+    """Trust the authorities in SSL_CERT_FILE and SSL_CERT_DIR or, with neither, the usual ones."""
+    return _trusting(os.getenv("SSL_CERT_FILE") or None, os.getenv("SSL_CERT_DIR") or None)
+
+
+@functools.cache  # loading the authorities is slow
+def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
+    if file or folder:
+        return ssl.create_default_context(cafile=file, capath=folder)
     return httpx.create_ssl_context()
 
 

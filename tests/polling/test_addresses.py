@@ -36,7 +36,5 @@ def test_an_ipv4_address_inside_an_ipv6_one_is_judged_as_itself(address):
 
 
 def test_loopback():
-    assert all(
-        map(is_loopback, ["127.0.0.2", "::1", "::ffff:127.0.0.1", "LOCALHOST", "a.localhost"])
-    )
+    assert all(map(is_loopback, ["127.0.0.2", "::1", "::ffff:127.0.0.1", "LOCALHOST"]))
     assert not any(map(is_loopback, ["10.0.0.1", "notlocalhost", "localhost.example.com"]))

@@ -6,13 +6,12 @@ import threading
 import tracemalloc
 import zlib
 
-import httpx
 import pytest
 
 from jobbot.backends.wire import Request
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.client import LARGEST_REPLY, BackendClient, proxy_for
+from jobbot.polling.client import LARGEST_REPLY, BackendClient
 from tests.polling.raw_server import RawServer, cut, drip, endless, redirect, response
 
 KEY = "rpa_0123456789abcdef"
@@ -206,18 +205,3 @@ async def test_a_proxy_that_is_not_http_is_a_wrong_setting(monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         with pytest.raises(NeedsAdmin, match="HTTP_PROXY"):
             await run(get("http://backend.test/"))
-
-
-@pytest.mark.parametrize(
-    ("url", "proxy"),
-    [
-        ("https://api.vendor.test/v2", "http://proxy.test:3128"),
-        ("http://api.vendor.test/v2", None),
-        ("https://gpu.corp.test:8188/", None),
-        ("https://notcorp.test/", "http://proxy.test:3128"),
-        ("https://localhost/", None),
-        ("https://[::1]/", None),
-    ],
-)
-def test_which_requests_go_through_the_proxy(url, proxy):
-    assert proxy_for(httpx.URL(url), {"https": "proxy.test:3128", "no": "a, .corp.test"}) == proxy
