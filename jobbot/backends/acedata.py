@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from jobbot.backends import replies
-from jobbot.backends.base import Backend, Limits
+from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
 from jobbot.backends.facts import read_facts
 from jobbot.backends.failures import is_error
 from jobbot.backends.outputs import failed, succeeded
@@ -22,7 +22,7 @@ _STATES = {
     **dict.fromkeys(("queued", "pending"), State.QUEUED),
     **dict.fromkeys(("running", "processing", "in_progress"), State.RUNNING),
     **dict.fromkeys(("succeeded", "success", "completed", "complete"), State.SUCCEEDED),
-    **dict.fromkeys(("failed", "failure", "error"), State.FAILED),
+    **dict.fromkeys(("failed", "failure", "error", "rejected"), State.FAILED),
     **dict.fromkeys(("cancelled", "canceled"), State.CANCELLED),
 }
 
@@ -41,6 +41,10 @@ class AceData(Backend):
         Spelling("nanobanana", name, "the same as acedata", fallback="nano_banana"),
     )
 
+    def probe(self) -> Exchange[None]:
+        # Asked for alone, an unknown task is `{}`, which any server might send.
+        yield from self.poll_many([self.key("", NO_SUCH_ID)])
+
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         task = yield from self._ask(action="retrieve", id=job.id)
         if not task:
@@ -51,7 +55,9 @@ class AceData(Backend):
         return _snapshot(task)
 
     def poll_many(self, jobs: Sequence[JobKey]) -> Exchange[Mapping[JobKey, Snapshot | None]]:
-        body = yield from self._ask(action="retrieve_batch", ids=[job.id for job in jobs])
+        ids = [job.id for job in jobs]
+        # Without a limit, AceData's task APIs list 12.
+        body = yield from self._ask(action="retrieve_batch", ids=ids, limit=len(ids))
         items = body.get("items")
         if not isinstance(items, list):
             raise TryLater("a reply with no tasks in it")
@@ -86,6 +92,11 @@ class AceData(Backend):
     def _raise_for_code(self, code: str) -> None:
         if code == "used_up":
             raise replies.no_balance(self)
+        if code == "disabled":
+            raise NeedsAdmin(
+                f"AceData has switched off the application of the key in {self.key_variable}. "
+                "Turn it on in AceData's console, or ask their support."
+            )
         if code in ("token_mismatched", "invalid_token", "token_expired"):
             raise replies.refused_key(self)
         if code in ("no_api", "api_not_implemented"):

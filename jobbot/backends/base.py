@@ -63,9 +63,17 @@ class Backend(ABC):
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         """The job as it is now, or None if the backend does not know it."""
 
+    @abstractmethod
     def probe(self) -> Exchange[None]:
-        """Tries the key, by asking for a job that does not exist."""
-        yield from self.poll(JobKey(self.name, "", NO_SUCH_ID))
+        """Try the key with a harmless request.
+
+        Returns only on a reply that is recognisably this backend's. Raises NeedsAdmin if the key
+        is refused, and TryLater, with the reason, for any other reply.
+        """
+
+    def retention_of(self, job: JobKey) -> str:
+        """One sentence on when it forgets this job, if that is known."""
+        return self.retention
 
     def key(self, endpoint: str, job_id: str) -> JobKey:
         """The job's key in its one right form. Raises Mistake for a malformed part."""

@@ -49,6 +49,9 @@ class ComfyUI(Backend):
     def download_headers(self, url: str) -> Mapping[str, str] | None:
         return {} if url.startswith(f"{self.base_url}/view?") else None
 
+    def probe(self) -> Exchange[None]:
+        yield from self._queue()
+
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         # In the other order, a job that finished between the two requests would be in neither.
         queue = yield from self._queue()

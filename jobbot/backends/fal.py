@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
+from urllib.parse import parse_qs
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
@@ -14,7 +15,7 @@ from jobbot.backends.values import LONGEST_DURATION, line, number, record, word
 from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.core.commands import Spelling
-from jobbot.core.errors import GiveUp, Mistake, TryLater
+from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
 _STATES = {"in_queue": State.QUEUED, "in_progress": State.RUNNING, "completed": State.SUCCEEDED}
@@ -23,6 +24,10 @@ _ENDINGS_BY_ERROR_TYPE = {
     "request_timeout": State.TIMED_OUT,
     "startup_timeout": State.TIMED_OUT,
 }
+_ENDINGS_BY_STATUS = {499: State.CANCELLED, 504: State.TIMED_OUT}
+_PAGE = re.compile(
+    r"https?://(?:www\.)?fal\.ai/models/(?P<model>[^?#]+)\?(?P<query>[^#]*)(?:#.*)?", re.I
+)
 _NAMESPACES = ("workflows", "comfy")  # these come before the owner
 _SOME_MODEL = "fal-ai/flux"
 _HOST_VARIABLE = "FAL_QUEUE_RUN_HOST"
@@ -35,6 +40,7 @@ class Fal(Backend):
     key_variable = "FAL_KEY"
     url_variable = "FAL_QUEUE_URL"
     default_url = "https://queue.fal.run"
+    retention = "fal may forget a result an hour after the job ends, and a large one in 6 minutes."
     job_path = re.compile(
         r"/(?P<endpoint>.+)/requests/(?P<id>[^/]+)(?:/status(?:/stream)?|/cancel)?"
     )
@@ -70,11 +76,22 @@ class Fal(Backend):
         app = [self.checked(part, "model", field="endpoint") for part in parts][:length]
         return JobKey(self.name, "/".join(app), self.checked(job_id, "job id", field="job_ids"))
 
+    def key_in_url(self, url: str) -> JobKey | None:
+        if page := _PAGE.fullmatch(url):
+            with suppress(Mistake, KeyError):
+                return self.key(page["model"], parse_qs(page["query"])["requestId"][0])
+        return super().key_in_url(url)
+
     def probe(self) -> Exchange[None]:
-        yield from self.poll(JobKey(self.name, _SOME_MODEL, NO_SUCH_ID))
+        reply = yield self._request("GET", self.key(_SOME_MODEL, NO_SUCH_ID), "/status")
+        self._raise_if_forbidden(reply)
+        if not _is_unknown_request(reply):
+            replies.require_unknown_job(self, reply)
 
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
-        status = replies.read_job(self, (yield self._request("GET", job, "/status?logs=1")))
+        reply = yield self._request("GET", job, "/status?logs=1")
+        self._raise_if_forbidden(reply)
+        status = replies.read_job(self, reply)
         if status is None:
             return None
         replies.require_same_job(job, status.get("request_id"))
@@ -86,7 +103,10 @@ class Fal(Backend):
         if is_error(status.get("error")) or word(status.get("error_type")):
             ending = _failure(status.get("error"), status.get("error_type"))
         else:
-            ending = self._read_result((yield self._request("GET", job)))
+            result = yield self._request("GET", job)
+            if _is_unknown_request(result):  # the result has expired, and with it the outcome
+                return None
+            ending = self._read_result(result)
         ran_for = number(record(status.get("metrics")).get("inference_time"), LONGEST_DURATION)
         facts = {"ran_for": ran_for, "dashboard": "https://fal.ai/dashboard"}
         return ending.model_copy(update=facts)
@@ -98,35 +118,65 @@ class Fal(Backend):
             raise GiveUp("The job had already ended.")
         if answer == "not_found":
             raise GiveUp("fal does not know this job.")
+        self._raise_if_forbidden(reply)
         replies.read_action(self, reply)
 
     def _request(self, method: str, job: JobKey, suffix: str = "") -> Request:
         url = f"{self.base_url}/{job.endpoint}/requests/{job.id}{suffix}"
         return Request(method, url, {"Authorization": f"Key {self.api_key}"})
 
+    def _raise_if_forbidden(self, reply: Reply) -> None:
+        """fal answers a bad key with 401. Its 403 is about the account or the model."""
+        if reply.status != 403:
+            return
+        raise NeedsAdmin(
+            f"fal refused the request ({replies.complaint(reply)}). Check the account's balance, "
+            f"and that the key in {self.key_variable} may use this model."
+        )
+
     def _read_result(self, reply: Reply) -> Snapshot:
-        """fal replays the model's own reply, status and all, so a 5xx may be either one's."""
         if reply.status == 200:
             return completed(reply.json(), if_empty="The job returned no output.")
         said = _object_in(reply)
         detail = said.get("detail")
         error_type = said.get("error_type") or reply.headers.get("x-fal-error-type")
-        # What a model or its runner did comes with a type, or as a list of typed errors.
-        if reply.status >= 400 and (error_type or (detail and isinstance(detail, list))):
-            return _failure(detail, error_type)
-        if reply.status in (400, 422) and detail and "in progress" not in line(detail):
-            return failed(detail)
-        # fal's client retries no 500, and takes this header to mean that no proxy is speaking.
-        if reply.status == 500 and detail and "x-fal-request-id" in reply.headers:
-            return failed(detail)
-        if reply.status >= 500 and line(detail):
-            reason = (
-                f"HTTP {reply.status} in place of the finished job's result: {line(detail, 200)}"
-            )
-            raise TryLater(reason, after=retry_after(reply.headers))
-        if replies.read_job(self, reply) is None:
-            return Snapshot(state=State.SUCCEEDED, note="fal no longer has the result.")
-        raise TryLater(f"HTTP {reply.status} in place of the result")
+        if _is_jobs_own_error(reply, said, error_type):
+            cause = detail or said.get("error") or said.get("message") or error_type
+            state = _ENDINGS_BY_STATUS.get(reply.status, State.FAILED)
+            return _failure(cause or f"The model answered HTTP {reply.status}.", error_type, state)
+        self._raise_if_forbidden(reply)
+        if reply.status < 500:
+            replies.read_json(self, reply)  # raises for a bad key or a proxy's page
+        reason = f"HTTP {reply.status} in place of the finished job's result: {line(detail, 200)}"
+        raise TryLater(reason.removesuffix(": "), after=retry_after(reply.headers))
+
+
+def _is_unknown_request(reply: Reply) -> bool:
+    return reply.status == 404 and word(_object_in(reply).get("status")) == "not_found"
+
+
+def _is_jobs_own_error(reply: Reply, said: Mapping[str, Any], error_type: Any) -> bool:
+    """Tell the model's error, which fal replays with its status, from a fault of this request."""
+    detail = said.get("detail")
+    from_fal = "x-fal-request-id" in reply.headers
+    # What a model or its runner did comes with a type, or as a list of typed errors.
+    if reply.status >= 400 and (error_type or (detail and isinstance(detail, list))):
+        return True
+    match reply.status:
+        case 413 | 422 | 499:  # nothing on the way answers a plain GET with these
+            return True
+        case 504:
+            return "x-fal-request-timeout-type" in reply.headers
+        case 500:  # which fal's own client does not retry
+            return from_fal
+        case 400:
+            return bool(said) and "in progress" not in line(detail)
+        case 403:  # a refused input, unless it is "User is locked. Reason: Exhausted balance."
+            return bool(said) and not re.search("user is locked|balance", line(detail), re.I)
+        case 401 | 402 | 407 | 408 | 409:  # about our key, or worth asking again
+            return False
+        case _:  # a 404 in HTML is a proxy's
+            return 400 <= reply.status < 500 and (bool(said) or from_fal)
 
 
 def _object_in(reply: Reply) -> Mapping[str, Any]:
@@ -135,8 +185,8 @@ def _object_in(reply: Reply) -> Mapping[str, Any]:
     return {}
 
 
-def _failure(error: Any, error_type: Any) -> Snapshot:
-    state = _ENDINGS_BY_ERROR_TYPE.get(word(error_type), State.FAILED)
+def _failure(error: Any, error_type: Any, otherwise: State = State.FAILED) -> Snapshot:
+    state = _ENDINGS_BY_ERROR_TYPE.get(word(error_type), otherwise)
     return (
         Snapshot(state=state)
         if state is State.CANCELLED

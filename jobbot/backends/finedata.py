@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from jobbot.backends import replies
-from jobbot.backends.base import Backend
+from jobbot.backends.base import NO_SUCH_ID, Backend
 from jobbot.backends.blobs import decode_blob
 from jobbot.backends.failures import is_error
 from jobbot.backends.files import Files, is_link
@@ -35,6 +35,11 @@ class FineData(Backend):
     default_url = "https://api.finedata.ai"
     job_path = re.compile(r"/api/v1/async/jobs/(?P<id>[^/]+)")
     spellings = (Spelling("finedata", name, "FineData scraping jobs"),)
+
+    def probe(self) -> Exchange[None]:
+        reply = yield self._request("GET", self.key("", NO_SUCH_ID))
+        if not _rejects_id(reply):
+            replies.require_unknown_job(self, reply)
 
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         reply = yield self._request("GET", job)

@@ -64,6 +64,10 @@ class Backends:
     def retention(self, name: str) -> str:
         return self._by_name[name].retention if name in self._by_name else ""
 
+    def retention_of(self, job: JobKey) -> str:
+        backend = self._by_name.get(job.backend)
+        return backend.retention_of(job) if backend else ""
+
     def can(self, name: str, action: Action) -> bool:
         return isinstance(self.get(name), Cancels if action is Action.CANCEL else Retries)
 

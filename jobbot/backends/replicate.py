@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from jobbot.backends import replies
@@ -10,8 +11,8 @@ from jobbot.backends.facts import read_facts
 from jobbot.backends.files import is_link
 from jobbot.backends.outputs import completed, failed
 from jobbot.backends.progress import running_by_logs
-from jobbot.backends.values import LONGEST_DURATION, number, record, seconds_between, word
-from jobbot.backends.wire import Exchange, Request
+from jobbot.backends.values import LONGEST_DURATION, line, number, record, seconds_between, word
+from jobbot.backends.wire import LONGEST_RETRY_AFTER, Exchange, Request, parse_json
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State
@@ -26,7 +27,10 @@ _STATES = {
     "canceled": State.CANCELLED,
     "aborted": State.TIMED_OUT,  # its deadline passed before it started
 }
-_PAGE = re.compile(r"https?://(?:www\.)?replicate\.com/p/(?P<id>[^/?#]+)/?(?:[?#].*)?", re.I)
+_PAGE = re.compile(
+    r"https?://(?:www\.)?replicate\.com/(?:p|predictions)/(?P<id>[^/?#]+)/?(?:[?#].*)?", re.I
+)
+_STATED_WAIT = re.compile(r"\bin ~?([0-9]+) ?s")  # "Your rate limit resets in ~30s."
 _LOGGED_SEED = re.compile(r"\bseed(?: set to)?:? ([0-9]{1,20})\b", re.I)
 _HEAD_OF_LOGS = 2000
 
@@ -49,8 +53,14 @@ class Replicate(Backend):
             return self.key_in_path(f"/v1/predictions/{page['id']}")
         return super().key_in_url(url)
 
+    def probe(self) -> Exchange[None]:
+        # The 404 for an unknown prediction reads like that of a wrong path, so ask for the list.
+        reply = yield self._request("GET")
+        if not isinstance(record(replies.read_json(self, reply)).get("results"), list):
+            raise replies.not_recognised(self, replies.complaint(reply))
+
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
-        reply = yield self._request("GET", job.id)
+        reply = yield self._request("GET", f"/{job.id}")
         body = replies.read_job(self, reply)
         if body is None:
             return None
@@ -58,14 +68,25 @@ class Replicate(Backend):
         return _snapshot(job, body)
 
     def cancel(self, job: JobKey) -> Exchange[None]:
-        reply = yield self._request("POST", f"{job.id}/cancel")
+        reply = yield self._request("POST", f"/{job.id}/cancel")
         state = _STATES.get(word(record(replies.read_action(self, reply)).get("status")))
         if state and state.ended and state is not State.CANCELLED:
             raise GiveUp("The job had already ended.")
 
-    def _request(self, method: str, path: str) -> Request:
+    def _request(self, method: str, path: str = "") -> Request:
         headers = {"Authorization": f"Bearer {self.api_key}"}
-        return Request(method, f"{self.base_url}/v1/predictions/{path}", headers)
+        url = f"{self.base_url}/v1/predictions{path}"
+        return Request(method, url, headers, read_wait=_seconds_to_wait)
+
+
+def _seconds_to_wait(body: bytes) -> float | None:
+    """Read a 429, which gives the wait in a sentence and sometimes also as a number."""
+    with suppress(ValueError):
+        said = record(parse_json(body))
+        in_words = _STATED_WAIT.search(line(said.get("detail")))
+        seconds = number(said.get("retry_after") or (in_words and in_words[1]), LONGEST_DURATION)
+        return seconds and min(seconds, LONGEST_RETRY_AFTER)
+    return None
 
 
 def _snapshot(job: JobKey, body: Mapping[str, Any]) -> Snapshot:

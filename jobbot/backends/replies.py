@@ -1,9 +1,10 @@
 """What an HTTP reply means, as far as all backends agree."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from jobbot.backends.base import Backend
+from jobbot.backends.base import NO_SUCH_ID, Backend
 from jobbot.backends.failures import read_failure
 from jobbot.backends.values import line, word
 from jobbot.backends.wire import Reply, retry_after
@@ -11,6 +12,12 @@ from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, State
 
 _NO_SUCH_JOB = (404, 410)
+_ID_REFUSED = (*_NO_SUCH_JOB, 400, 422)
+_NAMES_A_JOB = re.compile(
+    r"(?<![a-z])(job|task|prediction|generation|operation|run|id|uuid)(?![a-z])"
+    rf"|request not found|{NO_SUCH_ID}",
+    re.I,
+)
 
 
 def read_job(backend: Backend, reply: Reply) -> Mapping[str, Any] | None:
@@ -31,7 +38,7 @@ def read_action(backend: Backend, reply: Reply) -> Any:
         return None
     body = read_json(backend, reply)
     if reply.status in _NO_SUCH_JOB:
-        raise GiveUp(f"{backend.title} does not know this job. {backend.retention}".strip())
+        raise GiveUp(f"{backend.title} does not know this job.")
     if reply.status >= 300:
         raise GiveUp(f"{backend.title} declined ({complaint(reply)}).")
     return body
@@ -49,6 +56,25 @@ def read_json(backend: Backend, reply: Reply) -> Any:
     if reply.status == 403:
         raise refused_key(backend)
     return body
+
+
+def require_unknown_job(backend: Backend, reply: Reply) -> None:
+    """Check the reply to a probe that asked for a job that does not exist."""
+    if not says_unknown_job(reply.status, read_json(backend, reply)):
+        raise not_recognised(backend, complaint(reply))
+
+
+def says_unknown_job(status: int, body: Any) -> bool:
+    """Whether an error is about the job's id.
+
+    A wrong base URL gets a 404 too, with any key. That one names no job, or quotes the path.
+    """
+    reason = read_failure(body).error
+    return status in _ID_REFUSED and "/" not in reason and bool(_NAMES_A_JOB.search(reason))
+
+
+def not_recognised(backend: Backend, reply_in_brief: str) -> TryLater:
+    return TryLater(f"a reply that may not be from {backend.title}'s API ({reply_in_brief})")
 
 
 def refused_key(backend: Backend) -> NeedsAdmin:

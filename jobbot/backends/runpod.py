@@ -82,7 +82,13 @@ class RunPod(Backend):
         return super().key_in_url(url) or (self.key_in_path(f"/{path}") if versioned else None)
 
     def probe(self) -> Exchange[None]:
-        yield from self.poll(JobKey(self.name, SEEDREAM, NO_SUCH_ID))
+        reply = yield self._request("GET", f"{SEEDREAM}/status/{NO_SUCH_ID}")
+        replies.require_unknown_job(self, reply)
+
+    def retention_of(self, job: JobKey) -> str:
+        if job.id.startswith("sync-"):
+            return "RunPod forgets a job from /runsync one minute after it ends. Submit with /run."
+        return self.retention
 
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         reply = yield self._request("GET", f"{job.endpoint}/status/{job.id}")

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from jobbot.backends import replies
-from jobbot.backends.base import Backend
+from jobbot.backends.base import NO_SUCH_ID, Backend
 from jobbot.backends.outputs import completed, failed
 from jobbot.backends.progress import percentage, ratio
 from jobbot.backends.values import record, seconds_between
@@ -34,12 +34,11 @@ class Sidearm(Backend):
     hook_id_paths = ("job_id", "data.job_id", "data.id", "id")
     spellings = (Spelling("sidearm", name, "Sidearm protection and detection jobs"),)
 
+    def probe(self) -> Exchange[None]:
+        replies.require_unknown_job(self, (yield self._request(NO_SUCH_ID)))
+
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
-        reply = yield Request(
-            "GET",
-            f"{self.base_url}/api/v1/jobs/{quote(job.id, safe='')}",
-            {"Authorization": f"Bearer {self.api_key}", "Accept": "application/json"},
-        )
+        reply = yield self._request(job.id)
         body = replies.read_job(self, reply)
         if body is None:
             return None
@@ -47,6 +46,10 @@ class Sidearm(Backend):
         body = {**body, **record(body.get("data"))}
         replies.require_same_job(job, body.get("id", body.get("job_id")))
         return _snapshot(body)
+
+    def _request(self, job_id: str) -> Request:
+        headers = {"Authorization": f"Bearer {self.api_key}", "Accept": "application/json"}
+        return Request("GET", f"{self.base_url}/api/v1/jobs/{quote(job_id, safe='')}", headers)
 
 
 def _snapshot(body: Mapping[str, Any]) -> Snapshot:

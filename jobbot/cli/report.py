@@ -17,9 +17,8 @@ def as_text(sighting: Sighting, backends: Backends) -> str:
         lines += _results(sighting.snapshot, sighting.streamed)
         lines += _details(sighting.snapshot)
     elif backend := backends.get(sighting.key.backend):
-        lines.append(
-            f"Check the id, and that it was made with the same account. {backend.retention}"
-        )
+        retention = backend.retention_of(sighting.key)
+        lines.append(f"Check the id, and that it was made with the same account. {retention}")
     return "\n".join(line.rstrip() for line in lines if line)
 
 

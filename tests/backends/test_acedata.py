@@ -27,6 +27,7 @@ SNAPSHOTS = {
     "recoverable_error": Snapshot(state=State.RUNNING, note="Upstream is busy"),
     "finished_with_error": failure("Upstream is busy", ran_for=10),
     "false_with_images": failure(""),
+    "rejected": failure("The prompt was refused"),
     "state_word": Snapshot(state=State.RUNNING),
 }
 
@@ -48,6 +49,7 @@ def test_reply(name):
     [
         ("other_api_token", "Check ACEDATACLOUD_API_TOKEN"),
         ("no_balance", "Top up"),
+        ("disabled", "switched off the application"),
         ("wrong_path", "Check ACEDATACLOUD_API_BASE_URL"),
     ],
 )
@@ -63,7 +65,7 @@ def test_a_404_is_never_a_missing_task():
 
 def test_a_batch_is_one_request():
     request = next(ACEDATA.poll_many([A, B]))
-    assert json.loads(request.body) == {"action": "retrieve_batch", "ids": ["a", "b"]}
+    assert json.loads(request.body) == {"action": "retrieve_batch", "ids": ["a", "b"], "limit": 2}
 
 
 def test_a_batch_is_matched_by_id():

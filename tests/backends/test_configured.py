@@ -160,8 +160,18 @@ def test_a_rule_can_say_that_the_key_was_refused():
             run(exchange, reply({"code": 1004}))
 
 
-def test_the_probe_passes_when_only_its_id_is_refused():
-    run(farm(AUTH).probe(), reply({"detail": "id must be a number"}, 422))
+@pytest.mark.parametrize(
+    "answer",
+    [
+        reply({"detail": "id must be a number"}, 422),
+        reply({"error": "Task not found"}, 404),
+        reply({"code": 404, "msg": "No such task"}),
+        reply({"data": {"job": None}}),
+        reply({"status": "PENDING"}),
+    ],
+)
+def test_the_probe_passes_on_a_reply_about_its_made_up_job(answer):
+    assert run(farm(AUTH).probe(), answer) is None
 
 
 @pytest.mark.parametrize("address", ["/files/1", "https://FARM.example:443/files/1"])

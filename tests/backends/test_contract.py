@@ -106,10 +106,29 @@ def test_no_key_goes_to_another_host(name):
 
 
 @every_backend
-def test_an_unknown_job_is_none_and_passes_the_probe(name):
-    answers = usual_or_saved(name, "not_found", 404)
-    assert poll(name, *answers) is None
-    run(BACKENDS.probe(name), *answers)
+def test_an_unknown_job_is_none(name):
+    assert poll(name, *usual_or_saved(name, "not_found", 404)) is None
+
+
+@every_backend
+@pytest.mark.parametrize(
+    "stranger",
+    [
+        *(Reply(status, b"<html>Job not found</html>") for status in (200, 403, 404, 502)),
+        *(reply({}, status) for status in (200, 202, 400, 404, 422)),
+        *(reply({"status": word}) for word in ("ok", "running", "completed")),
+        Reply(200),
+        Reply(404, b"404 page not found"),
+        reply({"detail": "Not Found"}, 404),
+        reply({"code": 404, "message": "Not Found"}),
+        reply({"message": "Route GET:/v1/job/1 not found"}, 404),
+        reply({"message": "Bad Request"}, 400),
+        reply({"message": "Welcome to the job API"}),
+    ],
+)
+def test_the_probe_accepts_no_key_on_a_reply_that_any_server_might_send(name, stranger):
+    with pytest.raises(TryLater):
+        run(BACKENDS.probe(name), stranger)
 
 
 @every_backend

@@ -2,7 +2,7 @@ import pytest
 
 from jobbot.backends.registry import Backends
 from jobbot.backends.wire import Reply
-from jobbot.core.errors import GiveUp, Mistake, TryLater
+from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
 from jobbot.core.parsing import parse
 from jobbot.core.snapshot import Snapshot, State
 from tests.backends.exchanges import (
@@ -26,6 +26,7 @@ SNAPSHOTS = {
     "images": success(link("a.png"), prompt="a fox", seed="7", size="64x32", **ENDED),
     "flagged": failure("The prompt was flagged", **ENDED),
     "runner_lost": failure("The runner disconnected", **ENDED),
+    "wrong_subpath": failure("Path /devv not found", **PAGE),
     "error_in_status": Snapshot(state=State.TIMED_OUT, error="Request timed out", **PAGE),
 }
 
@@ -39,6 +40,9 @@ def test_saved_replies(name):
     "passing",
     [
         Reply(502, b"<html>nginx</html>"),
+        Reply(404, b"<html>nginx</html>"),
+        Reply(403, b"<html>nginx</html>"),
+        reply({"detail": "Gateway Timeout"}, 504),
         reply({"detail": "Internal Server Error"}, 500),
         reply({"detail": "Request is still in progress"}, 400),
         reply({"status": "IN_PROGRESS"}, 202),
@@ -82,9 +86,48 @@ def test_a_500_from_fal_itself_is_the_models_failure():
     assert poll("fal", COMPLETED, crash) == failure("Out of memory", **PAGE)
 
 
-def test_a_result_that_is_gone_is_said_to_be():
-    gone = reply({"detail": "Request not found"}, 404)
-    assert poll("fal", COMPLETED, gone) == success(note="fal no longer has the result.", **PAGE)
+def test_a_result_that_is_gone_is_neither_a_success_nor_a_failure():
+    assert poll("fal", COMPLETED, reply({"status": "NOT_FOUND"}, 404)) is None
+
+
+@pytest.mark.parametrize(
+    ("result", "ending"),
+    [
+        (reply({"detail": "Payload too large"}, 413), failure("Payload too large", **PAGE)),
+        (Reply(413, b"<html>"), failure("The model answered HTTP 413.", **PAGE)),
+        (reply({}, 422), failure("The model answered HTTP 422.", **PAGE)),
+        (reply({"detail": "Image refused"}, 403), failure("Image refused", **PAGE)),
+        (reply({"error": "Not a video"}, 415), failure("Not a video", **PAGE)),
+        (Reply(499), Snapshot(state=State.CANCELLED, **PAGE)),
+        (
+            reply({"detail": "Too slow"}, 504, **{"x-fal-request-timeout-type": "user"}),
+            Snapshot(state=State.TIMED_OUT, error="Too slow", **PAGE),
+        ),
+    ],
+)
+def test_the_models_own_error_ends_the_job(result, ending):
+    assert poll("fal", COMPLETED, result) == ending
+
+
+@pytest.mark.parametrize("before", [[], [COMPLETED]], ids=["status", "result"])
+def test_a_locked_account_is_not_blamed_on_the_key_or_the_job(before):
+    locked = reply({"detail": "User is locked. Reason: Exhausted balance."}, 403)
+    with pytest.raises(NeedsAdmin, match=r"Exhausted balance.*Check the account's balance"):
+        poll("fal", *before, locked)
+
+
+@pytest.mark.parametrize(
+    ("page", "job_id"),
+    [
+        ("https://fal.ai/models/fal-ai/flux/dev/playground?requestId=j1", "j1"),
+        ("https://fal.ai/models/fal-ai/flux?share=x&requestId=j1#logs", "j1"),
+        ("https://fal.ai/models/fal-ai/flux/dev?share=x", None),
+        ("https://fal.ai/models/fal-ai/flux?requestId=../a", None),
+        ("https://fal.ai.example/models/fal-ai/flux?requestId=j1", None),
+    ],
+)
+def test_a_link_to_a_requests_page_names_it(page, job_id):
+    assert BACKENDS.key_in_url(page) == (job_id and ("fal", "fal-ai/flux", job_id))
 
 
 @pytest.mark.parametrize("name", ["fal.ai", "<http://fal.ai|fal.ai>"])

@@ -2,7 +2,16 @@ import pytest
 
 from jobbot.backends.replicate import EXPIRED
 from jobbot.core.snapshot import Snapshot, State
-from tests.backends.exchanges import failure, link, poll, reply, saved, saved_names, success
+from tests.backends.exchanges import (
+    BACKENDS,
+    failure,
+    link,
+    poll,
+    reply,
+    saved,
+    saved_names,
+    success,
+)
 
 TRACEBACK = (
     "Traceback (most recent call last):\n"
@@ -30,3 +39,8 @@ def test_saved_replies(name):
 @pytest.mark.parametrize("logs", [" 40%|██  | 1.2G/3.0G [00:01]", "GPU at 40%", "0%| | 0/0", None])
 def test_only_a_bar_of_steps_is_progress(logs):
     assert poll("replicate", reply({"status": "processing", "logs": logs})).progress is None
+
+
+@pytest.mark.parametrize("page", ["p/abc1", "predictions/abc1", "predictions/abc1/?tab=json"])
+def test_a_link_to_a_predictions_page_names_it(page):
+    assert BACKENDS.key_in_url(f"https://replicate.com/{page}") == ("replicate", "", "abc1")

@@ -173,7 +173,7 @@ def test_a_stream_with_no_state_ends_once_it_is_empty_after_the_job_ends():
     ("action", "answer", "reason"),
     [
         (RUNPOD.cancel, saved("runpod", "no_output"), "already ended"),
-        (RUNPOD.cancel, saved("runpod", "not_found"), "does not know this job. RunPod forgets"),
+        (RUNPOD.cancel, saved("runpod", "not_found"), "does not know this job"),
         (RUNPOD.retry, saved("runpod", "run_limit"), "did not queue"),
         (RUNPOD.retry, reply({"detail": "not retryable"}, 400), "HTTP 400: not retryable"),
     ],

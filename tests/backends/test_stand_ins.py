@@ -71,6 +71,8 @@ async def test_inline_images_arrive_whole(stand_ins, ask, name):
 @every_backend
 async def test_keys_are_checked(stand_ins, ask, name):
     job = stand_ins.submit(name)
+    async with BackendClient(Scrubber([])) as client:
+        await client.run(Backends.from_env(stand_ins.env).probe(name))
     if (backend := Backends.from_env(stand_ins.env).get(name)).secrets:
         wrong = Backends.from_env(stand_ins.env | {backend.key_variable: "wrong"})
         async with BackendClient(Scrubber([])) as client:
@@ -146,6 +148,45 @@ async def test_runpod_forgets_a_job_half_an_hour_after_it_ends(stand_ins, ask, c
     assert (await ask("poll", job)).state is State.SUCCEEDED
     clock.jump(2 * MINUTE)
     assert await ask("poll", job) is None
+
+
+async def test_runpod_forgets_a_sync_job_after_a_minute_and_says_so(stand_ins, ask, clock):
+    job = stand_ins.submit("runpod", id="sync-j1")
+    clock.jump(MINUTE + 1)
+    assert await ask("poll", job) is None
+    backends = Backends.from_env(stand_ins.env)
+    assert "one minute" in backends.retention_of(job.key)
+    assert "30 minutes" in backends.retention_of(job.key._replace(id="j1"))
+
+
+async def test_a_fal_job_that_timed_out_ends(stand_ins, ask):
+    job = stand_ins.submit("fal", plan=Plan(ends=State.TIMED_OUT))
+    assert (await ask("poll", job)).state is State.TIMED_OUT
+
+
+@pytest.mark.parametrize(
+    ("answer", "wait"),
+    [
+        ({"json": {"detail": "Request was throttled. Your rate limit resets in ~30s."}}, 30),
+        ({"json": {"detail": "Request was throttled.", "status": 429, "retry_after": 7}}, 7),
+        ({"json": {"retry_after": 7}, "headers": {"Retry-After": "4"}}, 4),
+        ({"json": {"retry_after": DAY}}, 60 * MINUTE),
+        ({"json": {"detail": "x" * 100_000}}, None),
+        ({}, None),
+    ],
+)
+async def test_replicate_gives_its_wait_in_the_body(stand_ins, ask, answer, wait):
+    job = stand_ins.submit("replicate")
+    job.script(Scripted(429, **answer))
+    with pytest.raises(TryLater, match="rate limited") as raised:
+        await ask("poll", job)
+    assert raised.value.after == wait
+
+
+async def test_a_full_acedata_batch_is_answered_whole(stand_ins, ask):
+    jobs = [stand_ins.submit("acedata", plan=Plan(running=math.inf)) for _ in range(50)]
+    snapshots = await ask("poll_many", jobs[0], [job.key for job in jobs])
+    assert [snapshot.state for snapshot in snapshots.values()] == [State.RUNNING] * 50
 
 
 async def test_health_reports_the_workers_and_the_queue(stand_ins, ask):

@@ -9,6 +9,7 @@ from urllib.parse import urljoin
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
+from jobbot.backends.configured.codes import error_code_in
 from jobbot.backends.configured.contents import Content, Kind, read_content
 from jobbot.backends.configured.environment import Environment
 from jobbot.backends.configured.naming import Naming, endpoint_parts
@@ -129,12 +130,19 @@ class Configured(Backend):
         return {name: value for name, value in headers.items() if name not in _ABOUT_THE_BODY}
 
     def probe(self) -> Exchange[None]:
-        """The made-up id may well be refused as malformed, which still shows that we got in."""
         content = read_content((yield self._status.build(self._no_job)))
-        verdict = self._judge.verdict(content)
-        answered = content.reply.status in (200, 400, 422) and not content.is_noise
-        if not (answered and verdict.outcome is NoState.TRY_LATER):
-            self._state_in(verdict, content.reply)
+        reply, verdict = content.reply, self._judge.verdict(content)
+        if verdict.outcome in (NoState.KEY_REFUSED, NoState.NO_BALANCE):
+            self._state_in(verdict, reply)
+        code = error_code_in(content.document) if reply.status == 200 else None
+        if reply.status >= 300 or code:
+            # A made-up id that is refused as malformed also shows that we got in.
+            recognised = replies.says_unknown_job(code or reply.status, content.document)
+        else:
+            # Some queues call every unknown id pending. None has run or finished it.
+            recognised = content.document and verdict.outcome in (NoState.NOT_FOUND, State.QUEUED)
+        if not recognised:
+            raise replies.not_recognised(self, complaint(content))
 
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         return self.poll_aloud(job, lambda _: None)

@@ -10,6 +10,8 @@ from jobbot.demo.backends.job import StandInJob
 from jobbot.demo.backends.scripted import Scripted
 from jobbot.demo.backends.vendor import Vendor, answer
 
+_USUAL_LIMIT = 12
+
 
 class AceData(Vendor):
     name = "acedata"
@@ -32,7 +34,9 @@ class AceData(Vendor):
             case {"action": "retrieve", "id": str(task_id)}:
                 return await self._retrieve(request, task_id)
             case {"action": "retrieve_batch", "ids": list(task_ids)}:
-                return await self._retrieve_batch(request, task_ids)
+                return await self._retrieve_batch(
+                    request, task_ids, question.get("limit", _USUAL_LIMIT)
+                )
         return _error(400, "api_not_implemented", "Missing or invalid parameters.")
 
     async def _retrieve(self, request: web.Request, task_id: str) -> web.StreamResponse:
@@ -43,7 +47,9 @@ class AceData(Vendor):
 
         return await answer(request, job, truth)
 
-    async def _retrieve_batch(self, request: web.Request, ids: Sequence[Any]) -> web.StreamResponse:
+    async def _retrieve_batch(
+        self, request: web.Request, ids: Sequence[Any], limit: int
+    ) -> web.StreamResponse:
         """A scripted task takes its job's place in the list. Other scripts are the whole reply."""
         jobs = filter(None, map(self._polled, dict.fromkeys(map(str, ids))))
         scripts = [(job, job.next_scripted()) for job in jobs]
@@ -53,7 +59,7 @@ class AceData(Vendor):
                 each.json if each and _is_task(each) else self._task(job) for job, each in scripts
             ]
             items = [task for task in reversed(tasks) if task]  # the order is not promised
-            return web.json_response({"items": items, "count": len(items)})
+            return web.json_response({"items": items[:limit], "count": len(items)})
 
         fault = next((each for _, each in scripts if each and not _is_task(each)), None)
         return await (fault.serve(request, truth) if fault else truth())

@@ -69,9 +69,11 @@ class Fal(Vendor):
             case State.SUCCEEDED:
                 return web.json_response(_output(job))
             case State.CANCELLED:
-                return _request_error(499, "client_cancelled", "Request was cancelled")
+                return web.json_response({"detail": "Request was cancelled"}, status=499)
             case State.TIMED_OUT:
-                return _request_error(504, "request_timeout", "Request timed out")
+                headers = {"X-Fal-Request-Timeout-Type": "user"}
+                body = {"detail": "Request timed out"}
+                return web.json_response(body, status=504, headers=headers)
         detail = [{"loc": ["body"], "msg": job.error, "type": "no_media_generated"}]
         return web.json_response({"detail": detail}, status=422)
 
@@ -97,8 +99,3 @@ def _output(job: StandInJob) -> Any:
 
 def _not_found() -> web.Response:
     return web.json_response({"status": "NOT_FOUND"}, status=404)
-
-
-def _request_error(status: int, error_type: str, detail: str) -> web.Response:
-    body = {"detail": detail, "error_type": error_type}
-    return web.json_response(body, status=status, headers={"X-Fal-Error-Type": error_type})

@@ -18,6 +18,7 @@ _STATUSES = {
     State.TIMED_OUT: "aborted",
 }
 _DATA_KEPT_FOR = HOUR
+_PAGE_SIZE = 100
 
 
 class Replicate(Vendor):
@@ -28,10 +29,19 @@ class Replicate(Vendor):
 
     def routes(self) -> list[web.RouteDef]:
         path = "/v1/predictions/{id}"
-        return [web.get(path, self._prediction), web.post(f"{path}/cancel", self._cancel)]
+        return [
+            web.get("/v1/predictions", self._list),
+            web.get(path, self._prediction),
+            web.post(f"{path}/cancel", self._cancel),
+        ]
 
     def refusal(self) -> web.Response:
         return _problem(401, "You did not pass a valid authentication token")
+
+    async def _list(self, request: web.Request) -> web.Response:
+        newest = [job for job in reversed(self.jobs.values()) if self.remembers(job)][:_PAGE_SIZE]
+        results = [self._report(request, job) for job in newest]
+        return web.json_response({"next": None, "previous": None, "results": results})
 
     async def _prediction(self, request: web.Request) -> web.StreamResponse:
         if job := self.named_in(request):
@@ -51,10 +61,13 @@ class Replicate(Vendor):
     def _reply(self, request: web.Request, job: StandInJob | None) -> web.Response:
         if not job or not self.remembers(job):
             return _problem(404, "Not found.")
+        return web.json_response(self._report(request, job))
+
+    def _report(self, request: web.Request, job: StandInJob) -> dict[str, Any]:
         state, url = job.state, f"{request.url.origin()}/v1/predictions/{job.id}"
         status = _STATUSES.get(state, "failed")
         removed = self.clock() >= job.ended_at + _DATA_KEPT_FOR
-        prediction = {
+        return {
             "id": job.id,
             "model": "black-forest-labs/flux-schnell",
             "version": "hidden",
@@ -70,7 +83,6 @@ class Replicate(Vendor):
             "completed_at": iso_time(job.ended_at) if state.ended else None,
             "urls": {"get": url, "cancel": f"{url}/cancel"},
         }
-        return web.json_response(prediction)
 
 
 def _output(job: StandInJob) -> Any:

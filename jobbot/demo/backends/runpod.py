@@ -27,6 +27,7 @@ _STATUSES = {
     State.TIMED_OUT: "TIMED_OUT",
 }
 _RETENTION = 30 * MINUTE
+_SYNC_RETENTION = MINUTE
 _STEPS = 20
 _STREAM_TICK_MS = 100
 
@@ -62,7 +63,8 @@ class RunPod(Vendor):
         return f"runpod {key.endpoint} {key.id}"
 
     def remembers(self, job: StandInJob) -> bool:
-        return super().remembers(job) and self.clock() < job.ended_at + _RETENTION
+        kept_for = _SYNC_RETENTION if job.id.startswith("sync-") else _RETENTION
+        return super().remembers(job) and self.clock() < job.ended_at + kept_for
 
     async def _status(self, request: web.Request) -> web.StreamResponse:
         if job := self.named_in(request):
