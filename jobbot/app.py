@@ -5,9 +5,12 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from functools import partial
+from pathlib import Path
 
-from jobbot.background import Crew, forever
+from jobbot.background import FAILURES, Crew, forever
 from jobbot.core.clock import Clock
+from jobbot.core.failures import Failures
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.client import BackendClient
 from jobbot.polling.copying.copier import Copier
@@ -15,13 +18,14 @@ from jobbot.polling.downloads import Downloader
 from jobbot.polling.poller import Poller
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
-from jobbot.slack.connection import Link, sign_in
+from jobbot.slack.connection import Link, check_scopes, sign_in
 from jobbot.slack.desk import Desk
 from jobbot.slack.listeners import Listeners
 from jobbot.slack.sending.sender import Sender
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Workspace
 from jobbot.store import open_store
+from jobbot.store.driver import described, is_postgres
 from jobbot.store.leases import Leases, serve, wait_for
 from jobbot.tracker import Policy, Tracker
 from jobbot.web.api import Api
@@ -71,9 +75,11 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
     """The bot, for as long as the block lasts. Raises NeedsAdmin if it cannot start."""
     settings.require_slack()
     backends, scrubber = settings.backends, Scrubber(settings.secrets)
+    FAILURES.set(failures := Failures())
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
         store = await enter(open_store(settings.database))
+        log.info("Opened the database %s", _location(settings.database))
         client = await enter(BackendClient(scrubber))
         downloader = await enter(Downloader(settings.media_allow_hosts, settings.media_max_bytes))
         api = await enter(open_api(settings.slack_api_url, settings.slack_bot_token, scrubber))
@@ -81,7 +87,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
 
         link = Link(api, settings.slack_app_token)
         routes = [
-            *Health(store, lambda: api.token_fault, link.fault).routes(),
+            *Health(store, link, failures).routes(),
             *Api(tracker, backends, scrubber).routes(settings.api_token),
             *Hooks(tracker.scripts, backends, scrubber).routes(settings.hook_secret),
             *link.routes(),
@@ -96,11 +102,12 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
             beside_sender=[copier.run, tracker.timers.run, tracker.housekeeping.run],
         )
         loops = await enter(Crew[str]())
-        loops.start("work", lambda: serve(store, shift.work, shift.own_up))
+        loops.start("work", lambda: forever(partial(serve, store, shift.work, shift.own_up)))
 
         patiently = await store.read.watches.exist()
         has_work = any(await store.read.statistics.load())
         identity = await sign_in(api, patiently=patiently, has_work=has_work)
+        check_scopes(api, has_work=has_work)
         workspace = Workspace(api, identity, backends, clock)
         shift.sender.set_result(Sender(store, tracker.threads, api, workspace, clock))
         loops.start("token", lambda: forever(api.check_token))
@@ -109,11 +116,17 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         listeners = Listeners(desk, tracker.policy, tracker.receipts, api, workspace, scrubber)
         await enter(listeners.afterwards)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
-        await enter(link.leading_to(bolt, patiently=patiently))
+        await enter(link.leading_to(bolt, patiently=patiently, has_work=has_work))
 
         names = ", ".join(backend.title for backend in backends.on) or "none"
         log.info("Connected to %s and serving %s. Backends: %s", identity.url, url, names)
         yield Bot(url)
+
+
+def _location(database: str) -> str:
+    """A file's full path, since a relative one depends on the folder that the bot starts in."""
+    name = described(database)
+    return name if is_postgres(database) else str(Path(name).expanduser().absolute())
 
 
 def _policy(settings: Settings) -> Policy:

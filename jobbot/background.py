@@ -3,10 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable
+from contextvars import ContextVar
 from typing import Generic, Self, TypeVar
 
 from jobbot import metrics
 from jobbot.core.errors import StoreUnavailable
+from jobbot.core.failures import Failures
 
 log = logging.getLogger(__name__)
 
@@ -15,6 +17,9 @@ K = TypeVar("K", bound=Hashable)
 LONGEST_NAP = 30.0  # so that a jump of the clock is noticed
 PAUSE_AFTER_FAULT = 2.0
 LARGEST_ON_LOOP = 256 * 1024  # more bytes than this are parsed in a thread
+
+# Where a bot's tasks record how their work went. Each task inherits it from the one that made it.
+FAILURES = ContextVar[Failures]("failures")
 
 
 def steady_time() -> float:
@@ -121,15 +126,29 @@ async def until_done(work: Callable[[], Awaitable[None]]) -> None:
 
 
 async def _survive(step: Callable[[], Awaitable[None]]) -> bool:
-    """All that matters is in the store, so work that broke can simply be taken up again."""
+    """Run the step, and log rather than raise its error. False if it failed.
+
+    All that matters is in the store, so work that broke can simply be taken up again.
+    """
+    failures = FAILURES.get(None) or Failures()
     try:
         await step()
     except* StoreUnavailable as faults:
         log.error("Work is waiting for the database: %s", faults.exceptions[0])
-    except* Exception:
+        cause = "the database is unavailable"
+    except* Exception as errors:
         metrics.BUGS.inc()
         log.exception("Background work failed and will be tried again")
+        cause = type(errors.exceptions[0]).__name__  # its text may name a job or a person
     else:
+        failures.succeeded(_name(step))
         return True
+    failures.failed(_name(step), cause, steady_time())
     await asyncio.sleep(PAUSE_AFTER_FAULT)
     return False
+
+
+def _name(step: object) -> str:
+    """The name of the step's function, with none of a partial's arguments."""
+    function = getattr(step, "func", step)
+    return getattr(function, "__qualname__", "work").replace(".<locals>", "")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import logging
 import os
 import signal
 from argparse import Namespace
@@ -13,11 +14,14 @@ from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit
 from jobbot.settings import Settings
 
+log = logging.getLogger(__name__)
+
 
 def main(_: Namespace) -> Exit:
     settings = Settings.load()
-    settings.require_slack()
     set_up_logging(settings.log_level, settings.secrets, as_json=settings.json_logs)
+    for warning in settings.warnings:  # first, since one may explain why the bot cannot start
+        log.warning("%s", warning)
     keep_bolt_off_oauth()
     _collect_garbage_gently()
     with contextlib.suppress(asyncio.CancelledError):

@@ -1,8 +1,10 @@
 """/healthz, /readyz and /metrics. They are open to all, and so name no job, person or channel."""
 
+import asyncio
 import contextlib
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
+from typing import Protocol
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -10,22 +12,28 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from jobbot import metrics
 from jobbot.background import steady_time
 from jobbot.core.errors import StoreUnavailable
+from jobbot.core.failures import Failures
 from jobbot.store import Store
 
 COUNTS_LAST = 2.0  # so that nobody can keep the database busy counting
+PROBE_SECONDS = 3
+
+
+class SlackStatus(Protocol):
+    """Each method says what is wrong with Slack, or returns an empty string."""
+
+    async def fault(self) -> str:
+        """Why a command could not arrive at this moment."""
+
+    async def lasting_fault(self) -> str:
+        """What a person must look into."""
 
 
 class Health:
-    """`token_fault` and `link_fault` say what is wrong with Slack, or nothing."""
-
-    def __init__(
-        self,
-        store: Store,
-        token_fault: Callable[[], str],
-        link_fault: Callable[[], Awaitable[str]],
-    ) -> None:
-        self._store, self._token_fault, self._link_fault = store, token_fault, link_fault
+    def __init__(self, store: Store, slack: SlackStatus, failures: Failures) -> None:
+        self._store, self._slack, self._failures = store, slack, failures
         self._counted_at = -math.inf
+        self._probe: asyncio.Task[str] | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -35,17 +43,37 @@ class Health:
         ]
 
     async def _healthz(self, _: web.Request) -> web.Response:
-        """Unwell means that someone must act."""
-        return _report({"slack": self._token_fault(), "database": self._store.fault})
+        """Unhealthy means that the bot is not doing its job, and someone must act."""
+        slack, database = await self._slack.lasting_fault(), await self._database_fault()
+        failing = self._failures.lasting(steady_time())
+        work = "; ".join(f"{name} keeps failing ({cause})" for name, cause in failing.items())
+        return _report({"slack": slack, "database": database, "work": work})
 
     async def _readyz(self, _: web.Request) -> web.Response:
         """Ready means that a command sent to this replica now would be stored."""
-        database = self._store.fault
+        slack, database = await self._slack.fault(), await self._database_fault()
+        return _report({"slack": slack, "database": database})
+
+    async def _database_fault(self) -> str:
+        """Requests share one probe, so that they cannot pile up on a database that hangs."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._probe_database())
+        done, _ = await asyncio.wait([self._probe], timeout=PROBE_SECONDS)
+        return done.pop().result() if done else f"no answer in {PROBE_SECONDS} s"
+
+    async def _probe_database(self) -> str:
         try:
             await self._store.read.watches.exist()
+            if self._store.fault:
+                # Only a write shows that writing works again, and an idle bot makes none.
+                async with self._store.transaction() as db:
+                    await db.replicas.enrol("probe")
+                    await db.replicas.remove("probe")
         except StoreUnavailable as fault:
-            database = str(fault)
-        return _report({"slack": await self._link_fault(), "database": database})
+            return str(fault)
+        except Exception as error:
+            return type(error).__name__  # such as a damaged file, or a table that is gone
+        return ""
 
     async def _metrics(self, _: web.Request) -> web.Response:
         if steady_time() - self._counted_at >= COUNTS_LAST:

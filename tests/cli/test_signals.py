@@ -65,7 +65,9 @@ def test_ctrl_c_stops_a_bot_that_is_still_starting(tmp_path):
             slack.fault = lambda method, args: asked.set() or Fault.HANG
             async with process(tmp_path, "run", **slack.env) as bot:
                 await asked.wait()
-                assert await stop(bot, signal.SIGINT) == (0, "")
+                code, log = await stop(bot, signal.SIGINT)
+        assert code == 0
+        assert log.endswith(f"Opened the database {tmp_path / 'jobbot.db'}\n")
 
     asyncio.run(scenario())
 
