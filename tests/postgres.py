@@ -1,4 +1,4 @@
-"""A Postgres server of our own, in a temporary folder and on loopback."""
+"""A Postgres server and a PgBouncer of our own, in a temporary folder and on loopback."""
 
 import contextlib
 import os
@@ -9,6 +9,9 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
+
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
 
 
 def programs() -> Path | None:
@@ -23,9 +26,7 @@ def postgres_server() -> Iterator[str]:
     folder = programs()
     if folder is None:
         raise RuntimeError("Postgres is not installed. On Debian: apt-get install postgresql")
-    user = "nobody" if os.geteuid() == 0 else None  # Postgres will not run as root
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    user, port = _user(), _free_port()
     with tempfile.TemporaryDirectory(prefix="jobbot-postgres-") as home:
         if user:
             shutil.chown(home, user)
@@ -41,6 +42,36 @@ def postgres_server() -> Iterator[str]:
             yield f"postgresql://jobbot@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
+
+
+@contextlib.contextmanager
+def pgbouncer(url: str, mode: str) -> Iterator[str]:
+    """Yields the URL of the same database, through a PgBouncer with default settings."""
+    assert PGBOUNCER, "PgBouncer is not installed. On Debian: apt-get install pgbouncer"
+    port = _free_port()
+    with tempfile.TemporaryDirectory(prefix="jobbot-pgbouncer-") as home:
+        Path(home).chmod(0o755)
+        Path(home, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={urlsplit(url).port} user=jobbot\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = {mode}\n"
+        )
+        command = [PGBOUNCER, "pgbouncer.ini"]
+        with subprocess.Popen(command, user=_user(), cwd=home, stderr=subprocess.PIPE) as process:
+            try:
+                assert any(b"process up" in line for line in process.stderr)
+                yield f"postgresql://jobbot@127.0.0.1:{port}{urlsplit(url).path}"
+            finally:
+                process.kill()
+
+
+def _user() -> str | None:
+    return "nobody" if os.geteuid() == 0 else None  # neither server will run as root
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def psql(url: str, sql: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.settings import Settings, environment
+from jobbot.settings import Settings, environment, network
 from jobbot.settings.environment import Environment
 
 EXAMPLE = Path(__file__).parents[1] / ".env.example"
@@ -101,6 +101,8 @@ def test_values_are_read_as_people_write_them(variable, typed, field, value):
         ("JOBBOT_MEDIA_MAX_MB", "0.0"),
         ("JOBBOT_MEDIA_MAX_MB", "1,5"),
         ("JOBBOT_LOG_LEVEL", "loud"),
+        ("JOBBOT_KEEP_DAYS", "1.000"),
+        ("JOBBOT_ALLOW_USERS", "${TEAM}"),
     ],
 )
 def test_a_wrong_value_is_named_in_one_line_and_not_repeated(variable, typed):
@@ -158,6 +160,12 @@ def test_dotenv_reads_the_same_however_it_was_saved(data):
     assert parse_dotenv(data) == {"A": "one", "B": "${A}$two"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["é", "José/€.db", "ÄÖÜ™"])
+def test_a_short_value_keeps_its_accents(text, encoding):
+    assert parse_dotenv(f"A={text}".encode(encoding)) == {"A": text}
+
+
 @pytest.mark.parametrize("line", ["B: xoxb-1", "xoxb-1", 'B="xoxb-1', "set B=xoxb-1", "=xoxb-1"])
 def test_an_unreadable_line_is_named_by_its_number(line):
     with pytest.raises(NeedsAdmin, match=r"^Cannot read line 4 of \.env") as raised:
@@ -191,4 +199,5 @@ def test_the_example_names_every_variable():
     sources = [package / "settings/model.py", *package.glob("backends/*.py")]
     pattern = r'"(JOBBOT_\w+|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|SECRET|URL|ID|HOST))"'
     used = {name for source in sources for name in re.findall(pattern, source.read_text("utf-8"))}
+    used |= set(map(str.upper, network.VARIABLES))
     assert used == set(re.findall(r"(?m)^(?:# )?([A-Z_]+)=", EXAMPLE.read_text("utf-8")))

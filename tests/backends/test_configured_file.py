@@ -126,3 +126,21 @@ def test_a_backend_is_off_until_its_variables_are_set(load):
 
 def test_a_stored_job_outlives_its_table(load):
     assert load("").backends.missing_variable("farm") == "JOBBOT_CONFIG"
+
+
+def test_a_key_that_fell_under_the_headers_is_named(load):
+    headers = '[backends.farm.headers]\naccept = "*/*"\n'
+    assert load(FARM + headers).warnings == ()
+    (warning,) = load(f'{FARM}{headers}state = "data.status"').warnings
+    assert warning.startswith("b.toml: backends.farm.headers.state is read as a header. Move it")
+    with pytest.raises(NeedsAdmin, match=r"url is missing.*headers\.url is read as a header"):
+        load(headers + URL)
+
+
+def test_the_files_variables_are_checked_like_our_own(load):
+    text = f'{FARM}headers.a = "${{JOBBOT_FARM_KEY}}"\nheaders.b = "${{FARM_SECRET}}"'
+    assert load(text, JOBBOT_FARM_KEY="a", FARM_SECRET="b").warnings == ()
+    quoted, misspelt = load(text, JOBBOT_FARM_KEY='"a"', FARM_SECRETS="b").warnings
+    assert quoted.startswith("JOBBOT_FARM_KEY has quotation marks")
+    assert misspelt.endswith("Did you mean FARM_SECRET?")
+    assert not load(text, JOBBOT_FARM_KEY="a", FARM_SECRET="${B}").backends.get("farm")

@@ -70,3 +70,9 @@ def test_a_closed_pipe_is_quiet():
         command = [sys.executable, "-m", "jobbot", "manifest"]
         done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_status_shows_warnings_apart_from_its_answer(jobbot):
+    _, out, err = jobbot("status", "seedream", "job-1", RUNPOD_KEY="a")
+    assert out == ""
+    assert "RUNPOD_KEY is not a setting, and is ignored. Did you mean RUNPOD_API_KEY?" in err
