@@ -61,9 +61,12 @@ class BackendClient:
         self._turnstile = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
+        resolver = aiohttp.ThreadedResolver()  # the system's, as for downloads
         self._session = aiohttp.ClientSession(
             # The poller bounds concurrency. A limit here would be a second, hidden queue.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30, ssl=tls_context()),
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=30, ssl=tls_context(), resolver=resolver
+            ),
             cookie_jar=aiohttp.DummyCookieJar(),
             middlewares=[_never_resend],
         )

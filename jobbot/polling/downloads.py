@@ -66,6 +66,8 @@ class Downloader:
             raise GiveUp(f"the file is larger than the limit of {limit}") from None
         except NeedsAdmin as error:
             raise GiveUp(str(error).removesuffix(".")) from None
+        except aiohttp.ClientConnectorCertificateError as error:  # also a ValueError
+            raise network_fault(error) from None
         except ValueError:
             raise GiveUp(_NOT_A_LINK) from None
         except (aiohttp.ClientError, HttpProcessingError, OSError) as error:

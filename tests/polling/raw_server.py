@@ -42,16 +42,37 @@ async def endless(writer):
         await asyncio.sleep(0)
 
 
+def tunnel_to(server):
+    """Answer a CONNECT as a proxy does, joining the caller to `server` whatever host it named."""
+
+    async def answer(writer):
+        reader, onward = await asyncio.open_connection(server.host, server.port)
+        with contextlib.closing(onward):
+            writer.transport.set_protocol(_Relay(onward))
+            writer.write(response(content_length=""))
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    return answer
+
+
+class _Relay(asyncio.Protocol):
+    def __init__(self, onward):
+        self.data_received = onward.write
+
+
 class RawServer:
     """Each answer is bytes, or a function of the connection. The last one repeats."""
 
-    def __init__(self, *answers, host="127.0.0.1"):
-        self.answers, self.host = list(answers), host
+    def __init__(self, *answers, host="127.0.0.1", tls=None):
+        self.answers, self.host, self.tls = list(answers), host, tls
         self.requests = []
         self.connections = []
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, self.host, 0, backlog=512)
+        self._server = await asyncio.start_server(
+            self._serve, self.host, 0, backlog=512, ssl=self.tls
+        )
         self.port = self._server.sockets[0].getsockname()[1]
         self.url = f"http://{self.host}:{self.port}"
         return self

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobbot.polling.addresses import is_loopback, is_public
+from jobbot.polling.addresses import is_loopback, is_public, may_be_public
 
 NOT_PUBLIC = {
     "loopback": ["127.0.0.1", "127.255.0.9", "::1"],
@@ -33,6 +33,12 @@ def test_an_ipv4_address_inside_an_ipv6_one_is_judged_as_itself(address):
     six_to_four = f"2002:{address.packed[:2].hex()}:{address.packed[2:].hex()}::1"
     for wrapped in f"::ffff:{address}", f"64:ff9b::{address}", six_to_four:
         assert is_public(wrapped) == is_public(str(address))
+
+
+def test_a_host_is_judged_by_its_spelling():
+    assert all(map(may_be_public, ["8.8.8.8", "v3.fal.media", "S3.example.com.", "a.xn--p1ai"]))
+    private = [host for hosts in NOT_PUBLIC.values() for host in hosts if host != "example.com"]
+    assert not any(map(may_be_public, [*private, "wiki", "db.internal", "router.home.arpa"]))
 
 
 def test_loopback():

@@ -100,7 +100,7 @@ async def test_spaces_and_accents_in_a_link_are_escaped():
     assert server.requests[0].startswith("GET /caf%C3%A9%201.png ")
 
 
-async def test_no_proxy_is_used_and_no_cookie_is_kept(monkeypatch):
+async def test_loopback_needs_no_proxy_and_no_cookie_is_kept(monkeypatch):
     async with (
         RawServer(response(b"proxied")) as proxy,
         RawServer(response(status=302, location="/b", set_cookie="a=b"), FILE) as server,
