@@ -69,7 +69,9 @@ class Fal(Vendor):
             case State.SUCCEEDED:
                 return web.json_response(_output(job))
             case State.CANCELLED:
-                return web.json_response({"detail": "Request was cancelled"}, status=499)
+                body = {"detail": "Request was cancelled", "error_type": "client_cancelled"}
+                headers = {"X-Fal-Error-Type": body["error_type"]}
+                return web.json_response(body, status=499, headers=headers)
             case State.TIMED_OUT:
                 headers = {"X-Fal-Request-Timeout-Type": "user"}
                 body = {"detail": "Request timed out"}
