@@ -1,28 +1,52 @@
-"""`jobbot doctor`: one line for each thing that can be set wrongly, and how to mend it."""
+"""`jobbot doctor`: one line for each thing that can be set wrongly, and how to fix it.
+
+It uses the code that `jobbot run` starts with, so that what it passes will start.
+"""
 
 import asyncio
+import time
 from argparse import Namespace
 from collections.abc import AsyncIterator
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import aiohttp
 
 from jobbot import store
 from jobbot.backends.base import Backend
-from jobbot.backends.wire import Exchange, Request
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, say
+from jobbot.core.clock import Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.core.text import one_line
 from jobbot.polling.client import BackendClient
 from jobbot.settings import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings
-from jobbot.slack.api import SLACKS_OWN_FAULTS
+from jobbot.slack.api import Refused, SlackApi, open_api
+from jobbot.slack.connection import GRANT_SCOPES, missing_scopes, reach_socket_host
 from jobbot.slack.manifest import SCOPES
+from jobbot.slack.trial import Trial, channel_id
+from jobbot.slack.workspace import identify
+from jobbot.web.health import PROBE_SECONDS
+from jobbot.web.server import http_url, serving
+
+FAULTS = (GiveUp, TryLater, NeedsAdmin)
+DIRECT_MESSAGES = (
+    "Commands by direct message need the bot event message.im, which a token cannot show. "
+    "An app made from an older manifest lacks it: add it under Event Subscriptions."
+)
+FIND_CHANNEL_ID = (
+    "--post takes a channel's id, such as C012AB3CD, or its link, and not its name. "
+    "In Slack, right-click the channel and copy its link."
+)
 
 
 class Verdict(StrEnum):
     OK = "ok"
     OFF = "off"
+    NOTE = "note"
+    WARNING = "warn"
+    UNSURE = "UNSURE"
     WRONG = "WRONG"
 
 
@@ -32,32 +56,46 @@ class Finding(NamedTuple):
     text: str
 
 
-def main(_: Namespace) -> Exit:
+def main(arguments: Namespace) -> Exit:
     settings = Settings.load()
     set_up_logging(settings.log_level, settings.secrets)
-    return asyncio.run(doctor(settings))
+    return asyncio.run(doctor(settings, arguments.post))
 
 
-async def doctor(settings: Settings) -> Exit:
+async def doctor(settings: Settings, post: str | None = None, clock: Clock = time.time) -> Exit:
+    """Print the findings. With `post`, a channel as it was typed, also run the trial there."""
+    channel = "" if post is None else channel_id(post)
+    if post is not None and not channel:
+        raise NeedsAdmin(FIND_CHANNEL_ID)
     scrubber = Scrubber(settings.secrets)
     verdicts = set()
-    async with BackendClient(scrubber) as client:
-        async for verdict, subject, text in _findings(settings, client):
+    async with (
+        BackendClient(scrubber) as client,
+        open_api(settings.slack_api_url, settings.slack_bot_token, scrubber) as api,
+    ):
+        async for verdict, subject, text in _findings(settings, client, api, channel, clock):
             say(scrubber.text(f"{verdict:<6} {subject:<15} {one_line(text)}"))
             verdicts.add(verdict)
-    return Exit.FAILURE if Verdict.WRONG in verdicts else Exit.SUCCESS
+    return Exit.FAILURE if verdicts & {Verdict.WRONG, Verdict.UNSURE} else Exit.SUCCESS
 
 
-async def _findings(settings: Settings, client: BackendClient) -> AsyncIterator[Finding]:
+async def _findings(
+    settings: Settings, client: BackendClient, api: SlackApi, channel: str, clock: Clock
+) -> AsyncIterator[Finding]:
+    for warning in settings.warnings:
+        yield Finding(Verdict.WARNING, "Settings", warning)
+
     try:
         settings.require_slack()
     except NeedsAdmin as error:
         yield Finding(Verdict.WRONG, "Slack", str(error))
     else:
-        for finding in await _check_bot_token(settings, client):
+        for finding in await _check_bot_token(api):
             yield finding
-        yield await _check_way_in(settings, client)
+        yield await _check_way_in(api, settings.slack_app_token)
+        yield Finding(Verdict.NOTE, "Events", DIRECT_MESSAGES)
 
+    yield await _check_port(settings.host, settings.port)
     yield await _check_database(settings.database)
 
     backends = settings.backends
@@ -66,62 +104,85 @@ async def _findings(settings: Settings, client: BackendClient) -> AsyncIterator[
     if not backends.on:
         yield Finding(Verdict.WRONG, "Backends", "None is on. Set at least one of those keys.")
 
+    if channel:
+        async for finding in _try_posting(api, channel, clock):
+            yield finding
 
-async def _check_bot_token(settings: Settings, client: BackendClient) -> list[Finding]:
+
+async def _check_bot_token(api: SlackApi) -> list[Finding]:
     try:
-        who, scopes = await client.run(_ask_slack(settings, "auth.test", settings.slack_bot_token))
-    except (GiveUp, TryLater, NeedsAdmin) as error:
-        text = _slack_trouble(error, "SLACK_BOT_TOKEN", FIND_BOT_TOKEN)
-        return [Finding(Verdict.WRONG, "Bot token", text)]
+        await identify(api)
+        who = await api.call("auth.test")
+    except FAULTS as error:
+        return [_slack_trouble(error, api, "Bot token", "SLACK_BOT_TOKEN", FIND_BOT_TOKEN)]
     text = f"Signs in as @{who.get('user')} in {who.get('team')}."
-    return [Finding(Verdict.OK, "Bot token", text), _check_scopes(scopes)]
+    return [Finding(Verdict.OK, "Bot token", text), *_check_scopes(api)]
 
 
-def _check_scopes(header: str) -> Finding:
-    granted = header.replace(",", " ").split()
-    if missing := [scope for scope in SCOPES if scope not in granted]:
-        mend = (
-            "Paste the output of `jobbot manifest` into the app's App Manifest page and reinstall."
-        )
-        return Finding(Verdict.WRONG, "Scopes", f"Missing {', '.join(missing)}. {mend}")
-    return Finding(Verdict.OK, "Scopes", f"All {len(SCOPES)} are granted.")
+def _check_scopes(api: SlackApi) -> list[Finding]:
+    if api.scopes is None:
+        text = "Could not tell which are granted: the reply has no x-oauth-scopes header."
+        return [Finding(Verdict.UNSURE, "Scopes", text)]
+    if missing := missing_scopes(api):
+        lacks = [Finding(Verdict.WRONG, "Scopes", cost) for cost in missing.values()]
+        return [*lacks, Finding(Verdict.NOTE, "Scopes", GRANT_SCOPES)]
+    return [Finding(Verdict.OK, "Scopes", f"All {len(SCOPES)} are granted.")]
 
 
-async def _check_way_in(settings: Settings, client: BackendClient) -> Finding:
-    if not settings.slack_app_token:
+async def _check_way_in(api: SlackApi, app_token: str) -> Finding:
+    if not app_token:
         text = "Set. Only a request from Slack to /slack/events can show that it is the right one."
         return Finding(Verdict.OK, "Signing secret", text)
     try:
-        # The socket that this offers is never opened, so a running bot loses no command to it.
-        await client.run(_ask_slack(settings, "apps.connections.open", settings.slack_app_token))
-    except (GiveUp, TryLater, NeedsAdmin) as error:
-        text = _slack_trouble(error, "SLACK_APP_TOKEN", FIND_APP_TOKEN)
-        return Finding(Verdict.WRONG, "App token", text)
+        url = await api.socket_url(app_token)
+    except FAULTS as error:
+        return _slack_trouble(error, api, "App token", "SLACK_APP_TOKEN", FIND_APP_TOKEN)
+    try:
+        await reach_socket_host(api, url)
+    except NeedsAdmin as error:
+        return Finding(Verdict.WRONG, "Socket", str(error))
     return Finding(Verdict.OK, "App token", "Slack offers it a Socket Mode connection.")
 
 
-def _ask_slack(settings: Settings, method: str, token: str) -> Exchange[tuple[dict[str, Any], str]]:
-    """Slack's answer, and the scopes that it says the token has."""
-    headers = {
-        "Authorization": f"Bearer {token}",
-        "Content-Type": "application/x-www-form-urlencoded",
-    }
-    reply = yield Request("POST", settings.slack_api_url + method, headers)
-    answer = reply.json()
-    if not isinstance(answer, dict) or "ok" not in answer:
-        raise TryLater(f"HTTP {reply.status} that is not from Slack's API")
-    if not answer["ok"]:
-        error = str(answer.get("error"))
-        raise TryLater(error) if error in SLACKS_OWN_FAULTS else GiveUp(error)
-    return answer, reply.headers.get("x-oauth-scopes", "")
-
-
-def _slack_trouble(error: Exception, variable: str, mend: str) -> str:
-    if isinstance(error, GiveUp):
-        return f"Slack refused {variable} ({error}). {mend}"
+def _slack_trouble(error: Exception, api: SlackApi, subject: str, name: str, fix: str) -> Finding:
     if isinstance(error, TryLater):
-        return f"Could not check {variable}: {error}. Check the network and SLACK_API_URL."
-    return str(error)
+        route = "HTTPS_PROXY" if api.client.proxy else "the network"
+        text = f"Could not tell whether Slack accepts {name}: {error}."
+        return Finding(
+            Verdict.UNSURE, subject, f"{text} Check {route}, SSL_CERT_FILE and SLACK_API_URL."
+        )
+    if isinstance(error, Refused):
+        return Finding(Verdict.WRONG, subject, f"Slack refused {name} ({error.code}). {fix}")
+    cause = str(error).partition(". ")[0]  # what follows would send the reader to `doctor`
+    return Finding(Verdict.WRONG, subject, f"{cause}. {fix}")
+
+
+async def _check_port(host: str, port: int) -> Finding:
+    try:
+        async with serving([], host, port):
+            return Finding(Verdict.OK, "Port", f"Can listen on {host} port {port}.")
+    except NeedsAdmin as error:
+        faults = await _faults_of_running_bot(host, port)
+        if faults is None:
+            return Finding(Verdict.WRONG, "Port", str(error))
+    text = f"A jobbot is running on port {port}. To start a second, change JOBBOT_PORT."
+    if faults:
+        return Finding(Verdict.WARNING, "Port", f"{text} It is unhealthy: {'; '.join(faults)}")
+    return Finding(Verdict.NOTE, "Port", f"{text} It is healthy.")
+
+
+async def _faults_of_running_bot(host: str, port: int) -> list[str] | None:
+    """What /healthz says is wrong. None if what holds the port is not a jobbot."""
+    url = http_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port) + "/healthz"
+    timeout = aiohttp.ClientTimeout(PROBE_SECONDS + 2)
+    try:
+        async with aiohttp.request("GET", url, timeout=timeout, allow_redirects=False) as reply:
+            report = await reply.json()
+    except (aiohttp.ClientError, OSError, ValueError):
+        return None
+    if not (isinstance(report, dict) and {"ok", "slack", "database"} <= report.keys()):
+        return None
+    return [f"{part}: {text}" for part, text in report.items() if "ok" not in (part, text)]
 
 
 async def _check_database(database: str) -> Finding:
@@ -140,6 +201,18 @@ async def _check_backend(backend: Backend, client: BackendClient) -> Finding:
     except NeedsAdmin as error:
         return Finding(Verdict.WRONG, title, str(error))
     except (TryLater, GiveUp) as error:
-        text = f"Could not check {variable}: {error}. Check the network and {backend.url_variable}."
-        return Finding(Verdict.WRONG, title, text)
+        text = f"Could not tell whether {title} accepts {variable}: {str(error).rstrip('.')}."
+        return Finding(
+            Verdict.UNSURE, title, f"{text} Check the network and {backend.url_variable}."
+        )
     return Finding(Verdict.OK, title, f"Accepts {variable}.")
+
+
+async def _try_posting(api: SlackApi, channel: str, clock: Clock) -> AsyncIterator[Finding]:
+    try:
+        identity = await identify(api)
+    except FAULTS:
+        yield Finding(Verdict.WRONG, "Post", "Not tried, since the bot could not sign in.")
+        return
+    async for step, passed, text in Trial(api, identity, channel, clock).run():
+        yield Finding(Verdict.OK if passed else Verdict.WRONG, step, text)

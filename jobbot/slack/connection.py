@@ -6,8 +6,9 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import TypeVar
+from urllib.parse import urlsplit
 
-from aiohttp import web
+from aiohttp import ClientError, web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -82,6 +83,24 @@ def check_scopes(api: SlackApi, *, has_work: bool) -> None:
             log.error("%s %s Polling goes on, and messages wait.", cost, GRANT_SCOPES)
         else:
             raise NeedsAdmin(f"{cost} {GRANT_SCOPES}")
+
+
+async def reach_socket_host(api: SlackApi, socket_url: str) -> None:
+    """Raises NeedsAdmin unless the socket's host answers. It is not the Web API's host.
+
+    The socket itself stays closed, since Slack would send it some of a running bot's commands.
+    """
+    assert api.client.session
+    parts = urlsplit(socket_url)
+    url = f"{parts.scheme.replace('ws', 'http')}://{parts.netloc}/"
+    try:
+        async with api.client.session.get(url, proxy=api.client.proxy, allow_redirects=False):
+            pass
+    except (ClientError, OSError, ValueError) as error:
+        raise NeedsAdmin(
+            f"Cannot reach {parts.hostname}, where commands come from ({type(error).__name__}). "
+            "Let it through the firewall or proxy."
+        ) from None
 
 
 class Link:

@@ -48,11 +48,23 @@ async def serving(routes: Iterable[web.RouteDef], host: str, port: int) -> Async
     try:
         try:
             await web.TCPSite(runner, host, port, backlog=1024).start()
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        except (OSError, UnicodeError) as error:
+            reason = _reason(error)
             raise NeedsAdmin(
                 f"Cannot listen on {host} port {port}: {reason}. Change JOBBOT_HOST or JOBBOT_PORT."
             ) from None
-        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        yield http_url(host, runner.addresses[0][1])
     finally:
         await runner.cleanup()
+
+
+def http_url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _reason(error: OSError | UnicodeError) -> str:
+    if isinstance(error, UnicodeError):
+        return "it is not a valid host name"
+    if error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return error.strerror or "this machine has no such address"
