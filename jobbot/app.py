@@ -25,8 +25,8 @@ from jobbot.slack.sending.sender import Sender
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Workspace
 from jobbot.store import open_store
-from jobbot.store.driver import described, is_postgres
 from jobbot.store.leases import Leases, serve, wait_for
+from jobbot.store.location import described, is_postgres
 from jobbot.tracker import Policy, Tracker
 from jobbot.web.api import Api
 from jobbot.web.health import Health

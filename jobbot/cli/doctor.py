@@ -30,7 +30,7 @@ from jobbot.slack.workspace import identify
 from jobbot.web.health import PROBE_SECONDS
 from jobbot.web.server import http_url, serving
 
-FAULTS = (GiveUp, TryLater, NeedsAdmin)
+FAULTS = (GiveUp, TryLater, NeedsAdmin, KeyError)  # the last is for a reply that lacks a field
 DIRECT_MESSAGES = (
     "Commands by direct message need the bot event message.im, which a token cannot show. "
     "An app made from an older manifest lacks it: add it under Event Subscriptions."
@@ -145,9 +145,10 @@ async def _check_way_in(api: SlackApi, app_token: str) -> Finding:
 
 
 def _slack_trouble(error: Exception, api: SlackApi, subject: str, name: str, fix: str) -> Finding:
-    if isinstance(error, TryLater):
+    if isinstance(error, TryLater | KeyError):
+        reason = f"a reply with no {error}" if isinstance(error, KeyError) else error
         route = "HTTPS_PROXY" if api.client.proxy else "the network"
-        text = f"Could not tell whether Slack accepts {name}: {error}."
+        text = f"Could not tell whether Slack accepts {name}: {reason}."
         return Finding(
             Verdict.UNSURE, subject, f"{text} Check {route}, SSL_CERT_FILE and SLACK_API_URL."
         )

@@ -19,8 +19,9 @@ log = logging.getLogger(__name__)
 
 def main(_: Namespace) -> Exit:
     settings = Settings.load()
+    settings.require_slack()
     set_up_logging(settings.log_level, settings.secrets, as_json=settings.json_logs)
-    for warning in settings.warnings:  # first, since one may explain why the bot cannot start
+    for warning in settings.warnings:
         log.warning("%s", warning)
     keep_bolt_off_oauth()
     _collect_garbage_gently()

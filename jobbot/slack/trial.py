@@ -47,6 +47,13 @@ class Outcome(NamedTuple):
     text: str
 
 
+class _NotYet(TryLater):
+    """Slack answered, but may need a moment before it shows what it has just taken."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, unsent=True)
+
+
 def channel_id(typed: str) -> str:
     """The id in an id, or in a link to a channel or to a message there. Empty if there is none."""
     found = _CHANNEL_ID.search(typed.strip().removeprefix("#"))
@@ -100,16 +107,14 @@ class Trial:
             await self._post(f"{self._key}:picture", "You should see colour bars here.", picture)
         except Refused as refusal:
             if "slack file" in refusal.details.lower():
-                raise TryLater(
-                    f"it is still being processed ({refusal.code})", unsent=True
-                ) from None
+                raise _NotYet(f"Slack is still processing it ({refusal.code})") from None
             raise
         return "Posted it in the thread. Open the thread: you should see colour bars."
 
     async def _find_posts(self) -> str:
         for key, ts in self._posts:
             if ts not in await self._history.copies_of(self._as_if_in_doubt(key, ts)):
-                raise TryLater("no post with the metadata is in the history", unsent=True)
+                raise _NotYet("no post with the metadata is in the history")
         return "Found its own posts again by their metadata."
 
     @property
@@ -173,6 +178,8 @@ def _fix(error: Exception) -> str:
     if code := getattr(error, "code", ""):
         known = (fix for start, fix in _FIXES.items() if code.startswith(start))
         return next(known, "Slack's reference at docs.slack.dev explains the code.")
+    if isinstance(error, _NotYet):
+        return "Try again. If it lasts, report it as a bug in jobbot."
     if isinstance(error, TryLater):
         return "Try again. If it lasts, check that the network lets through all of *.slack.com."
     return ""

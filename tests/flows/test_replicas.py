@@ -12,6 +12,7 @@ from jobbot.demo.slack import Fault
 from jobbot.store import open_driver, schema
 from jobbot.store.copying import TABLES, copy_database
 from jobbot.store.replicas import Replicas
+from tests.postgres import psql
 from tests.team import FOREVER, until
 
 
@@ -138,3 +139,24 @@ async def test_an_outage_that_one_replica_told_of_is_ended_by_another(team, seco
     team.backends.refuse_key("runpod", False)
     await asyncio.sleep(30)
     assert [post.text[0] for post in team.posts()[1:]] == ["🔑", "✅"]
+
+
+@pytest.mark.logs_errors
+async def test_an_idle_bot_is_healthy_again_when_postgres_is_back(
+    team, postgres_server, postgres_url
+):
+    team.database, name = postgres_url, postgres_url.rpartition("/")[2]
+    await team.restart()
+    await asyncio.sleep(2)
+    psql(postgres_server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    sessions = f"pg_stat_activity WHERE datname = '{name}'"
+    psql(postgres_server, f"SELECT pg_terminate_backend(pid) FROM {sessions}")
+    assert (await team.submit(team.job()))[0] == 503
+    await asyncio.sleep(15)
+    for route in "/healthz", "/readyz":
+        status, report = await team.http("GET", route, "")
+        assert (status, report["database"].partition(":")[0]) == (503, "Postgres")
+    psql(postgres_server, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    await asyncio.sleep(10)
+    for route in "/healthz", "/readyz":
+        assert (await team.http("GET", route, ""))[0] == 200
