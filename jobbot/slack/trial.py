@@ -93,7 +93,9 @@ class Trial:
 
     async def _edit_root(self) -> str:
         body = _body(self._key, "A test by `jobbot doctor`. The bot can post and edit here.")
-        await self._api.call("chat.update", channel=self._channel, ts=self._root, **body)
+        await self._api.call(
+            "chat.update", channel=self._channel, ts=self._root, parse="none", **body
+        )
         return "Edited that post."
 
     async def _upload(self) -> str:
