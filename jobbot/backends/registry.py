@@ -61,9 +61,6 @@ class Backends:
         # A stored job can outlive its backend's place in the configuration.
         return self._by_name[name].title if name in self._by_name else name
 
-    def retention(self, name: str) -> str:
-        return self._by_name[name].retention if name in self._by_name else ""
-
     def retention_of(self, job: JobKey) -> str:
         backend = self._by_name.get(job.backend)
         return backend.retention_of(job) if backend else ""

@@ -1,14 +1,13 @@
 """What Slack should show. Content says what a message is about; it is worded when it is sent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
 from jobbot.core.alert import News
 from jobbot.core.job import Job, Order
 from jobbot.core.snapshot import JobKey, Media, Output
-from jobbot.core.watch import Watch
 
 MOST_LOOSE = 10
 MOST_SHEETS = 20
@@ -105,6 +104,11 @@ class Fold:
 Content = Card | Started | StreamText | Stuck | Declined | Results | Doubt | Files | Fold | News
 
 
+@dataclass(frozen=True)
+class Garbled:
+    """Stands in for stored content that cannot be read. It is never stored itself."""
+
+
 class Urgency(IntEnum):
     MANY_JOBS = -1  # a fold, or an alert
     ENDING = 0
@@ -137,6 +141,13 @@ class Delivery:
     repeats: tuple[str, ...] = ()  # outputs with the same bytes as an earlier one
     done: bool = False
     tries: int = 0  # counted rather than timed, since the clock may jump
+    # Only a new post shares a file, so no edit may show a picture that the post did not.
+    carried: tuple[str, ...] | None = None  # ids of the post's pictures; None if not recorded
+    late: tuple[str, ...] = ()  # ids of the pictures that were left to later replies
+
+    @property
+    def pictures(self) -> list[SlackFile]:
+        return [file for file in self.files.values() if file.picture]
 
 
 def part_name(number: int, place: int) -> str:
@@ -147,7 +158,7 @@ def part_name(number: int, place: int) -> str:
 class Message:
     key: str
     channel: str
-    content: Content
+    content: Content | Garbled
     watch_id: str
     parent: str
     delivery: Delivery | None
@@ -163,21 +174,50 @@ class Message:
     folded_into: str | None  # None if it cannot be, and empty if it has not been
     plainness: int  # how much we leave out, after Slack has refused richer forms
 
+    # These go by the key, which still tells when the content is garbled.
 
-def replies_sharing(message: Message, watch: Watch, *, pictures: bool) -> list[Want]:
-    """Replies for the files that the message cannot show itself, once all have been copied."""
-    if not (message.delivery and message.delivery.done):
-        return []
-    files = tuple(file for file in message.delivery.files.values() if file.picture == pictures)
-    has_moved = watch.channel != message.channel
-    return [
-        Want(
-            f"{message.key}:{'pictures' if pictures else 'files'}:{start}",
-            watch.channel,
-            Files(files[start : start + MOST_LOOSE]),
-            message.watch_id,
-            parent=watch.card_key if has_moved else message.key,
-            urgency=Urgency.CARD,
-        )
-        for start in range(0, len(files), MOST_LOOSE)
-    ]
+    @property
+    def is_card(self) -> bool:
+        return self.key.endswith(":card")
+
+    @property
+    def is_ending(self) -> bool:
+        return self.key.endswith(":ending")
+
+    @property
+    def is_fold(self) -> bool:
+        return self.key.startswith("fold:")
+
+    @property
+    def late_pictures(self) -> list[SlackFile]:
+        """The pictures that it cannot show, because it was or may have been posted without them."""
+        delivery = self.delivery or Delivery()
+        if self.ts or (self.sending_after and delivery.carried is not None):
+            return [file for file in delivery.pictures if file.id not in (delivery.carried or ())]
+        return [file for file in delivery.pictures if file.id in delivery.late]
+
+
+def follow_up(message: Message, delivery: Delivery, channel: str) -> tuple[Delivery, list[Want]]:
+    """Replies for the files that the message cannot show, and the delivery that records them.
+
+    Late pictures go at once, and other files when all are copied. `channel` is the watch's.
+    """
+    parent = message.key if channel == message.channel else f"{message.watch_id}:card"
+
+    def replies(what: str, files: list[SlackFile], sent: int) -> list[Want]:
+        return [
+            Want(
+                f"{message.key}:{what}:{sent + start}",
+                channel,
+                Files(tuple(files[start : start + MOST_LOOSE])),
+                message.watch_id,
+                parent,
+                Urgency.CARD,
+            )
+            for start in range(0, len(files), MOST_LOOSE)
+        ]
+
+    pictures = [file for file in message.late_pictures if file.id not in delivery.late]
+    others = [file for file in delivery.files.values() if delivery.done and not file.picture]
+    wants = replies("pictures", pictures, len(delivery.late)) + replies("files", others, 0)
+    return replace(delivery, late=(*delivery.late, *(file.id for file in pictures))), wants

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import functools
 import json
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
+import httpx
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
@@ -16,6 +19,7 @@ from jobbot.backends.wire import retry_after
 from jobbot.background import steady_time
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
+from jobbot.slack import codes
 
 Json = dict[str, Any]
 
@@ -24,19 +28,23 @@ TOKEN_CHECK_GAP = 15
 UPLOAD_SECONDS = 300
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 TAKES_JSON = ("chat.postMessage", "chat.update", "chat.postEphemeral", "views.publish")
-RATE_LIMITED = ("ratelimited", "rate_limited")
-# These may follow a write that took effect.
-SLACKS_OWN_FAULTS = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
-BAD_TOKEN = (
-    *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
-    *("not_allowed_token_type", "accesslimited", "team_access_not_granted"),
-)
 
 
 class Refused(GiveUp):
-    def __init__(self, code: str, details: str = "") -> None:
-        super().__init__(f"Slack refused it ({code})")
+    """Slack said no, with a code that is known to last."""
+
+    def __init__(self, code: str, details: str = "", needed_scope: str = "") -> None:
+        needs = f": the app needs {needed_scope}" if needed_scope else ""
+        super().__init__(f"Slack refused it ({code}{needs})")
         self.code, self.details = code, details
+
+
+class UnknownRefusal(TryLater):
+    """Slack said no, with a code that we do not know. It may pass, or it may last."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack refused it ({code})", unsent=True)
+        self.code = code
 
 
 class SlackApi:
@@ -68,6 +76,15 @@ class SlackApi:
             raise
         self.token_fault = ""
         return reply
+
+    async def write(self, method: str, **args: Any) -> Json:
+        """Posts or edits. A missing scope raises NeedsAdmin, since no other message would do."""
+        try:
+            return await self.call(method, **args)
+        except Refused as refusal:
+            if refusal.code != "missing_scope":
+                raise
+        raise NeedsAdmin("The Slack app lacks the chat:write scope. Run `jobbot doctor`.")
 
     async def check_token(self) -> None:
         """So that /healthz learns of a revoked token, and of its return, with nothing to post."""
@@ -123,26 +140,44 @@ class SlackApi:
 
 @contextlib.asynccontextmanager
 async def open_api(base_url: str, token: str, scrubber: Scrubber) -> AsyncIterator[SlackApi]:
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(CALL_SECONDS)) as session:
+    timeout, tls = aiohttp.ClientTimeout(CALL_SECONDS), tls_context()
+    connector = aiohttp.TCPConnector(ssl=tls)
+    async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session:
         # The SDK's own retry would post a second time after a lost reply.
-        client = AsyncWebClient(token, base_url, session=session, retry_handlers=[])
+        client = AsyncWebClient(token, base_url, ssl=tls, session=session, retry_handlers=[])
         if urlsplit(base_url).hostname in LOOPBACK:
             client.proxy = None  # the SDK obeys HTTPS_PROXY and ignores NO_PROXY
         yield SlackApi(client, scrubber)
+
+
+@functools.cache
+def tls_context() -> ssl.SSLContext:
+    """Trusts the authorities that requests to backends trust, and the system's too.
+
+    aiohttp's own context is made on import, before `.env` can set SSL_CERT_FILE.
+    """
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    return context
 
 
 def _sorted(reply: Any, variable: str) -> Exception:
     status = getattr(reply, "status_code", None) or getattr(reply, "status", 0)
     data = getattr(reply, "data", None)
     code = str(data.get("error", "")) if isinstance(data, dict) else ""
-    if status == 429 or code in RATE_LIMITED:
+    if status == 429 or code in codes.RATE_LIMITED:
         return TryLater("rate limited", after=retry_after(_headers(reply)) or 1, unsent=True)
-    if status != 200 or not code or code in SLACKS_OWN_FAULTS:
+    if status != 200 or not code or code in codes.SLACKS_OWN_FAULTS:
         return TryLater(code or f"HTTP {status}")
-    if code in BAD_TOKEN:
+    if code in codes.BAD_TOKEN:
         return NeedsAdmin(f"Slack refused {variable} ({code}). Run `jobbot doctor` for the fix.")
+    if code in codes.PASSING:
+        return TryLater(f"Slack refused it for now ({code})", unsent=True)
+    if not code.startswith(codes.LASTING):
+        return UnknownRefusal(code)
     assert isinstance(data, dict)
-    return Refused(code, json.dumps([data.get("errors"), data.get("response_metadata")]))
+    details = json.dumps([data.get("errors"), data.get("response_metadata")])
+    return Refused(code, details, str(data.get("needed", "")))
 
 
 def _headers(reply: Any) -> dict[str, str]:

@@ -63,7 +63,7 @@ def channel_id(typed: str) -> str:
 class Trial:
     def __init__(self, api: SlackApi, identity: Identity, channel: str, clock: Clock) -> None:
         self._api, self._channel, self._clock = api, channel, clock
-        self._history = History(api, identity.bot)
+        self._history = History(api, identity, clock)
         self._key = f"trial:{secrets.token_hex(8)}"
         self._posts: list[tuple[str, str]] = []  # each key and ts, starting with the thread's root
         self._file_id = ""

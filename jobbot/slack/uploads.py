@@ -22,14 +22,14 @@ class Uploads:
         await self._api.send_file(slot["upload_url"], data)
         files = json.dumps([{"id": slot["file_id"], "title": name}])
         file = (await self._api.call("files.completeUploadExternal", files=files))["files"][0]
-        if picture or not file.get("permalink"):
+        if not (file.get("mimetype") and file.get("permalink")):
             file |= await self._processed(slot["file_id"])
         if not file.get("permalink"):
             raise TryLater("Slack gave the file no link")
         return SlackFile(slot["file_id"], file["permalink"], name, picture)
 
     async def _processed(self, file_id: str) -> dict[str, str]:
-        """Until Slack has processed a picture, it refuses any message that shows it."""
+        """Waits until Slack has processed the file, before which no message can show it."""
         file: dict[str, str] = {}
         for wait in PROCESSING_WAITS:
             await asyncio.sleep(wait)

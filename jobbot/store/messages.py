@@ -1,8 +1,14 @@
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
-from jobbot.core.message import Delivery, Message, Urgency, Want
+from pydantic import ValidationError
+
+from jobbot.core.message import Content, Delivery, Garbled, Message, Urgency, Want, follow_up
 from jobbot.store.driver import Row, Table, Topic, marks
 from jobbot.store.records import CONTENT, DELIVERY
+
+log = logging.getLogger(__name__)
 
 COLUMNS = """m.key, m.channel, m.content, m.watch_id, m.parent, m.delivery, m.created_at, m.wanted,
     m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks, m.failures, m.folded_into,
@@ -22,6 +28,10 @@ class Messages(Table):
     async def get(self, key: str) -> Message | None:
         rows = await self._run(f"SELECT {COLUMNS} FROM messages m WHERE m.key = ?1", key)
         return _message(rows[0]) if rows else None
+
+    async def delivery(self, key: str) -> Delivery | None:
+        stored = await self._value("SELECT delivery FROM messages WHERE key = ?1", key)
+        return _delivery(key, stored)
 
     async def want(self, want: Want, now: float) -> None:
         if not want.channel:
@@ -159,12 +169,12 @@ class Messages(Table):
             await self._run(f"{routine} WHERE key IN ({marks(1, len(cards))})", *cards.values())
         return [key for key in keys if key in cards]
 
-    async def unfold(self, keys: Sequence[str]) -> None:
-        """Each must now find its own way. The failure keeps it from being folded here again."""
+    async def unfold(self, fold_key: str) -> None:
+        """Each ending must now find its own way. The failure keeps it out of another fold."""
         await self._run(
             f"""UPDATE messages SET folded_into = '', failures = 1, urgency = {Urgency.ENDING:d}
-                WHERE key IN ({marks(1, len(keys))})""",
-            *keys,
+                WHERE {UNPOSTED} AND folded_into = ?1""",
+            fold_key,
         )
 
     async def mark_sending(
@@ -184,6 +194,25 @@ class Messages(Table):
             look_at,
             message.channel,
         )
+
+    async def mark_carried(self, key: str, delivery: Delivery, pictures: tuple[str, ...]) -> None:
+        await self._set_delivery(key, replace(delivery, carried=pictures))
+
+    async def follow_up(self, key: str, now: float) -> None:
+        """Want the replies that share the files which the message cannot show itself."""
+        message = await self.get(key)
+        if not (message and message.delivery):
+            return
+        sql = "SELECT channel FROM watches WHERE id = ?1"
+        if channel := await self._value(sql, message.watch_id):
+            delivery, wants = follow_up(message, message.delivery, channel)
+            await self._set_delivery(key, delivery)
+            for want in wants:
+                await self.want(want, now)
+
+    async def _set_delivery(self, key: str, delivery: Delivery) -> None:
+        sql = "UPDATE messages SET delivery = ?2 WHERE key = ?1"
+        await self._run(sql, key, DELIVERY.dump(delivery))
 
     async def mark_posted(self, key: str, ts: str, now: float) -> None:
         sql = (
@@ -224,6 +253,14 @@ class Messages(Table):
         )
         self._ring(Topic.SEND)
 
+    async def count_failure(self, key: str) -> int:
+        sql = "UPDATE messages SET failures = failures + 1 WHERE key = ?1 RETURNING failures"
+        return int(await self._value(sql, key) or 1)
+
+    async def put_off(self, key: str, until: float) -> None:
+        await self._run("UPDATE messages SET due_at = ?2 WHERE key = ?1", key, until)
+        self._ring(Topic.SEND)
+
     async def post_again(self, key: str) -> None:
         await self._run(
             """UPDATE messages SET ts = '', sending_after = '', tidy_at = NULL, failures = 0,
@@ -262,6 +299,9 @@ class Messages(Table):
         return [(key, at) for key, at in rows]
 
     async def save_delivery(self, key: str, delivery: Delivery) -> None:
+        """Store the copier's progress, and keep what is on record about posting."""
+        stored = await self.delivery(key) or Delivery()
+        delivery = replace(delivery, carried=stored.carried, late=stored.late)
         await self._run(
             """UPDATE messages SET delivery = ?2, wanted = wanted + 1
                WHERE key = ?1 AND (ts <> '' OR wanted > shown)""",
@@ -285,11 +325,21 @@ class Messages(Table):
 def _message(row: Row) -> Message:
     key, channel, content, watch_id, parent, delivery, *rest = row
     return Message(
-        key,
-        channel,
-        CONTENT.load(content),
-        watch_id,
-        parent,
-        DELIVERY.load(delivery) if delivery else None,
-        *rest,
+        key, channel, _content(key, content), watch_id, parent, _delivery(key, delivery), *rest
     )
+
+
+def _content(key: str, stored: str) -> Content | Garbled:
+    try:
+        return CONTENT.load(stored)
+    except ValidationError:
+        log.error("The content of message %s cannot be read", key)
+        return Garbled()
+
+
+def _delivery(key: str, stored: str | None) -> Delivery | None:
+    try:
+        return DELIVERY.load(stored) if stored else None
+    except ValidationError:
+        log.error("The list of files of message %s cannot be read", key)
+        return None

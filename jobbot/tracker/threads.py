@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from jobbot.core.commands import Candidates, WatchJobs
-from jobbot.core.message import Card, Message, Results
+from jobbot.core.message import Message, Results
 from jobbot.core.watch import Asker, Watch
 from jobbot.tracker import alerts, watching
 from jobbot.tracker.context import Change, Context
@@ -19,11 +19,17 @@ class Threads:
         """For a card, returns its watch as it was before."""
         async with self._context.change() as change:
             await change.db.messages.mark_posted(message.key, ts, change.now)
-            if not isinstance(message.content, Card):
+            if message.delivery and message.delivery.done:
+                await change.db.messages.follow_up(message.key, change.now)
+            if not message.is_card:
                 return None
             watch = await change.watch(message.watch_id)
             await change.db.watches.save(replace(watch, card_ts=ts, response_url=""))
             return watch
+
+    async def forget_response_url(self, watch_id: str) -> None:
+        async with self._context.change() as change:
+            await change.db.watches.save(replace(await change.watch(watch_id), response_url=""))
 
     async def move(self, watch_id: str, direct: Mapping[str, str]) -> None:
         """Begin the thread again in its first person's own conversation with the bot.

@@ -102,8 +102,8 @@ async def test_a_long_outage_of_slack_loses_nothing_even_across_a_restart(team):
     team.clock.jump(HOUR)
     team.slack.fault = lambda *_: None
     await starting
-    ending = await thread.ending(120)
-    await until(lambda: ending.images, 120)
+    await thread.ending(120)
+    await until(lambda: any(reply.images for reply in thread.replies), 120)
 
 
 async def test_a_dropped_socket_is_opened_again(team):
@@ -141,7 +141,10 @@ async def test_a_picture_copied_after_the_channel_was_archived_goes_to_the_perso
     team.slack.fault = lambda *_: None
     direct = await team.thread(team.slack.bot_dm(team.ada))
     (reply,) = await until(lambda: direct.replies)
-    assert ([file.data for file in reply.files], reply.pings) == (job.images, set())
+    assert ([team.slack.files[each].data for each in reply.images], reply.pings) == (
+        job.images,
+        set(),
+    )
 
 
 @pytest.mark.parametrize("mishap", ["archive", "remove_bot"])

@@ -24,6 +24,12 @@ def shown(team, message):
     return [team.slack.files[file_id].data for file_id in message.images]
 
 
+def shown_in(team, card):
+    """The copied pictures that can be seen in a thread."""
+    images = [image for reply in team.slack.replies(card) for image in reply.images]
+    return [team.slack.files[each].data for each in images if each in team.slack.files]
+
+
 async def test_linked_images_are_copied_and_later_threads_reuse_them(team):
     job = team.job(images=3)
     first = await (await team.watch(job)).ending()
@@ -35,7 +41,8 @@ async def test_linked_images_are_copied_and_later_threads_reuse_them(team):
 async def test_embedded_images_survive_a_restart_and_then_leave_the_disk(team):
     team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
     job = team.job(endpoint="comfy", images=2, inline=True)
-    ending = await (await team.watch(job)).ending()
+    thread = await team.watch(job)
+    ending = await thread.ending()
     assert "Not copied: the upload to Slack failed, and will be tried again" in ending.reads
     telltale = job.images[0][2000:2040]
     assert telltale in team.on_disk()
@@ -43,9 +50,9 @@ async def test_embedded_images_survive_a_restart_and_then_leave_the_disk(team):
     job.forget()
     await team.restart()
     team.slack.fault = lambda *_: None
-    await until(lambda: len(ending.images) == 2 and "opying" not in ending.reads, 120)
+    await until(lambda: shown_in(team, thread.card) and "opying" not in ending.reads, 120)
     await asyncio.sleep(5)
-    assert shown(team, ending) == job.images
+    assert sorted(shown_in(team, thread.card)) == sorted(job.images)
     assert telltale not in team.on_disk()
 
 
@@ -124,7 +131,7 @@ async def test_a_private_address_is_not_fetched(team):
     assert len(team.backends.requests) == 1
 
 
-async def test_a_slow_download_holds_the_ending_for_20_s_and_is_edited_in(team):
+async def test_a_slow_download_holds_the_ending_for_20_s_and_follows_without_a_mention(team):
     job, asked_at, delays = team.job(), team.clock(), iter([HOUR, HOUR, 8])
     team.backends.fault = lambda r: Scripted(delay=next(delays)) if ".jp" in r.path else None
     thread = await team.watch(job)
@@ -132,8 +139,9 @@ async def test_a_slow_download_holds_the_ending_for_20_s_and_is_edited_in(team):
     assert float(ending.ts) - asked_at < 21
     assert ending.images == job.image_urls
     await asyncio.sleep(20)
-    assert shown(team, ending) == job.images
-    assert thread.replies == [ending]
+    _, late = thread.replies
+    assert (shown(team, late), late.pings, ending.broken) == (job.images, set(), set())
+    assert "follow in a reply" in ending.reads
 
 
 async def test_a_picture_that_slack_is_slow_to_process_is_waited_for(team):
@@ -189,11 +197,12 @@ async def test_comfyuis_private_pictures_are_uploaded_with_no_allow_list(team):
 
 async def test_a_jump_of_the_clock_does_not_end_the_tries_to_upload(team):
     team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
-    ending = await (await team.watch(team.job(endpoint="comfy", inline=True))).ending()
+    thread = await team.watch(team.job(endpoint="comfy", inline=True))
+    await thread.ending()
     team.clock.jump(2 * DAY)
     await asyncio.sleep(90)
     team.slack.fault = lambda *_: None
-    await until(lambda: ending.images, 120)
+    await until(lambda: shown_in(team, thread.card), 120)
 
 
 async def test_when_uploads_are_given_up_the_ending_says_so(team, monkeypatch):
@@ -216,5 +225,4 @@ async def test_late_pictures_follow_a_thread_that_has_to_move(team, moved_alread
     await asyncio.sleep(60)
     (card,) = moved
     assert team.posts(card.channel) == [card]
-    shared = [file for reply in team.slack.replies(card) for file in reply.files]
-    assert job.images[0] in [file.data for file in shared]
+    assert shown_in(team, card) == job.images

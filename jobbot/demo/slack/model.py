@@ -54,6 +54,7 @@ class Message:
     metadata: Json | None = field(default=None, repr=False)
     edits: int = 0
     files: list[File] = field(default_factory=list, repr=False)
+    broken: set[str] = field(default_factory=set, repr=False)  # images that cannot be seen
     pings: set[str] = field(default_factory=set, repr=False)  # as posted: edits notify nobody
     only_for: str | None = field(default=None, repr=False)
     deleted: bool = field(default=False, repr=False)
@@ -78,12 +79,13 @@ class Message:
 
     @property
     def images(self) -> list[str]:
-        """Each image's URL, or the id of its file."""
-        return [
+        """Each visible image's URL, or the id of its file."""
+        sources = (
             node.get("image_url") or node["slack_file"].get("id") or node["slack_file"]["url"]
             for node in walk(self.blocks)
             if node.get("type") == "image"
-        ]
+        )
+        return [source for source in sources if source not in self.broken]
 
     @property
     def buttons(self) -> list[str]:
@@ -106,6 +108,8 @@ class Channel:
     has_bot: bool
     people: tuple[str, ...] = ()  # of a direct conversation
     archived: bool = False
+    forbids_files: bool = False  # as a Slack Connect channel may
+    shared_files: set[str] = field(default_factory=set)  # the ids of those that a post has shown
     by_ts: dict[str, Message] = field(default_factory=dict)
     top_level: list[Message] = field(default_factory=list)  # oldest first, as is each thread
     threads: dict[str, list[Message]] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from typing import Any
 
 from jobbot.core.clock import Clock
 from jobbot.demo.slack import reading
+from jobbot.demo.slack.grid import Grid
 from jobbot.demo.slack.model import BOT_NAME, BOT_USER, TEAM, Channel, File, Kind, Message, User
 from jobbot.demo.slack.wire import Json, Refusal
 
@@ -17,6 +18,7 @@ class Workspace:
         self.clock = clock
         self.scopes = list(scopes)
         self.url = ""  # where the stand-in listens
+        self.grid = Grid()
         self.users = {BOT_USER: User(BOT_USER, BOT_NAME)}
         self.channels: dict[str, Channel] = {}
         self.files: dict[str, File] = {}

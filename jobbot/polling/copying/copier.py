@@ -1,21 +1,26 @@
 """Prepares the files of each message that is waiting for some, then lets it go."""
 
 import asyncio
+import logging
 from dataclasses import replace
 from functools import partial
 
+from jobbot import metrics
 from jobbot.backends.registry import Backends
 from jobbot.background import Bell, Crew, forever
 from jobbot.core.clock import MINUTE, Clock
-from jobbot.core.message import Delivery, Message, Results, replies_sharing
+from jobbot.core.errors import StoreUnavailable
+from jobbot.core.message import Delivery, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.copying.bundled import Bundler
 from jobbot.polling.copying.fetcher import Fetcher
 from jobbot.polling.copying.loose import copy_loose
-from jobbot.polling.copying.parcel import Parcel, Upload
+from jobbot.polling.copying.parcel import Parcel, Upload, given_up
 from jobbot.polling.downloads import Downloader
 from jobbot.store import Store, Topic
+
+log = logging.getLogger(__name__)
 
 PARCELS_AT_ONCE = 16
 BUNDLES_AT_ONCE = 2
@@ -59,18 +64,23 @@ class Copier:
 
     async def _deliver(self, key: str) -> None:
         message = await self._store.read.messages.get(key)
-        if not (message and isinstance(message.content, Results)):
+        if message is None:
             return
-        parcel = Parcel(self._store, key, message.content, message.delivery or Delivery())
-        if parcel.delivery.done:
-            return
+        delivery, unfinished = message.delivery or Delivery(), False
         try:
-            await self._pack(parcel)
-        except Exception:
-            parcel.unfinished = True  # so that a fault of ours is not met again at once
-            await self._hand_over(message, parcel)
+            parcel = _parcel(self._store, message, delivery)
+            try:
+                if not delivery.done:
+                    await self._pack(parcel)
+            finally:
+                delivery, unfinished = parcel.delivery, parcel.unfinished
+        except* StoreUnavailable:
             raise
-        await self._hand_over(message, parcel)
+        except* Exception:
+            metrics.BUGS.inc()
+            log.exception("The files of message %s could not be prepared, and are put off", key)
+            unfinished = True
+        await self._hand_over(key, delivery, unfinished=unfinished)
 
     async def _pack(self, parcel: Parcel) -> None:
         if not parcel.results.bundled:
@@ -82,20 +92,15 @@ class Copier:
                 await bundler.copy_outputs()
             await bundler.copy_list()
 
-    async def _hand_over(self, message: Message, parcel: Parcel) -> None:
-        now, tries = self._clock(), parcel.delivery.tries + 1
-        if tries >= MOST_TRIES:
-            parcel.give_up()
-        done = not parcel.unfinished
+    async def _hand_over(self, key: str, delivery: Delivery, *, unfinished: bool) -> None:
+        now, tries = self._clock(), delivery.tries + 1
+        done = not unfinished or tries >= MOST_TRIES
         again_at = None if done else now + max(after_failures(tries - 1, MINUTE), 2)
+        delivery = replace(given_up(delivery) if done else delivery, done=done, tries=tries)
         async with self._store.transaction() as db:
-            delivery = replace(parcel.delivery, done=done, tries=tries)
-            await db.messages.save_delivery(message.key, delivery)
-            await db.messages.stop_waiting_for_copy(message.key, now, again_at)
-            current = await db.messages.get(message.key) if done else None
-            if current and (watch := await db.watches.get(current.watch_id)):
-                for want in replies_sharing(current, watch, pictures=False):
-                    await db.messages.want(want, now)
+            await db.messages.save_delivery(key, delivery)
+            await db.messages.stop_waiting_for_copy(key, now, again_at)
+            await db.messages.follow_up(key, now)
         self._delivered.ring()
 
     async def _release(self) -> None:
@@ -106,3 +111,9 @@ class Copier:
             if released:
                 await self._store.reclaim()
         await asyncio.sleep(RELEASE_GAP)
+
+
+def _parcel(store: Store, message: Message, delivery: Delivery) -> Parcel:
+    if not isinstance(message.content, Results):
+        raise TypeError("the message holds no results")
+    return Parcel(store, message.key, message.content, delivery)

@@ -1,18 +1,21 @@
 """Getting an output's bytes into the store, once, however many threads want them."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from functools import partial
 
 from jobbot.backends.base import HostsOutputs
 from jobbot.backends.registry import Backends
 from jobbot.background import Crew
-from jobbot.core.errors import GiveUp, TryLater
+from jobbot.core.errors import GiveUp, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.downloads import Downloader
 from jobbot.store import Store
 from jobbot.store.outputs import OutputKey
+
+log = logging.getLogger(__name__)
 
 AT_ONCE = 12
 TRIES = 3
@@ -58,6 +61,11 @@ class Fetcher:
             data = await asyncio.to_thread(self._scrubber.bytes, await self._download(key, url))
         except (GiveUp, TryLater) as fault:
             problem = str(fault)
+        except StoreUnavailable:
+            raise
+        except Exception:  # left in the queue, it would keep one of the few slots for ever
+            log.exception("Output %d of job %s could not be fetched", key.place, key.job)
+            problem = "it could not be read"
         async with self._store.transaction() as db:
             await db.outputs.fetched(key, url, data, problem)
 

@@ -32,6 +32,13 @@ class Item:
         return part_name(self.number, self.key.place)
 
 
+def given_up(delivery: Delivery) -> Delivery:
+    """The delivery, no longer promising another try."""
+    problems = delivery.problems.items()
+    reworded = {part: GAVE_UP if why == WILL_TRY_AGAIN else why for part, why in problems}
+    return replace(delivery, problems=reworded)
+
+
 class Parcel:
     def __init__(self, store: Store, key: str, results: Results, delivery: Delivery) -> None:
         self.store, self.key, self.results, self.delivery = store, key, results, delivery
@@ -54,11 +61,6 @@ class Parcel:
             self.delivery = replace(
                 self.delivery, problems={**self.delivery.problems, part: reason}
             )
-
-    def give_up(self) -> None:
-        problems = self.delivery.problems.items()
-        reworded = {part: GAVE_UP if why == WILL_TRY_AGAIN else why for part, why in problems}
-        self.unfinished, self.delivery = False, replace(self.delivery, problems=reworded)
 
     async def add(self, part: str, file: SlackFile) -> None:
         problems = {name: why for name, why in self.delivery.problems.items() if name != part}

@@ -150,7 +150,7 @@ def _of_one(scene: Scene, watch: Watch, job: Job, summary: str) -> Wording:
 
 def _advice(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
     seen, title = job.snapshot, scene.title(job.key)
-    retention = inline(scene.backends.retention(job.key.backend))
+    retention = inline(scene.backends.retention_of(job.key))
     logs = link(seen.dashboard, f"Open {title}") + " for the logs." if seen.dashboard else ""
     match job.state:
         case State.SUCCEEDED if not (seen.outputs or seen.text):

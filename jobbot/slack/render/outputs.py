@@ -1,7 +1,7 @@
 """Showing results: pictures inline, everything as a link, and why anything was not copied."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from jobbot.core.message import MOST_LOOSE, MOST_SHEETS, Delivery, Results, SlackFile, part_name
@@ -31,6 +31,15 @@ class Plainness(IntEnum):
     NO_LINKED_IMAGES = 1
     NO_IMAGES = 2
     TEXT_ONLY = 3
+
+
+# Added to a message's plainness for the same forms with none of Slack's files in them.
+WITHOUT_FILES = len(Plainness)
+
+
+def without_files(delivery: Delivery) -> Delivery:
+    refused = dict.fromkeys(delivery.files, "Slack does not take files here")
+    return replace(delivery, files={}, problems={**delivery.problems, **refused}, late=())
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Outputs:
     def blocks(self, room: int) -> list[Block]:
         """Links come before linked pictures when room is short: a link is the result."""
         notes = context(*self._notes())
-        files = list(self._file_pictures()) if self._plainness < Plainness.NO_IMAGES else []
+        files = list(self._file_pictures())
         links = sections(self.links(room - size(notes + files) - 400))
         room -= size(notes + files + links)
         linked = []
@@ -77,8 +86,7 @@ class Outputs:
         return files + linked + links + notes
 
     def links(self, room: int) -> list[str]:
-        sheets_shown = self._plainness < Plainness.NO_IMAGES
-        bundles = [file for file in self._bundles if not (file.picture and sheets_shown)]
+        bundles = [file for file in self._bundles if not self._is_inline(file)]
         lines = [link(file.permalink, inline(file.name)) for file in bundles]
         has_list = any(file.name.endswith(".csv") for file in bundles)
         if not has_list or len(self._shown) <= 2 * MOST_LOOSE:
@@ -92,7 +100,7 @@ class Outputs:
     def _lines(self, each: Shown) -> list[str]:
         output, file = each.output, each.file
         parts = [link(output.url)] if output.url else []
-        if file and not (file.picture and self._plainness < Plainness.NO_IMAGES):
+        if file and not self._is_inline(file):
             parts.append(link(file.permalink, inline(file.name, 60)))
         if each.problem and not (file or self._bundled):
             parts = [
@@ -102,9 +110,13 @@ class Outputs:
         line = " · ".join(parts)
         return [line] if 0 < len(line) <= LONGEST_TEXT else parts
 
+    def _is_inline(self, file: SlackFile) -> bool:
+        is_late = file.id in self._delivery.late
+        return file.picture and not is_late and self._plainness < Plainness.NO_IMAGES
+
     def _file_pictures(self) -> Iterator[Block]:
         files = self._bundles or [each.file for each in self._shown if each.file]
-        for file in [file for file in files if file.picture][:MOST_SHEETS]:
+        for file in [file for file in files if self._is_inline(file)][:MOST_SHEETS]:
             yield file_image(file.id, file.name)
 
     def _linked_pictures(self) -> Iterator[Block]:
@@ -117,7 +129,9 @@ class Outputs:
 
     def _notes(self) -> Iterator[str]:
         if self._copying:
-            yield "Still copying files into Slack. They will be added here."
+            yield "Still copying files into Slack. They will follow in a reply."
+        elif self._delivery.late:
+            yield "Pictures that were copied late follow in a reply."
         if self._bundled:
             problems = list(self._delivery.problems.values())
             for problem in list(dict.fromkeys(problems))[:3]:

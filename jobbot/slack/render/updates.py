@@ -4,8 +4,18 @@ from jobbot.core.job import Stream
 from jobbot.core.message import Declined, Files, Started, Stuck
 from jobbot.core.text import clip_start, count, duration, short_id
 from jobbot.core.watch import Watch
-from jobbot.slack.render.blocks import Draft, code, context, inline, link, literal, sections
-from jobbot.slack.render.scene import Scene, mentions, words
+from jobbot.slack.render.blocks import (
+    Draft,
+    code,
+    context,
+    file_image,
+    inline,
+    link,
+    literal,
+    sections,
+)
+from jobbot.slack.render.outputs import Plainness
+from jobbot.slack.render.scene import COMMAND, Scene, look_of, mentions, words
 
 STREAM_SHOWN = 5000
 
@@ -48,10 +58,43 @@ def declined(scene: Scene, content: Declined) -> Draft:
     )
 
 
-def files(content: Files) -> Draft:
-    """Posting a file's permalink is what shares it, and lets the post carry our key."""
+def files(content: Files, plainness: int = 0) -> Draft:
+    """Shares files by showing them or by their permalinks. Either way the post carries our key."""
+    if plainness < Plainness.NO_IMAGES and all(file.picture for file in content.files):
+        title = f"{count(len(content.files), 'picture')} from the results above."
+        return Draft(title, context(title) + [file_image(f.id, f.name) for f in content.files])
     text = "\n".join(link(file.permalink, inline(file.name, 80)) for file in content.files)
     return Draft(text, sections(text.splitlines()), shares_files=True)
+
+
+def cannot_post(reason: str) -> Draft:
+    return _said(
+        "⚠️ I'm watching, but I can't post the thread.",
+        inline(reason),
+        "I'll keep trying, and post it as soon as Slack lets me.",
+    )
+
+
+def plain_card(watch: Watch) -> Draft:
+    """Stands in for a card that cannot be read or rendered."""
+    emoji, state = look_of(watch)
+    return _said(f"{emoji} {state}: {_plain_name(watch)}", "I can't show the details.")
+
+
+def plain_ending(watch: Watch) -> Draft:
+    """Stands in for an ending that cannot be read or rendered."""
+    # A retry may have opened the watch again, and then it no longer says how the round ended.
+    state = "" if watch.open else f" ({look_of(watch)[1].lower()})"
+    return _said(
+        words("⚠️", mentions(watch), f"The watch of {_plain_name(watch)} has ended{state}."),
+        f"I can't show the details. Check with the backend, or ask again with `{COMMAND}`.",
+    )
+
+
+def _plain_name(watch: Watch) -> str:
+    if watch.size > 1:
+        return count(watch.size, "job")
+    return f"job {literal(short_id(watch.first.id))}"
 
 
 def _said(headline: str, *more: str) -> Draft:

@@ -1,16 +1,20 @@
 """Wording a message from what is true at the moment of sending."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from jobbot.core import binding
 from jobbot.core.alert import Alert, HeldBack, Outage, Roll, Summary
+from jobbot.core.errors import StoreUnavailable
 from jobbot.core.message import (
     Card,
     Declined,
+    Delivery,
     Doubt,
     Files,
     Fold,
+    Garbled,
     Message,
     Results,
     Started,
@@ -22,11 +26,14 @@ from jobbot.core.watch import Numbered, Watch
 from jobbot.slack.api import Json
 from jobbot.slack.render import alerts, card, ending, fold, summary, updates
 from jobbot.slack.render.blocks import Draft
-from jobbot.slack.render.outputs import Plainness
+from jobbot.slack.render.outputs import WITHOUT_FILES, Plainness, without_files
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Tables
 
+log = logging.getLogger(__name__)
+
 EVENT_TYPE = "jobbot_message"
+TRIES_IN_FULL = 2  # before a plain message stands in for one that cannot be rendered
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class Letter:
     thread_ts: str = ""
     watch: Watch | None = None
     begins_a_thread: bool = False  # only then do we join: removed from under one, we stay out
+    pictures: tuple[str, ...] = ()  # the ids of those that it shows from its delivery
 
     def body(self, key: str) -> Json:
         """The key goes in the metadata, and in a block's id in case Slack drops the metadata."""
@@ -52,27 +60,50 @@ class Composer:
 
     async def compose(self, message: Message) -> Letter | None:
         """None if events have overtaken the message."""
-        letter = await (self._of_watch(message) if message.watch_id else self._of_news(message))
-        if letter and message.plainness >= Plainness.TEXT_ONLY:
-            return replace(letter, draft=replace(letter.draft, blocks=[]))
-        return letter
+        try:
+            return await self._in_full(message)
+        except StoreUnavailable:
+            raise
+        except Exception:
+            if message.failures < TRIES_IN_FULL or not _can_stand_in_for(message):
+                raise
+            log.exception("Message %s cannot be shown in full", message.key)
+        # A fold is given up, so that its endings go one by one.
+        return None if message.is_fold else await self._plain(message)
 
     async def endings(self, keys: Sequence[str]) -> list[fold.Ended]:
         found = []
         for key in keys:
             message = await self._db.messages.get(key)
             watch = message and await self._db.watches.get(message.watch_id)
-            if message and watch and isinstance(message.content, Results):
+            if message and watch:
+                if not isinstance(message.content, Results):
+                    raise ValueError(f"message {key} holds no results")
                 found += [(watch, job) for job in message.content.jobs.values()]
         return found
+
+    async def _in_full(self, message: Message) -> Letter | None:
+        if isinstance(message.content, Garbled):
+            raise ValueError("its content cannot be read")
+        delivery = _delivery_to_show(message)
+        message = replace(message, delivery=delivery, plainness=message.plainness % WITHOUT_FILES)
+        letter = await (self._of_watch(message) if message.watch_id else self._of_news(message))
+        if letter and delivery:
+            shown = tuple(file.id for file in delivery.pictures if file.id not in delivery.late)
+            letter = replace(letter, pictures=shown)
+        if letter and message.plainness >= Plainness.TEXT_ONLY:
+            return replace(letter, draft=replace(letter.draft, blocks=[]))
+        return letter
+
+    async def _plain(self, message: Message) -> Letter | None:
+        watch = await self._db.watches.get(message.watch_id)
+        render = updates.plain_card if message.is_card else updates.plain_ending
+        return _in_thread(message, watch, render(watch)) if watch else None
 
     async def _of_watch(self, message: Message) -> Letter | None:
         watch = await self._db.watches.get(message.watch_id)
         draft = watch and await self._draft(message, watch)
-        if not (watch and draft):
-            return None
-        is_card = isinstance(message.content, Card)
-        return Letter(draft, watch.thread or ("" if is_card else watch.card_ts), watch, is_card)
+        return _in_thread(message, watch, draft) if watch and draft else None
 
     async def _of_news(self, message: Message) -> Letter | None:
         scene = self._workspace.scene()
@@ -121,7 +152,7 @@ class Composer:
             case Doubt():
                 return ending.doubt(scene, watch, content)
             case Files() if await self._ts_of(message.parent):
-                return updates.files(content)
+                return updates.files(content, message.plainness)
             case Declined():
                 return updates.declined(scene, content)
             case StreamText():
@@ -134,7 +165,8 @@ class Composer:
 
     async def _jobs(self, watch: Watch) -> Numbered:
         """Once a watch has ended, its card agrees with its ending, whatever the jobs do later."""
-        if not watch.open and (last := await self._db.messages.get(watch.ending_key)):
+        last = None if watch.open else await self._db.messages.get(watch.ending_key)
+        if last and not isinstance(last.content, Garbled):
             return last.content.jobs if isinstance(last.content, Results) else {}
         candidates = await self._db.watches.candidates(watch.id)
         return {number: binding.stand_in(jobs) for number, jobs in candidates.items()}
@@ -150,3 +182,22 @@ class Composer:
         shown_from = job.stream.length - updates.STREAM_SHOWN
         text = await self._db.jobs.stream_text(content.job, content.attempt, shown_from)
         return updates.stream(text, job.stream, ended=job.state.ended)
+
+
+def _in_thread(message: Message, watch: Watch, draft: Draft) -> Letter:
+    thread_ts = watch.thread or ("" if message.is_card else watch.card_ts)
+    return Letter(draft, thread_ts, watch, begins_a_thread=message.is_card)
+
+
+def _can_stand_in_for(message: Message) -> bool:
+    """An ending waits for its card and its fold, so those two must not stay stuck either."""
+    is_owed = message.is_ending and not message.folded_into
+    return message.is_card or (not message.ts and (is_owed or message.is_fold))
+
+
+def _delivery_to_show(message: Message) -> Delivery | None:
+    if message.delivery is None:
+        return None
+    if message.plainness >= WITHOUT_FILES:
+        return without_files(message.delivery)
+    return replace(message.delivery, late=tuple(file.id for file in message.late_pictures))

@@ -7,13 +7,14 @@ from functools import partial
 
 from jobbot.background import Bucket, Crew, forever
 from jobbot.core.alert import Alert
-from jobbot.core.clock import Clock
+from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Message, replies_sharing
-from jobbot.core.pacing import after_failures
-from jobbot.slack.api import Refused, SlackApi
+from jobbot.core.message import Message
+from jobbot.core.pacing import LONGEST_GAP, after_failures
+from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
 from jobbot.slack.sending import refusals
 from jobbot.slack.sending.composer import Composer
+from jobbot.slack.sending.isolation import isolated
 from jobbot.store import Store, Topic
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,8 @@ class Editor:
 
     async def _edit(self, key: str) -> None:
         self._under_way.add(key)
-        await self._update(key)
+        async with isolated(self._store, key, self._clock):
+            await self._update(key)
         self._under_way.discard(key)
 
     async def _update(self, key: str) -> None:
@@ -63,33 +65,32 @@ class Editor:
             if letter and letter.draft.digest != digest:
                 await self._rate.take()
                 body = letter.body(key)
-                await self._api.call("chat.update", channel=message.channel, ts=message.ts, **body)
+                # Unlike a post, an edit would otherwise have its text parsed as if typed.
+                await self._api.write(
+                    "chat.update", channel=message.channel, ts=message.ts, parse="none", **body
+                )
                 digest = letter.draft.digest
-        except (TryLater, NeedsAdmin):
-            await self._postpone(replace(message, failures=message.failures + 1))
+        except (TryLater, NeedsAdmin) as fault:
+            log.warning("The edit of message %s is waiting: %s", key, fault)
+            # An unknown code may last, and must not use up the budget that all edits share.
+            longest = MINUTE if isinstance(fault, UnknownRefusal) else LONGEST_GAP
+            await self._postpone(replace(message, failures=message.failures + 1), longest)
             return
         except Refused as refusal:
             if plainer := refusals.next_form(message, refusal):
                 await self._postpone(plainer)
-            else:
-                log.info("Message %s can no longer be edited: %s", key, refusal)
-                await self._post_instead(message)
-            return
+                return
+            log.info("Message %s can no longer be edited: %s", key, refusal)
+            if isinstance(message.content, Alert) and message.content.recovered_at is None:
+                async with self._store.transaction() as db:
+                    await db.messages.post_again(key)  # the rest of a storm must still be shown
+                return
         async with self._store.transaction() as db:
             await db.messages.mark_shown(message, digest, self._clock())
+            if message.delivery and message.delivery.done:
+                await db.messages.follow_up(key, self._clock())
 
-    async def _post_instead(self, message: Message) -> None:
-        """The rest of a storm, and pictures that were copied late, must still be shown."""
-        async with self._store.transaction() as db:
-            if isinstance(message.content, Alert) and message.content.recovered_at is None:
-                await db.messages.post_again(message.key)
-                return
-            await db.messages.mark_shown(message, message.shown_digest, self._clock())
-            if watch := await db.watches.get(message.watch_id):
-                for want in replies_sharing(message, watch, pictures=True):
-                    await db.messages.want(want, self._clock())
-
-    async def _postpone(self, message: Message) -> None:
-        wait = after_failures(message.failures) if message.failures else 0
+    async def _postpone(self, message: Message, longest: float = LONGEST_GAP) -> None:
+        wait = after_failures(message.failures, longest) if message.failures else 0
         async with self._store.transaction() as db:
             await db.messages.postpone(message, self._clock() + wait)

@@ -4,8 +4,9 @@ import secrets
 
 from jobbot.core.clock import Clock
 from jobbot.core.message import Fold, Urgency, Want
-from jobbot.slack.render.fold import how_many_fit
+from jobbot.slack.render.fold import Ended, fold, how_many_fit
 from jobbot.slack.sending.composer import Composer
+from jobbot.slack.sending.isolation import isolated
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store
 
@@ -29,10 +30,23 @@ class Folder:
         keys = await self._store.read.messages.foldable(channel, MOST_FOLDED)
         if len(keys) <= (1 if already_folding else BACKLOG):
             return False
-        keys = keys[: how_many_fit(self._workspace.scene(), await self._composer.endings(keys))]
+        endings = await self._renderable(keys)
+        if not endings:
+            return False
+        keys = list(endings)[: how_many_fit(self._workspace.scene(), list(endings.values()))]
         key = f"fold:{secrets.token_hex(8)}"
         async with self._store.transaction() as db:
             if folded := await db.messages.fold(keys, key):
                 want = Want(key, channel, Fold(tuple(folded)), urgency=Urgency.MANY_JOBS)
                 await db.messages.want(want, self._clock())
         return True
+
+    async def _renderable(self, keys: list[str]) -> dict[str, Ended]:
+        """An ending that fails here is put off, and is then posted by itself."""
+        endings = {}
+        for key in keys:
+            async with isolated(self._store, key, self._clock):
+                (ended,) = await self._composer.endings([key])
+                fold(self._workspace.scene(), [ended])
+                endings[key] = ended
+        return endings

@@ -4,7 +4,6 @@ We commit that a post is under way, post it with its key, then store its ts. If 
 between, the post is in doubt, and we look for its key in Slack before we think of posting again.
 """
 
-import contextlib
 import logging
 from dataclasses import replace
 
@@ -12,14 +11,15 @@ from jobbot import metrics
 from jobbot.background import Bucket
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
-from jobbot.core.message import Fold, Message, Results
+from jobbot.core.message import Files, Fold, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
-from jobbot.slack.api import Refused, SlackApi
-from jobbot.slack.render import answers
+from jobbot.slack import codes
+from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
 from jobbot.slack.sending import refusals
 from jobbot.slack.sending.composer import Composer, Letter
 from jobbot.slack.sending.history import History
+from jobbot.slack.sending.notices import Notices
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store
 from jobbot.tracker.threads import Threads
@@ -33,6 +33,10 @@ FAILURES_OF_MINUTES = 8
 LAST_TRIES = 4
 LONGEST_BACK_OFF = 30.0
 NOWHERE_TO_POST = 5 * MINUTE
+FAILURES_TO_TELL = 5  # then the asker hears why there is no card
+# An unknown code may pass, so it must last before we try a plainer form, or another place.
+UNKNOWN_FOR_MINUTES = 10
+UNKNOWN_FOR_AN_HOUR = 120
 
 
 class Poster:
@@ -48,6 +52,7 @@ class Poster:
     ) -> None:
         self._store, self._threads, self._api, self._clock = store, threads, api, clock
         self._workspace, self._composer, self._history = workspace, composer, history
+        self._notices = Notices(store.read, threads, api, workspace)
 
     async def advance(self, message: Message, rate: Bucket) -> bool:
         """Take the message's next step. False if Slack itself seems to be in trouble."""
@@ -59,6 +64,9 @@ class Poster:
         except (TryLater, NeedsAdmin) as fault:
             log.warning("Message %s is waiting: %s", message.key, fault)
             await self._try_later(message, fault)
+            lasts = isinstance(fault, NeedsAdmin) or message.failures + 1 >= FAILURES_TO_TELL
+            if message.is_card and lasts:
+                await self._notices.cannot_post(message.watch_id, _reason(fault))
             return isinstance(fault, TryLater) and fault.after is not None
         return True
 
@@ -91,17 +99,21 @@ class Poster:
 
     async def _post(self, message: Message, rate: Bucket) -> None:
         letter = await self._composer.compose(message)
+        if letter is None:
+            await self._drop(message)
+            return
         async with self._store.transaction() as db:
-            if letter is None:
-                await db.messages.mark_shown(message, "", self._clock())
-                return
+            if message.delivery:
+                if await db.messages.delivery(message.key) != message.delivery:
+                    return  # another file has just come, so the message is worded again
+                await db.messages.mark_carried(message.key, message.delivery, letter.pictures)
             look_at = self._clock() + FIRST_LOOK
             await db.messages.mark_sending(message, letter.thread_ts, letter.draft.digest, look_at)
             if message.sending_after:
                 await db.messages.suspect(message.key, self._clock())
         await rate.take()
         try:
-            reply = await self._api.call(
+            reply = await self._api.write(
                 "chat.postMessage",
                 channel=message.channel,
                 unfurl_links=letter.draft.shares_files,
@@ -109,7 +121,7 @@ class Poster:
                 **({"thread_ts": letter.thread_ts} if letter.thread_ts else {}),
                 **letter.body(message.key),
             )
-        except Refused as refusal:
+        except (Refused, UnknownRefusal) as refusal:
             await self._refused(message, letter, refusal)
         except TryLater as fault:
             if fault.unsent:
@@ -122,41 +134,72 @@ class Poster:
         before = await self._threads.posted(message, ts)
         if isinstance(message.content, Results | Fold) and not message.folded_into:
             metrics.POST_DELAY.observe(self._clock() - message.created_at)
-        if before and before.response_url and before.channel != before.asked_in:
-            draft = answers.moved(self._workspace.scene(), replace(before, card_ts=ts))
-            with contextlib.suppress(TryLater):  # the card says it too
-                await self._api.respond(before.response_url, answers.private(draft))
+        if before:
+            await self._notices.card_posted(before, ts)
 
-    async def _refused(self, message: Message, letter: Letter, refusal: Refused) -> None:
-        if refusal.code == "missing_scope":
-            raise NeedsAdmin("The Slack app lacks the chat:write scope. Run `jobbot doctor`.")
+    async def _refused(
+        self, message: Message, letter: Letter, refusal: Refused | UnknownRefusal
+    ) -> None:
+        is_unknown = isinstance(refusal, UnknownRefusal)
+        if is_unknown and message.failures < UNKNOWN_FOR_MINUTES:
+            raise refusal
         may_join = refusal.code == "not_in_channel" and letter.begins_a_thread
-        if may_join and await self._workspace.join(message.channel):
+        watch = letter.watch if letter.watch and letter.watch.mentions else None
+        has_another_way = message.is_fold or (watch and message.failures >= UNKNOWN_FOR_AN_HOUR)
+        if may_join and await self._join(message):
             wait = after_failures(message.failures) if message.failures else 0
             await self._postpone(replace(message, failures=message.failures + 1), wait)
         elif plainer := refusals.next_form(message, refusal):
-            await self._postpone(plainer, plainer.failures)
-        elif letter.watch and letter.watch.mentions:
-            await self._move(message, letter.watch)
+            await self._postpone(plainer, 0 if is_unknown else plainer.failures)
+        elif is_unknown and not has_another_way:
+            log.warning("Message %s is waiting: %s", message.key, refusal)
+            in_full = replace(message, plainness=0, failures=message.failures + 1)
+            await self._postpone(in_full, LONGEST_BACK_OFF)
+        elif watch and not await self._links_will_do(message, refusal.code):
+            await self._move(message, watch, str(refusal))
         else:
             log.warning(
                 "Message %s cannot be posted in %s: %s", message.key, message.channel, refusal
             )
-            async with self._store.transaction() as db:
-                await db.messages.mark_shown(message, "", self._clock())
-                if isinstance(message.content, Fold):
-                    await db.messages.unfold(message.content.endings)
+            await self._drop(message)
 
-    async def _move(self, message: Message, watch: Watch) -> None:
+    async def _join(self, message: Message) -> bool:
+        try:
+            return await self._workspace.join(message.channel)
+        except UnknownRefusal:
+            if message.failures < UNKNOWN_FOR_MINUTES:
+                raise
+            return False
+
+    async def _links_will_do(self, message: Message, code: str) -> bool:
+        """Whether these are forbidden files that the ending links to where they came from."""
+        if code != codes.FORBIDS_FILES or not isinstance(message.content, Files):
+            return False
+        ending = await self._store.read.messages.get(message.parent)
+        if not (ending and isinstance(ending.content, Results)):
+            return False
+        return all(output.url for *_, output in ending.content.outputs)
+
+    async def _drop(self, message: Message) -> None:
+        async with self._store.transaction() as db:
+            await db.messages.mark_shown(message, "", self._clock())
+            if message.is_fold:
+                await db.messages.unfold(message.key)
+
+    async def _move(self, message: Message, watch: Watch, why: str) -> None:
         direct = {}
         for user in watch.mentions:
-            with contextlib.suppress(Refused):
+            try:
                 direct[user] = await self._workspace.direct_channel(user)
+            except Refused as refusal:
+                why = str(refusal)
         if direct and (watch.channel not in direct.values() or watch.thread):
             await self._threads.move(watch.id, direct)
             return
-        log.warning("Message %s can reach neither its channel nor its owner", message.key)
+        log.warning("Message %s can reach neither its channel nor its owner: %s", message.key, why)
         await self._postpone(replace(message, failures=1, plainness=0), NOWHERE_TO_POST)
+        reason = f"I can post neither here nor in a direct message to you. {why}."
+        await self._notices.cannot_post(watch.id, reason)
 
     async def _try_later(self, message: Message, fault: TryLater | NeedsAdmin) -> None:
         if isinstance(fault, TryLater) and fault.after is not None:
@@ -172,6 +215,12 @@ class Poster:
         """Stores the message as given, so one read before a failed post is no longer in doubt."""
         async with self._store.transaction() as db:
             await db.messages.postpone(message, self._clock() + seconds)
+
+
+def _reason(fault: TryLater | NeedsAdmin) -> str:
+    if isinstance(fault, NeedsAdmin):
+        return f"An admin can mend this: {fault}"
+    return f"My posts keep failing: {fault}."
 
 
 class _InDoubt(TryLater):

@@ -7,13 +7,13 @@ from functools import partial
 from jobbot.background import PAUSE_AFTER_FAULT, Bucket, Crew, forever
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Fold
 from jobbot.core.pacing import after_failures
 from jobbot.slack.api import SlackApi
 from jobbot.slack.sending.composer import Composer
 from jobbot.slack.sending.editor import Editor
 from jobbot.slack.sending.folder import Folder
 from jobbot.slack.sending.history import History
+from jobbot.slack.sending.isolation import isolated
 from jobbot.slack.sending.poster import Poster
 from jobbot.slack.sending.tidier import Tidier
 from jobbot.slack.workspace import Workspace
@@ -37,7 +37,7 @@ class Sender:
     ) -> None:
         self._store, self._threads, self._workspace, self._clock = store, threads, workspace, clock
         composer = Composer(store.read, workspace)
-        history = History(api, workspace.identity.bot)
+        history = History(api, workspace.identity, clock)
         self._poster = Poster(store, threads, api, workspace, composer, history, clock)
         self._tidier = Tidier(store, api, history, clock)
         self._folder = Folder(store, composer, workspace, clock)
@@ -79,14 +79,16 @@ class Sender:
     async def _post_next(self, channel: str) -> None:
         queue, messages = self._queues[channel], self._store.read.messages
         message = await messages.next_post(channel, self._clock())
-        if not (message and isinstance(message.content, Fold)):
+        if not (message and message.is_fold):
             queue.folding = await self._folder.fold(channel, already_folding=queue.folding)
             if queue.folding:
                 message = await messages.next_post(channel, self._clock())
         if message is None:
             return
         self._under_way.add(message.key)
-        went_well = await self._poster.advance(message, queue.rate)
+        went_well = True  # a fault in one message says nothing about Slack
+        async with isolated(self._store, message.key, self._clock):
+            went_well = await self._poster.advance(message, queue.rate)
         self._under_way.discard(message.key)
         queue.failures = 0 if went_well else queue.failures + 1
         if queue.failures > 1:

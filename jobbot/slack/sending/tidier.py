@@ -41,12 +41,14 @@ class Tidier:
             return
         try:
             await self._delete_copies(message)
-        except (TryLater, NeedsAdmin):
+        except Refused as refusal:
+            log.warning("Message %s may stand twice: %s", key, refusal)
+        except Exception as fault:
+            if not isinstance(fault, TryLater | NeedsAdmin):
+                log.exception("The search for copies of message %s failed, and is put off", key)
             async with self._store.transaction() as db:
                 await db.messages.suspect(key, self._clock())  # to the back of the queue
             return
-        except Refused as refusal:
-            log.warning("Message %s may stand twice: %s", key, refusal)
         async with self._store.transaction() as db:
             await db.messages.mark_tidied(key, since)
 

@@ -1,9 +1,9 @@
 """Posting, editing and deleting messages."""
 
 from jobbot.demo.slack import content, reading
-from jobbot.demo.slack.model import Channel, Message
+from jobbot.demo.slack.model import TEAM_URL, Channel, Message
 from jobbot.demo.slack.objects import message_json
-from jobbot.demo.slack.wire import Json, Refusal, flag, required
+from jobbot.demo.slack.wire import Json, Refusal, flag, required, walk
 from jobbot.demo.slack.workspace import Workspace
 
 LONGEST_EDIT = 4_000
@@ -12,6 +12,7 @@ LONGEST_EDIT = 4_000
 def post_message(slack: Workspace, args: Json) -> Json:
     channel = _writable_channel(slack, args)
     text, blocks = content.text_and_blocks(slack, args)
+    _check_files_are_allowed(channel, text, blocks)
     metadata, warning = content.metadata_and_warning(args)
     root = channel.by_ts.get(args.get("thread_ts", ""))
     if root and root.thread_ts:
@@ -21,6 +22,7 @@ def post_message(slack: Workspace, args: Json) -> Json:
     message = slack.draft(channel.id, text, blocks, thread_ts=thread_ts, link_names=link_names)
     message.metadata = metadata
     _share_linked_files(slack, message)
+    channel.shared_files |= _shown_files(blocks) | {file.id for file in message.files}
     slack.post(message)
     return _receipt(message) | {"message": message_json(slack, message)} | warning
 
@@ -37,15 +39,18 @@ def post_ephemeral(slack: Workspace, args: Json) -> Json:
 
 def update(slack: Workspace, args: Json) -> Json:
     message = _own_message(slack, args, "cant_update_message")
-    if slack.channels[message.channel].archived:
+    channel = slack.channels[message.channel]
+    if channel.archived:
         raise Refusal("is_inactive")
     text, blocks = content.text_and_blocks(slack, args)
+    _check_files_are_allowed(channel, text, blocks)
     if len(text) > LONGEST_EDIT:
         raise Refusal("msg_too_long")
     metadata, warning = content.metadata_and_warning(args)
     message.metadata = metadata or message.metadata
+    # Only a new post shares a file (slackapi/java-slack-sdk#1441).
+    message.broken = _shown_files(blocks) - channel.shared_files
     slack.edit(message, text, blocks)
-    _share_linked_files(slack, message)
     return _receipt(message) | {"text": text, "message": message_json(slack, message)} | warning
 
 
@@ -72,6 +77,17 @@ def _own_message(slack: Workspace, args: Json, otherwise: str) -> Message:
     if not message.from_bot:
         raise Refusal(otherwise)
     return message
+
+
+def _shown_files(blocks: list[Json]) -> set[str]:
+    return {node["slack_file"].get("id") for node in walk(blocks) if "slack_file" in node}
+
+
+def _check_files_are_allowed(channel: Channel, text: str, blocks: list[Json]) -> None:
+    links = reading.links(blocks + reading.as_blocks(text))
+    has_files = _shown_files(blocks) or any(url.startswith(f"{TEAM_URL}files/") for url in links)
+    if channel.forbids_files and has_files:
+        raise Refusal("slack_connect_file_link_sharing_blocked")
 
 
 def _share_linked_files(slack: Workspace, message: Message) -> None:
