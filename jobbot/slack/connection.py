@@ -45,7 +45,8 @@ async def reach(call: Callable[[], Awaitable[T]], *, patiently: bool) -> T:
             failures += 1
             if not patiently and failures == TRIES_WHEN_NEW:
                 raise NeedsAdmin(
-                    f"Cannot reach Slack: {fault}. Check the network and SLACK_API_URL."
+                    f"Cannot reach Slack: {fault}. "
+                    "Check the network, HTTPS_PROXY, SSL_CERT_FILE and SLACK_API_URL."
                 ) from None
             log.log(
                 logging.WARNING if patiently else logging.DEBUG, "Cannot reach Slack: %s", fault
