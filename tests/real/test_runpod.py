@@ -1,23 +1,7 @@
 """Jobs that the RunPod SDK's own worker runs, from the command to the ending."""
 
-import pytest
-
 from tests.real.processes import wait_for
-from tests.real.runpod_queue import queue_with_workers
-from tests.real.workspace import bot_in_workspace, words
-
-
-@pytest.fixture(scope="module")
-def runpod(tmp_path_factory):
-    with queue_with_workers(tmp_path_factory.mktemp("runpod")) as queue:
-        yield queue
-
-
-@pytest.fixture(scope="module")
-def workspace(tmp_path_factory, runpod):
-    settings = {"RUNPOD_API_KEY": "rpa_0123456789", "RUNPOD_ENDPOINT_BASE_URL": runpod.url}
-    with bot_in_workspace(tmp_path_factory.mktemp("bot"), **settings) as workspace:
-        yield workspace
+from tests.real.workspace import words
 
 
 def test_a_base64_picture_is_shown_in_the_ending(runpod, workspace):

@@ -49,18 +49,21 @@ def bot_in_workspace(folder, **settings):
         wait_for_port(slack_port, emulator, slack_log)
         with process([sys.executable, "-m", "jobbot", "run"], bot_log, settings) as bot:
             wait_for_port(bot_port, bot, bot_log)
-            yield Workspace(slack_url, bot_url, bot_log)
+            yield Workspace(slack_url, bot_url, bot_log, settings)
 
 
 class Workspace:
-    def __init__(self, slack_url, bot_url, bot_log):
+    def __init__(self, slack_url, bot_url, bot_log, settings):
         self.user = WebClient(USER_TOKEN, base_url=f"{slack_url}/api/")
         self._response_url = f"{slack_url}/services/{TEAM}/{APP['bot_id']}/any"  # posts to #general
-        self.bot_url, self.bot_log = bot_url, bot_log
+        self.bot_url, self.bot_log, self.settings = bot_url, bot_log, settings
+
+    def new_channel(self):
+        return self.user.conversations_create(name=uuid.uuid4().hex)["channel"]["id"]
 
     def command(self, text):
         """Type /jobstatus in a new channel. The emulator has no commands, so this signs its own."""
-        channel = self.user.conversations_create(name=uuid.uuid4().hex)["channel"]["id"]
+        channel = self.new_channel()
         form = {"team_id": TEAM, "user_id": USER, "channel_id": channel}
         form["response_url"] = self._response_url
         body, now = urlencode(form | {"command": "/jobstatus", "text": text}), str(int(time.time()))
