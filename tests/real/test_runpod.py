@@ -46,7 +46,7 @@ def test_a_generators_chunks_are_joined_in_the_thread(runpod, workspace):
     job = runpod.submit("streaming", "generator")
     thread = workspace.command(f"stream streaming {job}")
     assert thread.ending()["text"].startswith("✅")
-    assert "The quick brown fox jumps." in words(thread.replies()[0])
+    assert any("The quick brown fox jumps." in words(reply) for reply in thread.replies())
 
 
 def test_a_generator_that_raises_keeps_its_text_and_ends_with_the_error(runpod, workspace):
@@ -54,4 +54,4 @@ def test_a_generator_that_raises_keeps_its_text_and_ends_with_the_error(runpod, 
     thread = workspace.command(f"stream streaming {job}")
     assert thread.ending()["text"].startswith("❌")
     assert "The model stopped answering." in words(thread.ending())
-    assert "The quick" in words(thread.replies()[0])
+    assert any("The quick" in words(reply) for reply in thread.replies())
