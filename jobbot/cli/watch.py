@@ -2,21 +2,22 @@
 
 import asyncio
 import json
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jobbot.backends.failures import holds_error
-from jobbot.backends.values import fields, unquoted
 from jobbot.backends.wire import Exchange, Request
 from jobbot.cli.terminal import Exit, complain, say
 from jobbot.cli.words import as_typed
+from jobbot.core.decoding import decode
 from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.parsing import LONGEST_COMMAND
 from jobbot.core.parsing.cleaning import echo
-from jobbot.core.parsing.vocabulary import is_english
+from jobbot.core.parsing.replies import is_reply_without_id
+from jobbot.core.parsing.vocabulary import is_plain_word
 from jobbot.core.secrets import Scrubber
 from jobbot.polling.client import BackendClient
 from jobbot.settings import Settings
@@ -55,8 +56,8 @@ async def watch(settings: Settings, body: Mapping[str, str | None]) -> Exit:
 
 
 def with_input(words: Sequence[str], data: bytes) -> str:
-    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell redirects
-    piped = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+    """Put standard input in place of the `-` among the words."""
+    piped = decode(data)
     if _is_a_refusal(piped):
         raise Mistake(
             f'Standard input holds no job id, but "{echo(piped, 200)}". Did the submit fail?'
@@ -65,12 +66,9 @@ def with_input(words: Sequence[str], data: bytes) -> str:
 
 
 def _is_a_refusal(piped: str) -> bool:
-    """What `curl` passes on from a failed submit: plain words, or an error with no id."""
-    if reply := fields(unquoted(piped)):
-        has_id = any(name.endswith("id") for name in reply)
-        return not has_id and (holds_error(reply) or "detail" in reply)
-    words = [word.strip(".,:!") for word in piped.split()]
-    return any(map(str.isalpha, words)) and all(map(is_english, words))
+    """Whether it reads as a failed submit: JSON with no id, or words and an HTTP status."""
+    words = [word.strip(".,:!") for word in piped.split() if not re.fullmatch("[45][0-9]{2}", word)]
+    return is_reply_without_id(piped.strip()) or (bool(words) and all(map(is_plain_word, words)))
 
 
 def _create(settings: Settings, body: Mapping[str, str | None]) -> Exchange[dict[str, Any]]:

@@ -196,7 +196,7 @@ async def test_the_command_line_hands_a_submit_reply_to_the_bot(team, capsys):
     assert (await team.http("GET", f"{WATCHES}/{watch_id}"))[1]["jobs"][0]["id"] == job.id
     await until(team.posts)
 
-    text = cli.with_input(["runpod", "ours", "-"], b'{"status": "IN_QUEUE"}')
+    text = cli.with_input(["runpod", "ours", "-"], b"../x1")
     assert await cli.watch(settings, {"text": text}) is Exit.CANNOT_TELL
     assert "id" in capsys.readouterr().err
 

@@ -1,11 +1,19 @@
-"""Text, as people type it and Slack delivers it, to a Command.
+"""Turns text, as people type it and Slack delivers it, into a Command.
 
-Text is cleaned (`cleaning`), cut into tokens (`tokens`) and handed to the command that its first
-word names (`grammar`). What makes a good id or endpoint is the catalog's to say (`resolving`).
+grammar     picks the command by its first word: start here
+jobs        reads the jobs to watch, and holds the rule for which words are ids
+messages    finds jobs in a message that is not a command
+channels    reads the commands for a channel
+listing     reads `list`
+tokens      cuts text into tokens, using `tables` and `replies` for what was pasted
+resolving   turns a backend's name, an endpoint and ids into job keys
+vocabulary  tells ids from ordinary words
+cleaning    undoes autocorrect and hides pasted keys
 """
 
-from jobbot.core.parsing.grammar import LONGEST_COMMAND, is_reserved, parse
-from jobbot.core.parsing.prose import find_jobs
+from jobbot.core.parsing.grammar import is_reserved, parse
+from jobbot.core.parsing.messages import find_jobs
 from jobbot.core.parsing.resolving import LONGEST_LABEL, resolve
+from jobbot.core.parsing.tokens import LONGEST_COMMAND
 
 __all__ = ["LONGEST_COMMAND", "LONGEST_LABEL", "find_jobs", "is_reserved", "parse", "resolve"]

@@ -1,7 +1,8 @@
-"""The commands that act on a channel: subscriptions, muting, digests and statistics."""
+"""Reads the commands that act on a channel: subscriptions, muting, digests and statistics."""
 
 import re
 from contextlib import suppress
+from datetime import time
 
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import (
@@ -17,10 +18,16 @@ from jobbot.core.commands import (
 )
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing.cleaning import echo
-from jobbot.core.parsing.resolving import checked_endpoint, checked_label
-from jobbot.core.parsing.spellings import Spellings
-from jobbot.core.parsing.times import seconds_in, time_of_day
-from jobbot.core.parsing.tokens import OPTIONS, Kind, Token, meaningful, option, retyped
+from jobbot.core.parsing.resolving import Spellings, checked_endpoint, checked_label
+from jobbot.core.parsing.tokens import (
+    OPTIONS,
+    Kind,
+    Token,
+    mark_backends,
+    meaningful,
+    option,
+    retyped,
+)
 from jobbot.core.parsing.vocabulary import fold, nearest
 
 _MOST_DAYS = 30
@@ -42,6 +49,18 @@ _PICKED_MENTION = re.compile(
 )
 # A digit, or the full length, tells an id from a name in capitals.
 _TYPED_MENTION = re.compile(r"@?(?:([UWS](?=.*[0-9]|.{8})[A-Z0-9]{1,20})|((?i:here|channel)))")
+_UNITS = {
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hrs hour hours",
+    86_400: "d day days",
+    7 * 86_400: "w wk week weeks",
+    30 * 86_400: "month",
+}
+_SECONDS = {word: seconds for seconds, words in _UNITS.items() for word in words.split()}
+_AMOUNT = re.compile(r"(?:([0-9]{1,12}(?:\.[0-9]{1,6})?|\.[0-9]{1,6}) ?|(?:an?|one) )?([a-z]+) ?")
+_TIME_OF_DAY = re.compile(r"([0-9]{1,2})(?:[:.h]?([0-9]{2}))?(?::00)? ?(?:([ap])\.?m?\.?)?")
+_NAMED_TIMES = {"noon": time(12), "midday": time(12), "midnight": time(0)}
 
 
 def subscribe(tokens: list[Token], spellings: Spellings) -> Subscribe:
@@ -65,7 +84,7 @@ def digest(tokens: list[Token], _: Spellings) -> Digest:
     typed = _phrase(tokens)
     if typed.lower() in ("off", "stop", "none", "never"):
         return Digest(None)
-    if (at := time_of_day(typed)) is not None:
+    if (at := _time_of_day(typed)) is not None:
         return Digest(at)
     raise Mistake(
         f'"{echo(typed)}" is not a time of day.' if typed else "The time of day is missing.",
@@ -82,7 +101,7 @@ def stats(tokens: list[Token], spellings: Spellings) -> Stats:
 
 def _is_period(token: Token) -> bool:
     number = re.fullmatch(r"-?[0-9.]{1,6}", token.text)
-    return bool(token.word) and bool(number or seconds_in(token.text) is not None)
+    return bool(token.word) and bool(number or _seconds_in(token.text) is not None)
 
 
 def _phrase(tokens: list[Token]) -> str:
@@ -90,7 +109,7 @@ def _phrase(tokens: list[Token]) -> str:
 
 
 def _seconds(typed: str, command: str, sample: str) -> float:
-    seconds = seconds_in(typed)
+    seconds = _seconds_in(typed)
     if not seconds:
         raise Mistake(
             f'"{echo(typed)}" is not a length of time.',
@@ -103,6 +122,29 @@ def _seconds(typed: str, command: str, sample: str) -> float:
             example=f"{command} {_MOST_DAYS}d",
         )
     return seconds
+
+
+def _seconds_in(text: str) -> float | None:
+    """`2h`, `1h30m`, `2 hours`, `an hour` or `week`. None for anything else."""
+    text, position, total = text.lower(), 0, 0.0
+    while position < len(text):
+        amount = _AMOUNT.match(text, position)
+        if not amount or amount[2] not in _SECONDS or (not amount[1] and len(amount[2]) < 3):
+            return None
+        total += float(amount[1] or 1) * _SECONDS[amount[2]]
+        position = amount.end()
+    return total if text else None
+
+
+def _time_of_day(text: str) -> time | None:
+    """`09:00`, `9am`, `9:30 pm` or `noon`. None for anything else."""
+    text = text.lower()
+    if not (match := _TIME_OF_DAY.fullmatch(text)):
+        return _NAMED_TIMES.get(text)
+    hour, minute, half = int(match[1]), int(match[2] or 0), match[3]
+    if minute > 59 or hour not in (range(1, 13) if half else range(24)):
+        return None
+    return time(hour % 12 + 12 * (half == "p") if half else hour, minute)
 
 
 def _one_mention(tokens: list[Token]) -> str:
@@ -132,13 +174,13 @@ def _filter(
 ) -> Filter:
     spelling: Spelling | None = None
     endpoint, events = option(tokens, "endpoint"), frozenset[Event]()
-    for item in spellings.mark([token for token in tokens if token.kind is not Kind.NOISE]):
-        if isinstance(item, Spelling):
-            if merged := (spellings.merge(spelling, item) if spelling else item):
+    for item in mark_backends([each for each in tokens if each.kind is not Kind.NOISE], spellings):
+        if backend := item.spelling:
+            if merged := (spellings.merge(spelling, backend) if spelling else backend):
                 spelling = merged
             else:
                 raise Mistake(
-                    f"{command} takes one backend at a time.", example=f"{command} {item.word}"
+                    f"{command} takes one backend at a time.", example=f"{command} {backend.word}"
                 )
         elif item.kind is Kind.MENTION or item.word in _GLUE or item.name not in ("", "state"):
             continue

@@ -11,24 +11,18 @@ from jobbot.core.commands import (
     Event,
     Help,
     ListSubscriptions,
-    Spelling,
     Unmute,
     Unwatch,
 )
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing import channels
 from jobbot.core.parsing.cleaning import echo
-from jobbot.core.parsing.links import unknown_link
+from jobbot.core.parsing.jobs import first_link, job_ids, watch
 from jobbot.core.parsing.listing import list_jobs
-from jobbot.core.parsing.resolving import bad_id, could_be_id
-from jobbot.core.parsing.spellings import Spellings
-from jobbot.core.parsing.tokens import OPTIONS, Kind, Token, meaningful, tokenize
-from jobbot.core.parsing.vocabulary import ASIDES, fold
-from jobbot.core.parsing.watching import job_ids, watch
+from jobbot.core.parsing.resolving import Spellings, bad_id, could_be_id, unknown_link
+from jobbot.core.parsing.tokens import OPTIONS, Kind, Token, mark_backends, meaningful, tokenize
+from jobbot.core.parsing.vocabulary import ASIDES, PREAMBLE, fold
 
-LONGEST_COMMAND = 150_000  # 500 status URLs, each of which Slack may send twice as <url|url>
-
-_PREAMBLE = ("/jobstatus", "jobstatus", "jobbot", "watch", "status", "please")
 _COMMANDS: dict[str, Callable[[list[Token], Spellings], Command]] = {
     "help": lambda *_: Help(),
     "list": list_jobs,
@@ -53,12 +47,11 @@ _OTHER_WORDINGS = {
 
 
 def parse(text: str, catalog: Catalog) -> Command:
-    """Raises Mistake, which never holds a pasted key, for text that is no command."""
-    check_length(text)
-    tokens = _without_preamble(tokenize(text, catalog))
+    """Read a command. Raises Mistake, which never holds a pasted key, for text that is none."""
+    spellings = Spellings(catalog)
+    tokens = _without_preamble(tokenize(text, spellings))
     if not tokens:
         return Help()
-    spellings = Spellings(catalog)
     # An option may come anywhere, even before the command's word.
     start = next((index for index, token in enumerate(tokens) if not token.name), 0)
     for length in (2, 1):
@@ -71,27 +64,19 @@ def parse(text: str, catalog: Catalog) -> Command:
 def is_reserved(word: str) -> bool:
     """Whether a backend of this name could be taken for part of a command."""
     other_wordings = (words[0] for words in _OTHER_WORDINGS)
-    reserved = {*_COMMANDS, *other_wordings, *_PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl"}
+    reserved = {*_COMMANDS, *other_wordings, *PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl"}
     return fold(word) in reserved
-
-
-def check_length(text: str) -> None:
-    if len(text) > LONGEST_COMMAND:
-        raise Mistake(
-            f"That is too long: the limit is {LONGEST_COMMAND:,} characters, "
-            f"and it has {len(text):,}."
-        )
 
 
 def _without_preamble(tokens: list[Token]) -> list[Token]:
     for index, token in enumerate(tokens):
-        if token.kind not in (Kind.NOISE, Kind.MENTION) and token.word not in _PREAMBLE:
+        if token.kind not in (Kind.NOISE, Kind.MENTION) and token.word not in PREAMBLE:
             return tokens[index:]
     return []
 
 
 def _refuse_stop(job_id: str) -> NoReturn:
-    """A wrong guess would either end a job or leave one running unwatched."""
+    """Ask what `stop` means, since a wrong guess would end a job or leave it unwatched."""
     raise Mistake(
         '"stop" could mean the watch or the job. To stop watching:',
         example=f"unwatch {echo(job_id)}",
@@ -100,16 +85,15 @@ def _refuse_stop(job_id: str) -> NoReturn:
 
 
 def _one_id(command: str, tokens: list[Token], spellings: Spellings) -> str:
-    """The id alone finds a watched job, so a backend and endpoint beside it are passed over."""
-    marked = spellings.mark(meaningful(tokens))
-    rest = [item for item in marked if isinstance(item, Token)]
-    ids = list(dict.fromkeys(job_ids(rest)))
-    named = [item for item in marked if isinstance(item, Spelling)]
-    if len(ids) == 2 and len(named) == 1 and named[0].placeholder:
-        del ids[0 if isinstance(marked[0], Spelling) else 1]
+    """Read the one id that a command acts on. A backend and endpoint beside it are not needed."""
+    marked = mark_backends(meaningful(tokens), spellings)
+    words = [token for token in marked if (token.word or token.is_id) and not token.is_filler]
+    if len(words) == 2 and any(token.spelling and token.spelling.placeholder for token in marked):
+        marked = [words[1] if marked[0].spelling else words[0]]
+    ids = list(dict.fromkeys(token.text for token in job_ids(marked, f"{command} {{}}")))
     if not ids:
-        if links := [token for token in rest if token.kind is Kind.LINK]:
-            raise unknown_link(links[0].text)
+        if link := first_link(marked):
+            raise unknown_link(link)
         raise Mistake(
             "The job id is missing.",
             example=f"{command} <id>",

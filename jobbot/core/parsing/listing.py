@@ -1,11 +1,11 @@
-"""`list [states] [search words]`."""
+"""Reads `list [states] [search words]`."""
 
 import re
 
 from jobbot.core.commands import ListJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing.cleaning import HIDDEN, echo
-from jobbot.core.parsing.spellings import Spellings
+from jobbot.core.parsing.resolving import Spellings
 from jobbot.core.parsing.tokens import Kind, Token, option, unwrap
 from jobbot.core.parsing.vocabulary import fold, nearest
 from jobbot.core.snapshot import State
@@ -36,7 +36,7 @@ _GLUE = ("my", "jobs", "and", "or", "please")
 
 
 def list_jobs(tokens: list[Token], spellings: Spellings) -> ListJobs:
-    """A state's word is searched for only in quotes."""
+    """Split the words into states and a search. In quotes, a state's word is searched for."""
     states = {state for token in tokens if token.name == "state" for state in _named(token.text)}
     words = [token for token in tokens if token.raw and not token.name]
     searched: list[Token] = []

@@ -1,12 +1,15 @@
-"""A spelling, an endpoint and ids, each already told apart, to the jobs that they name."""
+"""Turns a backend's name, an endpoint and ids, or a URL, into the keys of jobs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import urlsplit, urlunsplit
 
 from jobbot.core.commands import MOST_JOBS, Candidates, Catalog, Spelling, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing.cleaning import HIDDEN, echo, hide_keys, visible
-from jobbot.core.parsing.spellings import Spellings, form_of
+from jobbot.core.parsing.cleaning import HIDDEN, echo, hide_keys, undo_autocorrect, visible
+from jobbot.core.parsing.vocabulary import fold, nearest
 from jobbot.core.snapshot import JobKey
 from jobbot.core.text import one_line
 
@@ -14,12 +17,96 @@ LONGEST_LABEL = 100
 
 _LONGEST_PART = 1000  # far above any real id or endpoint; bounds the search for keys in one
 _SAMPLE_ID = "00000000-0000-4000-8000-000000000000"
+_SITE = re.compile(r"(?:www\.)?([\w-]+)\.(?:ai|com|io|cloud|run)")  # as in fal.ai
+
+
+class Spellings:
+    """Looks up the words that name backends, however they were typed."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.all = tuple(catalog.spellings)
+        self.on = tuple(filter(self.is_on, self.all))
+        self._exact = {spelling.word.lower(): spelling for spelling in self.all}
+        self._folded = {fold(spelling.word): spelling for spelling in reversed(self.all)}
+        self._by_endpoint = {
+            spelling.endpoint: replace(spelling, fallback="")
+            for spelling in self.all
+            if spelling.endpoint
+        }
+
+    def named(self, word: str) -> Spelling | None:
+        # Exact forms first, since two spellings may differ only by an underscore.
+        lower = word.lower()
+        return (
+            self._exact.get(lower)
+            or self._exact.get(lower.replace("-", "_").replace(" ", "_"))
+            or self._folded.get(fold(word))
+            or self._by_endpoint.get(lower)
+            or self._exact.get(site[1] if (site := _SITE.fullmatch(lower)) else "")
+        )
+
+    def require(self, word: str) -> Spelling:
+        if spelling := self.named(word):
+            return spelling
+        guess = nearest(word, self._exact)
+        raise Mistake(
+            f'There is no backend called "{echo(word)}".'
+            + (f' Did you mean "{guess}"?' if guess else ""),
+            hint=self.hint(),
+            field="backend",
+        )
+
+    def is_on(self, spelling: Spelling) -> bool:
+        return self.catalog.missing_variable(spelling.backend) is None
+
+    def with_fallback(self, spelling: Spelling) -> list[Spelling]:
+        fallback = self._exact.get(spelling.fallback.lower())
+        return [spelling, fallback] if fallback else [spelling]
+
+    def usable(self, spelling: Spelling) -> list[Spelling]:
+        """Whichever of it and its fallback are on, best first. A Mistake if neither is."""
+        choices = self.with_fallback(spelling)
+        if on := [choice for choice in choices if self.is_on(choice)]:
+            return on
+        missing = (self.catalog.missing_variable(choice.backend) or "" for choice in choices)
+        raise Mistake(
+            f"{spelling.word} is off here, because {' or '.join(dict.fromkeys(missing))} "
+            "has to be set first.",
+            hint="Whoever runs jobbot can set that and restart it.",
+            field="backend",
+        )
+
+    def merge(self, first: Spelling, second: Spelling) -> Spelling | None:
+        """The one thing that two names mean together, as `stream seedream` does, or None."""
+        for vendor, product in ((first, second), (second, first)):
+            for choice in self.with_fallback(product):
+                if choice.backend != vendor.backend:
+                    continue
+                if choice.endpoint == vendor.endpoint or not choice.endpoint:
+                    return replace(vendor, streams=vendor.streams or choice.streams)
+                if vendor.placeholder:
+                    return replace(choice, streams=vendor.streams, fallback="")
+        return None
+
+    def hint(self) -> str:
+        words = sorted(spelling.word for spelling in self.on)
+        return f"Backends here: {', '.join(words)}." if words else "No backend is on here."
+
+    def form(self, job_id: str = "<id>") -> str:
+        """A command to copy, for when nothing says which backend was meant."""
+        return form_of((self.on or self.all)[0], job_id=job_id) if self.all else ""
+
+
+def form_of(spelling: Spelling, endpoint: str = "", job_id: str = "<id>") -> str:
+    endpoint = (endpoint or spelling.placeholder) if spelling.placeholder else ""
+    return " ".join(filter(None, [spelling.word, endpoint, job_id]))
 
 
 def resolve(
     word: str, endpoint: str, job_ids: Sequence[str], catalog: Catalog, label: str = ""
 ) -> WatchJobs:
-    """For callers that send parts. Ids are taken exactly as given."""
+    """Build a watch from separate fields, as the API gets them. Ids are taken exactly as given."""
     spellings = Spellings(catalog)
     spelling = spellings.require(word.strip())
     jobs = named_jobs(spelling, endpoint, job_ids, spellings)
@@ -71,13 +158,13 @@ def named_jobs(
 
 
 def bare_jobs(job_ids: Sequence[str], spellings: Spellings, backend: str = "") -> list[Candidates]:
-    """Each id wherever it could be asked about without more being said."""
+    """Give each id a key on every backend that can look it up without an endpoint being named."""
     job_ids = list(dict.fromkeys(job_ids))
     check_count(len(job_ids))
     places = [
         (spelling.backend, spelling.endpoint)
-        for spelling in spellings.all
-        if spellings.is_on(spelling) and backend in ("", spelling.backend)
+        for spelling in spellings.on
+        if backend in ("", spelling.backend)
         if spelling.guessable and not spelling.placeholder and not spelling.streams
     ]
     jobs = []
@@ -95,12 +182,28 @@ def bare_jobs(job_ids: Sequence[str], spellings: Spellings, backend: str = "") -
     return jobs
 
 
+def unnamed_jobs(job_ids: Sequence[str], url: str, spellings: Spellings) -> list[Candidates]:
+    """Resolve ids that came with no backend's name. `url` may be where they were submitted."""
+    if url and job_ids:
+        collection = url.partition("?")[0].rstrip("/")
+        parent = collection.rpartition("/")[0]
+        for path in collection, f"{collection}/requests", f"{parent}/status":
+            key = key_in_link(f"{path}/{job_ids[0]}", spellings.catalog)
+            if key and key.id == job_ids[0]:
+                place = Spelling(key.backend, key.backend, summary="", endpoint=key.endpoint)
+                return named_jobs(place, "", job_ids, spellings)
+        for spelling in map(spellings.named, _host_of(url).split(".")):
+            if spelling and not spelling.placeholder:
+                return named_jobs(spelling, "", job_ids, spellings)
+    return bare_jobs(job_ids, spellings)
+
+
 def jobs_at(endpoint: str, job_ids: Sequence[str], spellings: Spellings) -> list[Candidates]:
     """Each id on every backend that could have such an endpoint, or else as a bare id."""
     places = [
         (spelling.backend, endpoint)
-        for spelling in spellings.all
-        if spellings.is_on(spelling) and spelling.guessable and spelling.placeholder
+        for spelling in spellings.on
+        if spelling.guessable and spelling.placeholder
         if not _holds_key(endpoint)
     ]
     jobs = []
@@ -111,9 +214,36 @@ def jobs_at(endpoint: str, job_ids: Sequence[str], spellings: Spellings) -> list
 
 
 def linked_job(key: JobKey, spellings: Spellings) -> Candidates:
-    """A URL leaves no doubt about the backend, so no fallback stands in for one that is off."""
+    """The job that a URL names. Its backend must be on: a fallback would not have it."""
     spellings.usable(Spelling(key.backend, key.backend, summary=""))
     return Candidates((key,))
+
+
+def key_in_link(url: str, catalog: Catalog) -> JobKey | None:
+    """The job that a pasted URL names. The URL is never fetched."""
+    try:
+        parts = urlsplit(undo_autocorrect(url if "://" in url else f"https://{url}"))
+        if HIDDEN in parts.netloc + parts.path:
+            return None
+        return catalog.key_in_url(urlunsplit(parts._replace(fragment="")))
+    except (ValueError, Mistake):
+        return None
+
+
+def _host_of(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def unknown_link(url: str) -> Mistake:
+    # Only the host is repeated, since any other part of a URL may be a secret.
+    host = echo(_host_of(url))
+    return Mistake(
+        f"That link{f' to {host}' if host else ''} is not the status URL of a job.",
+        hint="Give the backend and the job id instead.",
+    )
 
 
 def could_be_id(job_id: str, spellings: Spellings) -> bool:

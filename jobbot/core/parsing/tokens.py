@@ -1,12 +1,12 @@
-"""Cuts text into tokens in one pass, taking off the quotes, markup and punctuation around each."""
+"""Cuts text into tokens, taking off the quotes, markup and punctuation around each."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import islice
+from itertools import islice, takewhile
 
-from jobbot.core.commands import MOST_JOBS, Catalog
+from jobbot.core.commands import MOST_JOBS, Spelling
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing import replies
 from jobbot.core.parsing.cleaning import (
@@ -20,26 +20,34 @@ from jobbot.core.parsing.cleaning import (
     undo_autocorrect,
     visible,
 )
-from jobbot.core.parsing.links import key_in_link
+from jobbot.core.parsing.resolving import Spellings, key_in_link
+from jobbot.core.parsing.tables import Row, read_table
 from jobbot.core.parsing.vocabulary import (
     COMMANDS,
     NOUNS,
+    PREAMBLE,
     UUID,
     fold,
-    is_plainly_id,
+    is_filler,
+    is_long_id,
+    is_plain_word,
     is_uuid,
-    site_name,
 )
 from jobbot.core.snapshot import JobKey
 
+LONGEST_COMMAND = 150_000  # 500 status URLs, each of which Slack may send twice as <url|url>
 OPTIONS = ("label", "endpoint", "mention", "state", "backend")
 _MOST_WORDS = 10_000  # 20 for each job; keeps the slowest parse to a fraction of a second
 _MOST_WORDS_RETYPED = 12
+_MOST_WORDS_IN_NAME = 3
+_OPENING_WORDS = {*PREAMBLE, *COMMANDS} - {"status"}  # which is more often a heading
+_MOST_WORDS_BEFORE_TABLE = 12
 
 
 class Kind(Enum):
     WORD = auto()
-    ID = auto()  # said to be one, as in `job_id=…` or a reply's "id"
+    BACKEND = auto()  # a backend's name, once `mark_backends` has run
+    ID = auto()  # said to be one: by `job_id=…`, a reply's "id" or a table's column
     JOB = auto()  # a status URL, or an id that came with one
     LINK = auto()  # any other URL
     REPLY = auto()  # pasted JSON that holds no id; its text is its values
@@ -56,12 +64,28 @@ class Token:
     raw: str = ""  # with its punctuation
     name: str = ""  # an option's
     key: JobKey | None = None  # a JOB's
+    url: str = ""  # a JOB's, without its query
+    spelling: Spelling | None = None  # a BACKEND's
+    end: int = 0  # where it ends in the text
     quote: str = ""  # the double quote or backtick that it lies within
 
     @property
     def word(self) -> str:
-        """For comparing with the words of the grammar."""
-        return fold(self.text) if self.kind is Kind.WORD else ""
+        """A WORD's folded text, for comparing with the words of the grammar."""
+        return (fold(self.text) or self.text) if self.kind is Kind.WORD else ""
+
+    @property
+    def is_id(self) -> bool:
+        """Whether it is certainly an id, by its length or by where it was found."""
+        return is_long_id(self.text) if self.word else self.kind in (Kind.ID, Kind.JOB)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.kind is Kind.WORD and is_plain_word(self.text)
+
+    @property
+    def is_filler(self) -> bool:
+        return self.kind is Kind.WORD and is_filler(self.text)
 
 
 _OPENERS = f"([{{*~{SINGLE_QUOTES}•◦▪‣·"
@@ -81,30 +105,65 @@ _TOKEN = re.compile(
     r"|(?P<mention><[@!#][^<>]*>)"
     r"|<(?P<link>https?://[^\s<>|]+)(?:\|(?P<caption>[^<>]*))?>"
     rf"|(?P<url>https?://(?:[^{_NOT_IN_WORD}{SINGLE_QUOTES}|]|[,;](?![\s,;]|https?:))+)"
-    r"|(?P<noise>```(?:json|bash|sh|shell|console|text|txt)\n"
-    r"|:[a-z0-9_+-]{1,40}:(?!\w)|\(?[0-9]{1,3}[.):](?= +\S))"
-    r"|(?P<markdown>\[[^][]{0,200}\]\((?=https?://))"
+    r"|(?P<noise>```(?:json|bash|sh|shell|console|text|txt|csv)\n|:[a-z0-9_+-]{1,40}:(?!\w)"
+    r"|\[[^][]{0,200}\]\((?=https?://))"  # a Markdown link's caption
+    r"|\(?(?P<number>[0-9]{1,3})[.):](?=[ \t]+\S)"
     rf"|(?P<quote>[{DOUBLE_QUOTES}]|`+)"
-    rf"|(?P<word>(?:(?!https?://|{replies.OPENING})[^{_NOT_IN_WORD}])++)[,;]?",
+    r"|(?P<word>(?<!,)[0-9]{1,2}(?:,[0-9]{3})++(?![-\w,])"  # 48,211 stays whole, to be asked about
+    rf"|(?:(?!https?://|{replies.OPENING})[^{_NOT_IN_WORD}])++)[,;]?",
     re.IGNORECASE,
 )
-_AUTOLINK = re.compile(r"<(?:tel|mailto):[^<>|]*\|([^<>]*)>")
-_ZERO_WIDTH = "[\u200b-\u200d\u2060\ufeff]++"
-_DASH_AFTER_UUID = re.compile(rf"({UUID.pattern})[–—](?=[a-z]{{2}})", re.IGNORECASE)
-_NUMBERED_UUID = re.compile(rf"(?:[0-9]{{1,3}}[.)]|[-_+]*)({UUID.pattern})[-_]*", re.IGNORECASE)
+# Each pair is something that Slack, a keyboard or an SDK writes, and a plainer form of it.
+_REWRITES = [
+    (re.compile(pattern, re.IGNORECASE | re.MULTILINE), plainer)
+    for pattern, plainer in [
+        (r"<(?:tel|mailto):[^<>|]*\|([^<>]*)>", r"\1"),
+        # Zero-width spaces and long dashes occur within ids too, so they part only whole UUIDs.
+        (rf"[\u200b\u2060](?={UUID.pattern})", " "),
+        (rf"({UUID.pattern})[–—](?=[a-z]{{2}})", r"\1 "),
+        (r"(?<![^\s*~(])_(\S[^\n]{0,200}?)_(?![^\s*~).,;:!?])", r"\1"),  # italics
+        (r"(?<!\S)(id='[^'\n]{1,200}' (?!id=|label=|endpoint=)\w+=.*)", r"Printed(\1)"),  # pydantic
+    ]
+]
+_LABEL_AT_END = re.compile(r"\s(?:--)?label=[^\t\n]{0,200}\s{0,9}\Z|\Z")
+_BULLETED_UUID = re.compile(rf"(?:[0-9]{{1,3}}[.)]|[-_+]*)({UUID.pattern})[-_]*", re.IGNORECASE)
 _ALTERS_PATH = re.compile(r"[/\\]|^\.\.$")
 
 
-def tokenize(text: str, catalog: Catalog) -> list[Token]:
-    names = {spelling.word for spelling in catalog.spellings} | {*COMMANDS, "watch"}
-    text = _AUTOLINK.sub(r"\1", decode_entities(text))
-    text = hide_keys(visible(_parted(text, names)))
-    tokens = list(islice(_scan(text, catalog, set(map(fold, names))), _MOST_WORDS + 1))
+def tokenize(text: str, spellings: Spellings) -> list[Token]:
+    """Cut text into tokens, none of which holds a pasted key. Of a table, only its jobs remain."""
+    if len(text) > LONGEST_COMMAND:
+        raise Mistake(
+            f"That is too long: the limit is {LONGEST_COMMAND:,} characters, "
+            f"and it has {len(text):,}."
+        )
+    text = decode_entities(text)
+    for pattern, plainer in _REWRITES:
+        text = pattern.sub(plainer, text)
+    tokens = list(islice(_scan_with_table(hide_keys(visible(text)), spellings), _MOST_WORDS + 1))
     if len(tokens) > _MOST_WORDS:
         raise Mistake(
             f"That is too long: the limit is {_MOST_WORDS:,} words, and {MOST_JOBS} job ids."
         )
-    return _without_italics(tokens, catalog)
+    return tokens
+
+
+def mark_backends(tokens: list[Token], spellings: Spellings) -> list[Token]:
+    """Replace each backend's name, of one word or several, with one BACKEND token."""
+    marked, index = [], 0
+    while index < len(tokens):
+        found, length = tokens[index], 1
+        if found.name == "backend":
+            found = replace(found, kind=Kind.BACKEND, spelling=spellings.require(found.text))
+        following = tokens[index : index + _MOST_WORDS_IN_NAME]
+        words = [*takewhile(lambda each: each.kind is Kind.WORD and len(each.text) < 65, following)]
+        for count, last in enumerate(words, 1):
+            name = " ".join(word.text for word in words[:count])
+            if spelling := spellings.named(name):
+                found, length = Token(Kind.BACKEND, name, spelling=spelling, end=last.end), count
+        marked.append(found)
+        index += length
+    return marked
 
 
 def meaningful(tokens: list[Token]) -> list[Token]:
@@ -112,6 +171,7 @@ def meaningful(tokens: list[Token]) -> list[Token]:
 
 
 def unwrap(word: str) -> str:
+    """Take the brackets, markup and punctuation off both ends."""
     word = word.lstrip(_OPENERS)
     bare = word.rstrip(_CLOSERS)
     # The dots of `abc/..` are no full stop, and without them it might pass for `abc`.
@@ -137,54 +197,98 @@ def retyped(tokens: list[Token], wrong: Token, right: str) -> str:
             words.append(right)
         elif token.name:
             words.append(f'{token.name}="{echo(token.text)}"')
-        elif token.kind in (Kind.WORD, Kind.ID, Kind.JOB):
+        elif token.kind in (Kind.WORD, Kind.BACKEND, Kind.ID, Kind.JOB):
             words.append(echo(token.text))
     return " ".join(words) + (" …" if len(tokens) > _MOST_WORDS_RETYPED else "")
 
 
-def _parted(text: str, names: set[str]) -> str:
-    """Zero-width spaces and dashes occur within ids, so they part only what is already whole."""
-    whole = "|".join([*map(re.escape, names), UUID.pattern])
-    text = re.sub(rf"(?i)(?<![\w-])({whole}){_ZERO_WIDTH}(?=[a-z0-9])", r"\1 ", text)
-    return _DASH_AFTER_UUID.sub(r"\1 ", text)
+def _scan_with_table(text: str, spellings: Spellings) -> Iterator[Token]:
+    start = _where_a_table_would_start(text, spellings) if "\n" in text else len(text)
+    end = label.start() if (label := _LABEL_AT_END.search(text, start)) else len(text)
+    table = read_table(text[start:end].strip(" ").replace("```", ""), spellings)
+    for part in [text[:start], *table, text[end:]] if table else [text]:
+        yield from _row_tokens(part, spellings) if isinstance(part, Row) else _scan(part, spellings)
 
 
-def _scan(text: str, catalog: Catalog, names: set[str]) -> Iterator[Token]:
-    position, quote = 0, ""
+def _where_a_table_would_start(text: str, spellings: Spellings) -> int:
+    """The position after a command's own words, which share a line with a table's first cell."""
+    first = islice(_scan(text, spellings), _MOST_WORDS_BEFORE_TABLE)
+    spaced = takewhile(lambda token: text[token.end : token.end + 1] in " \n", first)
+    end, wants_endpoint = 0, False
+    for token in mark_backends([each for each in spaced if each.name != "backend"], spellings):
+        is_opening = token.kind is Kind.MENTION or token.word in _OPENING_WORDS
+        if token.is_filler and not is_opening:
+            continue
+        if token.spelling or token.name or is_opening:
+            end = token.end
+            if token.spelling or token.name == "endpoint":
+                wants_endpoint = bool(token.spelling and token.spelling.placeholder)
+        elif wants_endpoint and token.word and not is_uuid(token.text):
+            end, wants_endpoint = token.end, False
+        elif token.kind is not Kind.NOISE:
+            break
+    return end
+
+
+def _row_tokens(row: Row, spellings: Spellings) -> Iterator[Token]:
+    yield from _place_tokens(row.backend, row.endpoint, spellings)
+    if "://" in row.id:
+        yield from _scan(row.id, spellings)
+    else:
+        yield Token(Kind.ID, row.id, row.id)
+
+
+def _place_tokens(backend: str, endpoint: str, spellings: Spellings) -> Iterator[Token]:
+    """Tokens for the backend and endpoint that a row or reply gives beside its id."""
+    if spellings.named(backend):
+        yield Token(Kind.WORD, backend)
+    if endpoint:
+        yield Token(Kind.OPTION, endpoint, name="endpoint")
+
+
+def _scan(text: str, spellings: Spellings) -> Iterator[Token]:
+    position, quote, last_number = 0, "", 0
     while match := _TOKEN.search(text, position):
-        position = match.end()
+        position, raw = match.end(), match[0]
+        tokens = [Token(Kind.NOISE, "", raw)]
         if match["word"]:
-            yield from _word_tokens(match["word"], match[0], quote, names)
+            tokens = list(_word_tokens(match["word"], raw, quote, spellings))
+        elif number := match["number"]:
+            starts_line = text[max(match.start() - 1, 0) : match.start()] in "\n"
+            if starts_line or int(number) == last_number + 1:  # it numbers a list
+                last_number = int(number)
+            else:
+                tokens = [Token(Kind.WORD, number, raw)]
         elif match["quote"]:
-            quote = "" if quote else match["quote"][0]
+            quote, tokens = "" if quote else raw[0], []
         elif match["name"]:
-            yield _option_token(match, within_quotes=bool(quote))
+            tokens = [_option_token(match, within_quotes=bool(quote))]
         elif match["reply"]:
             reply = replies.read_reply(text, match.start())
-            position = reply.end
-            yield from _reply_tokens(reply, catalog, names)
+            position, tokens = reply.end, list(_reply_tokens(reply, spellings))
         elif match["mention"]:
-            yield Token(Kind.MENTION, match[0], match[0])
-        elif match["noise"] or match["markdown"]:
-            yield Token(Kind.NOISE, "", match[0])
-        else:
-            yield _link_token(match["link"] or unwrap(match["url"]), match["caption"], catalog)
+            tokens = [Token(Kind.MENTION, raw, raw)]
+        elif url := match["link"] or match["url"]:
+            tokens = [_link_token(url, match["caption"] or "", spellings)]
+        yield from (replace(token, end=position) for token in tokens)
 
 
-def _word_tokens(typed: str, raw: str, quote: str, names: set[str]) -> Iterator[Token]:
+def _word_tokens(typed: str, raw: str, quote: str, spellings: Spellings) -> Iterator[Token]:
     word = unwrap(undo_autocorrect(typed))
     name, *rest = re.split("[:=]", word, maxsplit=1)
-    if rest and fold(name) in names:
+    if rest and (spellings.named(name) or fold(name) in (*COMMANDS, "watch")):  # `seedream:<id>`
         yield Token(Kind.WORD, name, name)
-        word = raw = rest[0]
+        word = rest[0]
     if HIDDEN in word:
         yield Token(Kind.KEY, HIDDEN)
-    elif rest and fold(name) in NOUNS and rest[0]:
-        yield Token(Kind.ID, unwrap(rest[0]), raw)
-    elif listed := _NUMBERED_UUID.fullmatch(word):
+    elif rest and fold(name) in NOUNS:
+        yield Token(Kind.ID, unwrap(rest[0]), raw) if rest[0] else Token(Kind.WORD, name, raw)
+    elif listed := _BULLETED_UUID.fullmatch(word):
         yield Token(Kind.WORD, listed[1], raw, quote=quote)
     elif word.startswith("@"):
         yield Token(Kind.MENTION, word, raw)
+    elif re.match(r"[^/]*\.[^/]*/", word) and key_in_link(word, spellings.catalog):
+        yield _link_token(word, "", spellings)  # an address bar leaves out the scheme
     elif any(map(str.isalnum, word)) or _ALTERS_PATH.search(word or typed):
         yield Token(Kind.WORD, word or typed, raw, quote=quote)
     else:
@@ -198,63 +302,36 @@ def _option_token(match: re.Match[str], within_quotes: bool) -> Token:
     else:
         # A label keeps its punctuation, less whatever closes the markup around it.
         value = raw.rstrip(f"*~`{DOUBLE_QUOTES}" if within_quotes else "*~`").lstrip("*~")
-        value = value.removesuffix("_") if match[0].startswith("_") else value
     if name != "label":
         value = unwrap(undo_autocorrect(value.strip()))
     return Token(Kind.OPTION, value, raw, name)
 
 
-def _link_token(url: str, caption: str | None, catalog: Catalog) -> Token:
-    if key := key_in_link(url, catalog):
-        return Token(Kind.JOB, key.id, key.id, key=key)
-    # An id copied from a web page often brings its link along.
-    shown = unwrap(undo_autocorrect(caption or "").strip("` "))
-    if re.fullmatch(r"[-\w]+", shown) and (is_plainly_id(shown) or url.endswith(f"/{shown}")):
-        return Token(Kind.WORD, shown, shown)
-    # Slack makes a link of a vendor's name, such as fal.ai.
-    if url.endswith(f"//{shown}") and any(site_name(shown) == s.word for s in catalog.spellings):
-        return Token(Kind.WORD, shown, shown)
+def _link_token(typed: str, caption: str, spellings: Spellings) -> Token:
+    url = unwrap(typed)
+    if key := key_in_link(url, spellings.catalog):
+        raw = key.id + typed.partition(key.id)[2].partition("?")[0]
+        return Token(Kind.JOB, key.id, raw, key=key, url=url.partition("?")[0])
+    # An id copied from a web page brings its link along, and Slack makes a link of `fal.ai`.
+    shown = unwrap(undo_autocorrect(caption).strip("` "))
+    is_name = re.fullmatch(r"[-\w]+", shown) or spellings.named(shown)
+    if (is_name and url.endswith(f"/{shown}")) or is_long_id(shown):
+        return Token(Kind.WORD, shown, caption)
     return Token(Kind.LINK, url, url.partition("?")[0])
 
 
-def _reply_tokens(reply: replies.PastedReply, catalog: Catalog, names: set[str]) -> Iterator[Token]:
+def _reply_tokens(reply: replies.PastedReply, spellings: Spellings) -> Iterator[Token]:
+    fields = dict(reply.values)
     if not reply.ids:
         yield Token(Kind.REPLY, "\n".join(value for _, value in reply.values))
-    else:
-        fields = dict(reply.values)
-        if fold(backend := fields.get("backend", "")) in names:
-            yield Token(Kind.WORD, backend)
-            if endpoint := fields.get("endpoint") or fields.get("endpointid"):
-                yield Token(Kind.OPTION, endpoint, name="endpoint")
-    links = (value for _, value in reply.values if value.lstrip("<").startswith("http"))
-    keys = (key_in_link(link.strip("<>").partition("|")[0], catalog) for link in links)
-    linked = {key.id: key for key in keys if key}
+    elif spellings.named(backend := fields.get("backend", "")):
+        endpoint = fields.get("endpoint") or fields.get("endpointid", "")
+        yield from _place_tokens(backend, endpoint, spellings)
+    urls = (value.strip("<>").partition("|")[0] for _, value in reply.values)
+    links = (_link_token(url, "", spellings) for url in urls if url.startswith("http"))
+    linked = {link.text: link for link in links if link.key}
     for job_id in reply.ids:
         if HIDDEN in job_id:
             yield Token(Kind.KEY, HIDDEN)
         else:
-            kind = Kind.JOB if job_id in linked else Kind.ID
-            yield Token(kind, job_id, job_id, key=linked.get(job_id))
-
-
-def _without_italics(tokens: list[Token], catalog: Catalog) -> list[Token]:
-    """Ids may begin or end with an underscore, so one is markup only if another answers it."""
-    opened = None
-    for index, token in enumerate(tokens):
-        if token.quote:
-            continue
-        if token.raw.lstrip(_OPENERS).startswith("_"):
-            opened = index
-        if opened is not None and unwrap(token.raw.rstrip(",;")).endswith("_"):
-            tokens[opened] = _with_text(tokens[opened], tokens[opened].text.lstrip("_"), catalog)
-            tokens[index] = _with_text(tokens[index], tokens[index].text.rstrip("_"), catalog)
-            opened = None if token.text or opened != index else opened
-    return tokens
-
-
-def _with_text(token: Token, text: str, catalog: Catalog) -> Token:
-    if token.key:
-        return replace(token, text=text, key=token.key._replace(id=text))
-    if token.kind is Kind.LINK:
-        return _link_token(text, None, catalog)
-    return token if is_uuid(token.text) else replace(token, text=unwrap(text))
+            yield linked.get(job_id) or Token(Kind.ID, job_id, job_id)

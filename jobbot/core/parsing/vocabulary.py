@@ -1,4 +1,4 @@
-"""Tells English from ids, and finds the word that a slip of the fingers was aiming for."""
+"""Tells ids from ordinary words, and suggests the word that a typo was meant to be."""
 
 import re
 from collections.abc import Iterable
@@ -13,18 +13,22 @@ COMMANDS = (
     *("help", "list", *JOB_COMMANDS, "subscribe", "subscriptions", "unsubscribe"),
     *("mute", "unmute", "digest", "stats"),
 )
+# Words that may come before any command.
+PREAMBLE = ("/jobstatus", "jobstatus", "jobbot", "watch", "status", "please")
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Words that introduce an id, and so say that what follows is one.
-NOUNS = _words("job jobs task tasks request prediction id ids jobid taskid requestid promptid")
+# Names of a field or column that say it holds job ids, in folded form.
+JOB_ID_NAMES = ("jobid", "taskid", "promptid", "predictionid")
+# Words that introduce an id.
+NOUNS = _words("job jobs task tasks request prediction id ids requestid") | {*JOB_ID_NAMES}
 # Words found in a plain list of ids.
 ASIDES = NOUNS | _words("and or please pls plz thanks thx watch status check follow track endpoint")
-# Words found only in a sentence.
-FILLER = ASIDES | _words(
+# Words that are never ids. Those that are not asides show that a text is a sentence.
+_FILLER = ASIDES | _words(
     """about again all also an any are at back be but by can could did do does done finished for
     from get going has have hello here hey hi how hows if in is it its just know let me my new no
     not now of ok okay on one our ready running see show so soon started still submitted tell thank
@@ -33,37 +37,29 @@ FILLER = ASIDES | _words(
 )
 
 _LETTERS = r"[^\W\d_]{1,15}"
-_WORD = re.compile(rf"{_LETTERS}(?:[-'’.]{_LETTERS}){{0,3}}|[A-Z]{{1,15}}(?:_[A-Z]{{1,15}}){{1,3}}")
-_OTHER_PROSE = re.compile(
-    r"[0-9]{1,5}(?:[.:x][0-9]{1,5})?(?:st|nd|rd|th|[ap]m|[smhdkx%]|ms|min|px)?"
-    r"|v[0-9](?:\.[0-9])?|-[A-Za-z]|--[a-z-]{2,20}"
-    r"|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.+Z-]+)?"
-)
-_SITE = re.compile(r"(?:www\.)?([\w-]+)\.(?:ai|com|io|cloud|run)", re.IGNORECASE)
+_PLAIN_WORD = re.compile(rf"{_LETTERS}(?:[-_'’.]{_LETTERS}){{0,3}}")
+_LONG_ID = re.compile(r"(?=.*[A-Za-z0-9]{12})[-\w]{16,200}", re.ASCII)
 _IGNORED_IN_NAMES = str.maketrans("", "", "-_ '’")
 
 
 def fold(word: str) -> str:
-    """One form for `Nano-Banana`, `nano_banana` and `nanobanana`."""
+    """Give `Nano-Banana`, `nano_banana` and `nanobanana` one form, for comparing names."""
     return word.lower().translate(_IGNORED_IN_NAMES)
 
 
-def site_name(word: str) -> str:
-    """`fal` for `fal.ai`. Empty for what is not a bare domain."""
-    return match[1].lower() if (match := _SITE.fullmatch(word)) else ""
-
-
 def is_filler(word: str) -> bool:
-    return fold(word) in FILLER
+    """Whether it is never an id: a common word, or a shell flag such as `--wait`."""
+    return fold(word) in _FILLER or bool(re.fullmatch("-[A-Za-z]|--[a-z-]{2,20}", word))
 
 
-def is_english(word: str) -> bool:
-    """Whether it would pass unnoticed in a sentence: `deck`, `follow-up`, `3`, `5pm`."""
-    return is_filler(word) or bool(_WORD.fullmatch(word) or _OTHER_PROSE.fullmatch(word))
+def is_plain_word(word: str) -> bool:
+    """Whether it is made as words are, of letters: `deck`, `follow-up`, `IN_QUEUE`."""
+    return bool(_PLAIN_WORD.fullmatch(word))
 
 
-def is_plainly_id(word: str) -> bool:
-    return len(word) >= 8 and not is_english(word)
+def is_long_id(word: str) -> bool:
+    """Whether it can only be an id, as a UUID can. `48211` could as well be a count or a SKU."""
+    return len(word) <= 200 and bool(_LONG_ID.fullmatch(word)) and not is_plain_word(word)
 
 
 def is_uuid(word: str) -> bool:
@@ -71,6 +67,7 @@ def is_uuid(word: str) -> bool:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one is likely a typo of."""
     if len(word) > 40:
         return None
     matches = get_close_matches(word.lower(), list(known), n=1, cutoff=0.72)

@@ -13,6 +13,7 @@ PIECES = [
     *COMMANDS,
     *(A, B, URL, "j1", "job", "curl", "failed", "2h", "9am", "https://", "[::", "&lt;", "<@U1>"),
     *("label=", "endpoint=", "mention=", "state=", "backend=", "id=", '{"id":', "Bearer", "1."),
+    *("job_id", "\t", ";", "P(id=", "…"),
     *"\"'“”`*_~<>|{}[]:,./\\=@\n\u200b\ud800²",
 ]
 TEXTS = st.lists(
@@ -78,6 +79,7 @@ OPENINGS = ["", "runpod ", "list ", "subscribe ", '{"id":']
 REPEATED = [
     *("a", "a ", "_a ", "-", " ", "<", "<@", "<http://a|", "{", '{"', '\\"', "label=“", "://"),
     *("key ", "token:", "\u200d", "seedream ", "seedream j1 ", "1. ", ":a", "a?", "http://a,"),
+    *("id,a\n", "1\t2\n", "a(b=", "job 1 "),
 ]
 
 

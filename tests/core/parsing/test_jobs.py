@@ -1,9 +1,13 @@
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from jobbot.core.commands import MOST_JOBS, Spelling, WatchJobs
+from jobbot.core.errors import Mistake
 from jobbot.core.parsing import parse
 from jobbot.core.snapshot import JobKey
 from tests.core.parsing.samples import (
@@ -25,6 +29,8 @@ from tests.core.parsing.samples import (
     watching,
 )
 
+GAPS = st.sampled_from([" ", ", ", ",", ";", "\n", "\r\n", "\t", " and "])
+
 
 @pytest.mark.parametrize(
     "form",
@@ -39,10 +45,10 @@ from tests.core.parsing.samples import (
         *("seedream <ID>", "seedream &lt;ID&gt;", "seedream <https://example.com/jobs/7|ID>"),
         *("seedream\u00a0ID", "seedream\u2009\u3000ID", "\ufeffseedream \u200bID\u200e"),
         *("seedream\u200bID", "seedream ID.", "seedream (ID)", "seedream ID?!", "seedream - ID"),
-        *("seedream ID—thanks", "seedream v4 ID", "seedream ID --wait", 'seedream {"id":"ID"}%'),
+        *("seedream ID—thanks", "seedream ID --wait", 'seedream {"id":"ID"}%'),
         *("seedream — ID :tada: 🎉", "&gt; seedream ID", "seedream id=ID", "seedream job_id: ID"),
         *("seedream job ID please", "can you watch my seedream job ID, thanks!"),
-        *("seedream ID for the marketing follow-up at 5pm, it's 3 images", "seedream ID ID"),
+        *("seedream ID for the marketing follow-up, it's urgent", "seedream ID ID"),
         *("runpod seedream-v4-t2i ID", "runpod seedream ID", "seedream-v4-t2i ID"),
         *("seedream seedream-v4-t2i ID", "seedream ID on runpod", "backend=seedream ID"),
         *("seedream ID endpoint=seedream-v4-t2i", "seedream ID rpa_PASTEDKEY0123456789"),
@@ -66,10 +72,17 @@ def test_an_id_survives_autocorrect_and_invisible_characters(dash):
         ("_a_b_", ["a_b"]),
         ("`_a1_`", ["_a1_"]),
         ("job abc please", ["abc"]),
-        ("abc def and j1", ["abc", "def", "j1"]),
-        ("j1 for the deck", ["j1"]),
+        ("48211 10048212", ["48211", "10048212"]),
+        ("7, 48211 and a1b2c3d4e5", ["7", "48211", "a1b2c3d4e5"]),
+        ("41 42. thanks", ["41", "42"]),
+        ("101,102,103", ["101", "102", "103"]),
+        ("is 48211 done?", ["48211"]),
+        ("brave-otter calm-heron", ["brave-otter", "calm-heron"]),
+        ("id=abc id=def id=j1", ["abc", "def", "j1"]),
+        (f"{A} 0e9d8c7b", [A, "0e9d8c7b"]),
+        (f"{A}...", [A]),
         ("<tel:5551234567|5551234567>", ["5551234567"]),
-        (f"{B} j1", [B, "j1"]),
+        (f"{B} id=j1", [B, "j1"]),
         *((f"{A}{gap}{B}{gap}{A}", [A, B]) for gap in [" ", ",", ";", "\r\n", " and ", "\u200b"]),
         (f"\n• {A}\n• {B}", [A, B]),
         (f"\n-{A}\n* {B}", [A, B]),
@@ -180,7 +193,7 @@ def test_labels(form, typed, label):
         *(URL, f"<{URL}>", f"<{URL}|my job>", f"&lt;{URL}&gt;", f"({URL}).", f"_{URL}_"),
         *(f"{URL}?ttl=1&amp;label=x#top", f"{URL}/", URL.removeprefix("https://")),
         *(f"runpod {URL}", f"sidearm {URL}", f"{URL} {A}", URL.replace("status", "stream")),
-        *(f"[my job]({URL})", f"GET {URL} 200 OK", f'{URL} -H "Authorization: Bearer x"'),
+        *(f"[my job]({URL})", f"GET {URL}", f'{URL} -H "Authorization: Bearer x"'),
         URL.replace("//", "//me:hunter2@"),
         f'curl -s -X GET "{URL}" \\\n -H "Authorization: Bearer $RUNPOD_API_KEY" | jq .status',
         f"$ curl —header ‘Content-Type: application/json’ -o out.d/reply.json -m 30 <{URL}>",
@@ -218,7 +231,10 @@ def test_a_curl_line_with_the_id_in_its_body(body):
         ('{"input":{"id":"no","prompt":"a \\"}\\" sidearm"},"token":null,"id":"j1"}', ["j1"]),
         ('[{"id":"j1"}, {"id":"j2"}]', ["j1", "j2"]),
         ('{"id":"j1"}\n{"id":"j2"}{"id":"j1"}', ["j1", "j2"]),
-        ('{"ids":["j1","j2"]}', ["j1", "j2"]),
+        *((f'{{"{name}":["j1","j2"]}}', ["j1", "j2"]) for name in ["ids", "jobs"]),
+        ("Prediction(id='j1', model='a/b', input={'id': 'no', 'prompt': 'a (red) fox'})", ["j1"]),
+        ("[Prediction(id='j1', logs=''), Prediction(id='j2', logs=None)]", ["j1", "j2"]),
+        ("id='j1' model='a/b' version='5c7d' status='starting'", ["j1"]),
         ('{“id”:“j1",“status”:“IN_QUEUE”}', ["j1"]),
         ("{'id': 'j1', 'error': None}", ["j1"]),
         ("{ id: 'j1', status: 'IN_QUEUE' }", ["j1"]),
@@ -279,7 +295,15 @@ def test_the_most_jobs():
         ('seedream j1 label="two words', "never closed", ""),
         (f"seedream j1 label={'x' * 101}", "at most 100", ""),
         ('seedream {"error":"no credit"}', "no job id in that JSON", "seedream <id>"),
-        (f'seedream {{"id":"{A[:20]}', "no job id in that JSON", "seedream <id>"),
+        (f'seedream {{"id":"{A[:20]}', "cut short", ""),
+        (f'seedream {{"jobs":["{B}", "{A[:20]}', "cut short", ""),
+        *((f"seedream {cut}", "cut short", "") for cut in ["7f3a91c2…", "7f3a-...", "7f3a…4a5b"]),
+        (f"{URL[:-9]}…", "cut short", ""),
+        *(
+            (f"sidearm {number}", "spreadsheet rewrote", "")
+            for number in ["1.76844E+14", "1,76844E+14", "48211.0", "10,048,212"]
+        ),
+        ("sidearm 48211 label=Batch 2", "where the label ends", ""),
     ],
 )
 def test_mistakes(text, cause, example):
@@ -341,6 +365,36 @@ def test_the_catalog_alone_decides_names_and_shapes():
 def test_a_label_may_be_several_words_without_quotes(form):
     command = parse(form.replace("ID", A), CATALOG)
     assert command == replace(watching(SEEDREAM, A), label="Spring sale")
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "example"),
+    [
+        ("run sidearm a red fox", "run", "sidearm <id>"),
+        ("sidearm 3 red foxes", "red", "sidearm 3"),
+        ("sidearm abc 48211", "abc", "sidearm 48211"),
+        ("sidearm is 48211 done at 5pm", "5pm", "sidearm <id>"),
+        (f"sidearm {B} 48211", "48211", f"sidearm {B}"),
+        (f"sidearm {B} abc", "abc", f"sidearm {B}"),
+        (f"seedream v4 {A}", "v4", f"seedream {A}"),
+        (f"seedream SKU-1040\t{A}", "SKU-1040", f"seedream {A}"),
+        (f'runpod ep {A} at 5pm label="a b"', "5pm", f'runpod ep {A} label="a b"'),
+        (f"GET {URL} 200 OK", "200", URL),
+        (f"seedream {A} sidearm {B} 7", "7", ""),
+    ],
+)
+def test_a_word_that_may_be_an_id_is_asked_about(text, word, example):
+    mistake = refusal(text)
+    assert "Nothing was started" in mistake.cause and f'"{word}"' in mistake.cause
+    assert mistake.example == example
+
+
+@given(
+    st.lists(st.from_regex(r"[a-f0-9]{0,30}[0-9]", fullmatch=True), min_size=1, max_size=6), GAPS
+)
+def test_no_typed_id_is_dropped(ids, gap):
+    with suppress(Mistake):
+        assert parse(f"sidearm {gap.join(ids)}", CATALOG) == watching(SIDEARM, *dict.fromkeys(ids))
 
 
 def test_stop_is_not_guessed_at():

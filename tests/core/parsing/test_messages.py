@@ -26,6 +26,8 @@ from tests.core.parsing.samples import (
         (f"seedream: {A} and {B}", [job(A, SEEDREAM), job(B, SEEDREAM)]),
         (f"seedream has {A}; sidearm has {B}.", [job(A, SEEDREAM), job(B, SIDEARM)]),
         ("sidearm job j1 is at 40%, on gpu4", [job("j1", SIDEARM)]),
+        ("sidearm 482 10048212 are slow", [job("482", SIDEARM), job("10048212", SIDEARM)]),
+        (f"seedream batch:\nsku\tjob_id\nSKU-1040\t{A}", [job(A, SEEDREAM)]),
         (f"see <{URL}|this> and <https://example.com/{B}>", [job(A, SEEDREAM)]),
         (f"runpod ep0llm {A}", [job(A, OWN)]),
         (f"stream ep0llm {A}", [job(A, OWN)]),
