@@ -69,7 +69,7 @@ def watch(typed: list[Token], spellings: Spellings) -> WatchJobs:
     label, groups = option(tokens, "label"), by_backend(tokens, spellings)
     # A correction can be copied only if it is the whole command.
     ending = (f' label="{echo(label, 100)}"' if label else "") if len(groups) == 1 else None
-    jobs = [job for group in groups for job in _jobs(group, spellings, ending)]
+    jobs = [job for group in groups for job in jobs_in(group, spellings, ending)]
     streaming = any(group.spelling and group.spelling.streams for group in groups)
     return watch_of(jobs, label, streaming=streaming)
 
@@ -108,19 +108,21 @@ def _differ_in_length(tokens: list[Token]) -> bool:
 
 
 def _is_it_an_id(doubtful: list[Token], likely: list[Token], command: str) -> Mistake:
-    likely = [] if doubtful[0] in likely else likely[:MOST_JOBS]
-    ids = " ".join(dict.fromkeys(echo(token.url or token.text, 200) for token in likely))
+    if doubtful[0] in likely or any(not each.is_id and len(each.text) < 4 for each in likely):
+        likely = []
+    ids = " ".join(dict.fromkeys(echo(each.url or each.text, 200) for each in likely[:MOST_JOBS]))
     ids = ids if 0 < len(ids) <= _LONGEST_EXAMPLE else "<id>"
-    shown = ", ".join(f'"{echo(token.text)}"' for token in doubtful[:3])
-    more = " and more" if len(doubtful) > 3 else ""
+    words = list(dict.fromkeys(token.text for token in doubtful))
+    shown = ", ".join(f'"{echo(word)}"' for word in words[:3]) + (", …" if words[3:] else "")
     return Mistake(
-        f"Nothing was started: {shown}{more} may or may not be meant as a job id.",
+        "Nothing was started. "
+        + (f"Are {shown} job ids?" if words[1:] else f"Is {shown} a job id?"),
         example=command.replace("{}", ids, 1),
-        hint="Give only ids, or write id= before each one.",
+        hint="If so, write id= before each id. If not, give only the ids.",
     )
 
 
-def check_whole(ids: list[Token]) -> None:
+def _check_whole(ids: list[Token]) -> None:
     """Refuse an id that was shortened or reformatted on its way here."""
     for token in ids:
         if _FORMATTED_NUMBER.fullmatch(token.text):
@@ -168,8 +170,8 @@ def _has_id(tokens: list[Token]) -> bool:
     return any(token.is_id or (token.word and not token.is_plain) for token in tokens)
 
 
-def _jobs(group: Group, spellings: Spellings, ending: str | None) -> list[Candidates]:
-    """The group's jobs, in the order given."""
+def jobs_in(group: Group, spellings: Spellings, ending: str | None = None) -> list[Candidates]:
+    """The group's jobs, in the order given. `ending` completes a correction; None offers none."""
     spelling, tokens = group.spelling, group.tokens
     linked = {token.text: token.key for token in tokens if token.key}
     endpoint = option(tokens, "endpoint")
@@ -180,15 +182,15 @@ def _jobs(group: Group, spellings: Spellings, ending: str | None) -> list[Candid
             endpoint, tokens = model, [Token(Kind.WORD, last_part), *tokens]
     _check_words(spelling, endpoint, tokens, spellings)
     if not spelling:
-        _check_backend_is_not_missing(endpoint, tokens, spellings)
+        _check_backend_is_not_missing(tokens, spellings)
     command = form_of(spelling, echo(endpoint), "{}") if spelling else "{}"
     chosen = job_ids(tokens, "" if ending is None else command + ending)
-    check_whole(chosen)
+    _check_whole(chosen)
     ids = list(dict.fromkeys(token.text for token in chosen))
     unlinked = [job_id for job_id in ids if job_id not in linked]
     jobs = [linked_job(key, spellings) for key in linked.values()]
     if not spelling:
-        jobs += unnamed_jobs(unlinked, first_link(tokens), spellings)
+        jobs += unnamed_jobs(unlinked, endpoint, first_link(tokens), spellings)
     elif unlinked or not linked:
         if linked and spelling.placeholder:
             endpoint = endpoint or next(iter(linked.values())).endpoint
@@ -284,7 +286,7 @@ def _check_words(
         )
 
 
-def _check_backend_is_not_missing(endpoint: str, tokens: list[Token], spellings: Spellings) -> None:
+def _check_backend_is_not_missing(tokens: list[Token], spellings: Spellings) -> None:
     """Refuse a text that names no backend, unless it can be read as ids alone."""
     words = [token for token in tokens if token.word and not token.is_filler]
     known = [*(spelling.word for spelling in spellings.all), *COMMANDS, "watch"]
@@ -310,13 +312,11 @@ def _check_backend_is_not_missing(endpoint: str, tokens: list[Token], spellings:
         raise Mistake(
             "There is no job id or command in that.", example=spellings.form(), hint=_HELP_HINT
         )
-    if len(ids) == 2 and is_uuid(ids[1]) and not is_uuid(ids[0]):
-        endpoint = endpoint or ids[0]
     takers = [each for each in spellings.on if each.placeholder and not each.streams]
-    if endpoint and takers:
-        likely = min(takers, key=lambda each: ("/" in each.placeholder) != ("/" in endpoint))
+    if takers and len(ids) == len(words) == 2 and is_uuid(ids[1]) and not words[0].is_id:
+        likely = min(takers, key=lambda each: ("/" in each.placeholder) != ("/" in ids[0]))
         raise Mistake(
             "That looks like an endpoint and a job id, but the backend is missing.",
-            example=form_of(likely, echo(endpoint), ids[-1]),
+            example=form_of(likely, *ids),
             hint=spellings.hint(),
         )

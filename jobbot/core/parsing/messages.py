@@ -1,38 +1,32 @@
-"""Finds the jobs in a message that was not written as a command, such as a log line."""
+"""Finds the jobs in a message that was not written as a command, such as a log line.
+
+It leaves out every word that is not about a job, and reads the rest as a command.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
-from jobbot.core.commands import Candidates, Catalog, WatchJobs
+from jobbot.core.commands import Catalog, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing.jobs import Group, by_backend, check_whole, first_link, job_ids
-from jobbot.core.parsing.resolving import (
-    Spellings,
-    bare_jobs,
-    check_count,
-    could_be_id,
-    jobs_at,
-    linked_job,
-    named_jobs,
-    unnamed_jobs,
-    watch_of,
-)
+from jobbot.core.parsing.jobs import Group, by_backend, jobs_in
+from jobbot.core.parsing.resolving import Spellings, watch_of
 from jobbot.core.parsing.tokens import Kind, Token, mark_backends, meaningful, tokenize
-from jobbot.core.parsing.vocabulary import NOUNS, UUID, fold, is_plain_word, is_uuid
+from jobbot.core.parsing.vocabulary import NOUNS, UUID, fold, is_uuid
 
 _UUID_WITHIN = re.compile(rf"(?<![a-z0-9]){UUID.pattern}(?![a-z0-9]|\.[a-z])", re.IGNORECASE)
-_OTHER_KIND_OF_ID = re.compile(r"(trace|span|user|worker|session|correlation|commit|sha)(id)?")
-# A count, time, size, version or date.
-_QUANTITY = re.compile(r"v?[0-9]{1,4}(?:[-.:x][0-9]{1,4}){0,2}(?:[a-z%]{1,3}|T[0-9:.+Z-]+)?")
+_OTHER_KIND_OF_ID = re.compile(r"\b(trace|span|user|worker|session|correlation|commit|sha)( ?id)?$")
+# A count, duration, size or version.
+_QUANTITY = re.compile(r"v?[0-9]{1,4}(?:[-.:x][0-9]{1,4}){0,2}[a-z%]{0,3}")
 
 
 def find_jobs(text: str, catalog: Catalog) -> WatchJobs:
     """Watch every job that the message names, without streaming, since that drains a stream."""
     spellings = Spellings(catalog)
-    groups = by_backend(mark_backends(list(_tokens(text, spellings)), spellings), spellings)
-    if jobs := [job for group in groups for job in _jobs(group, spellings)]:
+    tokens = mark_backends(list(_tokens(text, spellings)), spellings)
+    groups = filter(None, (_as_command(each, spellings) for each in by_backend(tokens, spellings)))
+    if jobs := [job for group in groups for job in jobs_in(group, spellings)]:
         return watch_of(jobs)
     raise Mistake(
         "There is no job id in that message.", example=spellings.form(), hint=spellings.hint()
@@ -47,71 +41,69 @@ def _tokens(text: str, spellings: Spellings) -> Iterator[Token]:
             yield Token(Kind.WORD, token.text) if token.name == "backend" else token
 
 
-def _jobs(group: Group, spellings: Spellings) -> list[Candidates]:
+def _as_command(group: Group, spellings: Spellings) -> Group | None:
+    """The group with only its ids, links and endpoint. None if it has no id."""
     spelling, endpoint = group.spelling, _endpoint(group)
-    linked = [linked_job(token.key, spellings) for token in group.tokens if token.key]
-    taken = {endpoint, *(job.id for job in linked)}
-    found = {token.text: token for token in _ids(group, endpoint) if token.text not in taken}
-    check_count(len(found))
-    check_whole(list(found.values()))
-    ids = [job_id for job_id in found if could_be_id(job_id, spellings)]
-    if not ids:
-        return linked
-    if not spelling and endpoint:
-        return linked + jobs_at(endpoint, ids, spellings)
-    if not spelling or (spelling.streams and not endpoint):  # "stream" is also just a word
-        return linked + unnamed_jobs(ids, first_link(group.tokens), spellings)
-    has_public_endpoints = any(s.backend == spelling.backend and s.endpoint for s in spellings.all)
-    if spelling.placeholder and not endpoint and has_public_endpoints:
-        spellings.usable(spelling)
-        return linked + bare_jobs(ids, spellings, spelling.backend)
-    return linked + named_jobs(replace(spelling, streams=False), endpoint, ids, spellings)
+    if not (ids := [token for token in _ids(group, endpoint) if token.text != endpoint]):
+        return None
+    # A backend with public endpoints can be asked about an id that came with none.
+    public = {each.backend for each in spellings.on if each.endpoint}
+    if (
+        spelling
+        and spelling.placeholder
+        and not endpoint
+        and (spelling.streams or spelling.backend in public)
+    ):
+        spelling = None  # look for the ids as bare ones; "stream" is also just a word
+    links = [token for token in group.tokens if token.kind is Kind.LINK]
+    tokens = [Token(Kind.OPTION, endpoint, name="endpoint"), *ids, *links]
+    return Group(spelling and replace(spelling, streams=False), tokens)
 
 
 def _endpoint(group: Group) -> str:
-    """The endpoint that the message states, or the word after a backend that needs one."""
-    stated = ""
-    for token, following in pairwise([*group.tokens, Token(Kind.NOISE, "")]):
-        if token.name == "endpoint":
-            stated = stated or token.text
-        elif token.word.startswith("endpointid="):
-            stated = stated or token.text.partition("=")[2]
-        elif token.word in ("endpoint", "endpointid") and not following.is_filler:
-            stated = stated or (following.text if following.word else "")
-    if not group.spelling:
-        # With no backend named, "endpoint" may be just a word: "the endpoint returned <id>".
-        return "" if is_plain_word(stated) or is_uuid(stated) else stated
-    if not group.spelling.placeholder:
+    """The endpoint that the message states, or the word between a backend and its id."""
+    if group.spelling and not group.spelling.placeholder:
         return ""
-    if stated or len(group.after) < 2:
-        return stated
-    first, second = group.after[:2]
-    if not first.word or first.is_filler or is_uuid(first.text) or _QUANTITY.fullmatch(first.text):
-        return ""
-    # `runpod my-llm <id>` names an endpoint, and `RunPod returned <id>` does not.
-    is_verb = first.text.isalpha() and first.text.endswith(("ed", "ing", "s"))
-    return first.text if not first.is_plain or (second.is_id and not is_verb) else ""
+    previous = ""
+    for token in group.tokens:
+        if token.name == "endpoint" or token.word.startswith("endpointid="):
+            return token.text.rpartition("=")[2]
+        # "endpoint" may be just a word, as in "the endpoint returned <id>".
+        if previous in ("endpoint", "endpointid") and _could_be_endpoint(token):
+            return token.text
+        previous = token.word
+    first, second, *_ = [*group.after, *[Token(Kind.NOISE, "")] * 2]
+    is_named = group.spelling and _could_be_endpoint(first) and (second.is_id or not first.is_plain)
+    return first.text if is_named else ""
+
+
+def _could_be_endpoint(token: Token) -> bool:
+    is_verb = token.text.isalpha() and token.text.endswith(("ed", "ing", "s"))
+    is_other = token.is_filler or is_uuid(token.text) or _QUANTITY.fullmatch(token.text)
+    return bool(token.word) and not is_verb and not is_other
 
 
 def _ids(group: Group, endpoint: str) -> Iterator[Token]:
     """Certain ids wherever they are, and short ones right after a backend or a word like "job"."""
-    tokens, previous = group.tokens, ""
+    tokens, leads = group.tokens, {*NOUNS, fold(endpoint)} if endpoint else NOUNS
     for at, token in enumerate(tokens):
-        name = token.text.partition("=")[0] if "=" in token.text else previous
-        if token.kind is Kind.ID:
-            yield token
-        elif token.word and not _OTHER_KIND_OF_ID.fullmatch(fold(name)):
-            uuids = [Token(Kind.WORD, uuid) for uuid in _UUID_WITHIN.findall(token.text)]
-            yield from uuids or ([token] if token.is_id else [])
-            follows_backend = group.spelling and at == len(group.before)
-            follows_noun = at and (tokens[at - 1].word in NOUNS or tokens[at - 1].text == endpoint)
-            if _is_short(token) and token.text != endpoint and (follows_backend or follows_noun):
-                run = [*takewhile(lambda t: _is_short(t) or t.word == "and", tokens[at : at + 999])]
-                if any(each.word != "and" and not _QUANTITY.fullmatch(each.text) for each in run):
-                    yield from job_ids(run)
-        previous = previous if token.word == "id" else token.word
+        before = [each.word for each in tokens[max(at - 2, 0) : at]]
+        name = token.word.partition("=")[0] if "=" in token.word else " ".join(before)
+        if not token.word:
+            yield from [token] if token.is_id else []
+        elif _OTHER_KIND_OF_ID.search(name):
+            continue
+        elif uuids := _UUID_WITHIN.findall(token.text):
+            yield from (Token(Kind.ID, uuid) for uuid in uuids)
+        elif token.is_id:
+            yield replace(token, kind=Kind.ID)
+        elif (group.spelling and at == len(group.before)) or (before and before[-1] in leads):
+            run = [t for t in takewhile(_is_listed, tokens[at : at + 999]) if not t.is_filler]
+            if not all(_QUANTITY.fullmatch(each.text) for each in run):
+                yield from run
 
 
-def _is_short(token: Token) -> bool:
-    is_simple = re.fullmatch(r"[-\w.:+]{1,64}", token.text) and not _UUID_WITHIN.search(token.text)
-    return bool(token.word and is_simple) and not token.is_plain and not token.is_id
+def _is_listed(token: Token) -> bool:
+    """Whether it could be part of a list of short ids."""
+    is_short = re.fullmatch(r"[-\w.:+]{1,32}", token.text) and not (token.is_plain or token.is_id)
+    return token.word == "and" or bool(token.word and is_short)

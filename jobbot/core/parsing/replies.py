@@ -71,6 +71,7 @@ def read_reply(text: str, start: int) -> PastedReply:
                 is_listed = inner.is_list and inner.name in _LISTS_OF_IDS
                 if value and (is_listed or inner.name.endswith(("id", "ids"))):
                     inner.add([undo_autocorrect(value.strip())])
+                inner.name = inner.name if inner.is_list else ""
         elif value in "[{(":
             if len(stack) == _DEEPEST:
                 too_deep += 1

@@ -157,19 +157,25 @@ def named_jobs(
     return jobs
 
 
-def bare_jobs(job_ids: Sequence[str], spellings: Spellings, backend: str = "") -> list[Candidates]:
-    """Give each id a key on every backend that can look it up without an endpoint being named."""
-    job_ids = list(dict.fromkeys(job_ids))
+def unnamed_jobs(
+    job_ids: Sequence[str], endpoint: str, url: str, spellings: Spellings
+) -> list[Candidates]:
+    """Give each id a key on every backend that could have it, since none was named.
+
+    An endpoint narrows the choice, and so does the URL that the job was submitted to.
+    """
     check_count(len(job_ids))
-    places = [
-        (spelling.backend, spelling.endpoint)
-        for spelling in spellings.on
-        if backend in ("", spelling.backend)
-        if spelling.guessable and not spelling.placeholder and not spelling.streams
-    ]
+    if url and job_ids and (spelling := _submitted_to(url, job_ids[0], spellings)):
+        return named_jobs(spelling, "", job_ids, spellings)
+    guessable = [each for each in spellings.on if each.guessable and not each.streams]
+    takers = guessable if endpoint and not _holds_key(endpoint) else []
+    at_endpoint = [(each.backend, endpoint) for each in takers if each.placeholder]
+    anywhere = [(each.backend, each.endpoint) for each in guessable if not each.placeholder]
     jobs = []
     for job_id in job_ids:
-        if keys := _keys(places, job_id, spellings.catalog):
+        if keys := _keys(at_endpoint, job_id, spellings.catalog):
+            jobs.append(Candidates(keys, named=len(keys) == 1))
+        elif keys := _keys(anywhere, job_id, spellings.catalog):
             jobs.append(Candidates(keys, named=False))
         elif could_be_id(job_id, spellings):
             raise Mistake(
@@ -182,35 +188,15 @@ def bare_jobs(job_ids: Sequence[str], spellings: Spellings, backend: str = "") -
     return jobs
 
 
-def unnamed_jobs(job_ids: Sequence[str], url: str, spellings: Spellings) -> list[Candidates]:
-    """Resolve ids that came with no backend's name. `url` may be where they were submitted."""
-    if url and job_ids:
-        collection = url.partition("?")[0].rstrip("/")
-        parent = collection.rpartition("/")[0]
-        for path in collection, f"{collection}/requests", f"{parent}/status":
-            key = key_in_link(f"{path}/{job_ids[0]}", spellings.catalog)
-            if key and key.id == job_ids[0]:
-                place = Spelling(key.backend, key.backend, summary="", endpoint=key.endpoint)
-                return named_jobs(place, "", job_ids, spellings)
-        for spelling in map(spellings.named, _host_of(url).split(".")):
-            if spelling and not spelling.placeholder:
-                return named_jobs(spelling, "", job_ids, spellings)
-    return bare_jobs(job_ids, spellings)
-
-
-def jobs_at(endpoint: str, job_ids: Sequence[str], spellings: Spellings) -> list[Candidates]:
-    """Each id on every backend that could have such an endpoint, or else as a bare id."""
-    places = [
-        (spelling.backend, endpoint)
-        for spelling in spellings.on
-        if spelling.guessable and spelling.placeholder
-        if not _holds_key(endpoint)
-    ]
-    jobs = []
-    for job_id in job_ids:
-        keys = _keys(places, job_id, spellings.catalog)
-        jobs += [Candidates(keys, named=len(keys) == 1)] if keys else bare_jobs([job_id], spellings)
-    return jobs
+def _submitted_to(url: str, job_id: str, spellings: Spellings) -> Spelling | None:
+    """The backend and endpoint that a `curl` line's URL belongs to."""
+    collection = url.partition("?")[0].rstrip("/")
+    for path in collection, f"{collection}/requests", f"{collection.rpartition('/')[0]}/status":
+        key = key_in_link(f"{path}/{job_id}", spellings.catalog)
+        if key and key.id == job_id:
+            return Spelling(key.backend, key.backend, summary="", endpoint=key.endpoint)
+    named = map(spellings.named, _host_of(url).split("."))
+    return next((spelling for spelling in named if spelling and not spelling.placeholder), None)
 
 
 def linked_job(key: JobKey, spellings: Spellings) -> Candidates:

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from jobbot.core.errors import Mistake
 from jobbot.core.parsing.cleaning import echo, undo_autocorrect
 from jobbot.core.parsing.resolving import Spellings, key_in_link
-from jobbot.core.parsing.vocabulary import JOB_ID_NAMES, fold, is_long_id, is_plain_word
+from jobbot.core.parsing.vocabulary import JOB_ID_NAMES, fold, is_filler, is_long_id, is_plain_word
 
 _ID_HEADINGS = (JOB_ID_NAMES, ("id", "requestid"), ("job", "task", "prediction"))  # best first
 _SHORT_ID = re.compile(r"(?=.*[0-9])\w[-\w.+…]*(?<![.])")
-_HINT = "Paste only the column of job ids, or give it the heading job_id."
 
 Cells = list[str]
 
@@ -27,7 +26,7 @@ class Row:
 
 
 def read_table(text: str, spellings: Spellings) -> list[Row | str] | None:
-    """Each row's job, and as text any line around the table. None if the text is no table.
+    """Read each row's job, keeping as text any line around the table. None if it is no table.
 
     Raises Mistake when more than one column could hold the ids.
     """
@@ -35,15 +34,15 @@ def read_table(text: str, spellings: Spellings) -> list[Row | str] | None:
     for rows in readings:
         for at, row in enumerate(rows[:5]):  # a title may stand above the headings
             if _id_headings(row):
-                title = [
-                    " ".join(each) for each in rows[:at] if _is_more_than_title(each, spellings)
-                ]
-                return [*title, *_under_headings(row, rows[at + 1 :])]
+                above = [" ".join(each) for each in rows[:at] if not _is_note(each, spellings)]
+                return [*above, *_under_headings(row, rows[at + 1 :], spellings)]
     for rows in readings:
         if ids := _without_headings(rows, spellings):
             return [*map(Row, ids)]
-    # Single spaces also part ids in a list, so such columns are checked but never chosen from.
-    _without_headings([line.split() for line in text.strip().splitlines()], spellings)
+    # One row, or columns parted by single spaces, may be a list of ids. Ask, but never choose.
+    lines = text.strip().splitlines()
+    if len(lines) > 1 or "\t" in text:
+        _without_headings([line.split() for line in lines], spellings)
     return None
 
 
@@ -59,8 +58,11 @@ def _readings(text: str) -> Iterator[list[Cells]]:
                 yield rows
 
 
-def _is_more_than_title(row: Cells, spellings: Spellings) -> bool:
-    return any(is_long_id(word) or spellings.named(word) for word in " ".join(row).split())
+def _is_note(row: Cells, spellings: Spellings) -> bool:
+    """Whether a row outside the table is a title or a total, and so names no job."""
+    words = " ".join(row).split()
+    names_job = any(is_long_id(word) or spellings.named(word) for word in words)
+    return is_plain_word(words[0].rstrip(":")) and not is_filler(words[0]) and not names_job
 
 
 def _id_headings(row: Cells) -> list[int]:
@@ -73,7 +75,9 @@ def _id_headings(row: Cells) -> list[int]:
     return []
 
 
-def _under_headings(headings: Cells, rows: list[Cells]) -> Iterator[Row | str]:
+def _under_headings(
+    headings: Cells, rows: list[Cells], spellings: Spellings
+) -> Iterator[Row | str]:
     column, *rivals = _id_headings(headings)
     rows = [row for row in rows if row != headings]
     names = [fold(heading) for heading in headings]
@@ -91,7 +95,12 @@ def _under_headings(headings: Cells, rows: list[Cells]) -> Iterator[Row | str]:
         )
     for row in rows:
         if len(row) <= column:
-            yield " ".join(row)
+            yield "" if _is_note(row, spellings) else " ".join(row)
+        elif column and len(row) != len(headings) and not is_long_id(row[column]):
+            raise Mistake(
+                f'The row with "{echo(row[column])}" does not line up with the headings.',
+                hint="Paste only the column of job ids.",
+            )
         elif row[column]:
             named = dict(zip(names, row, strict=False))
             endpoint = named.get("endpoint") or named.get("endpointid", "")
@@ -100,7 +109,7 @@ def _under_headings(headings: Cells, rows: list[Cells]) -> Iterator[Row | str]:
 
 def _without_headings(rows: list[Cells], spellings: Spellings) -> Cells:
     """The only column that looks like ids. Empty if the rows are better read as words."""
-    if len(rows) < 2 or len(set(map(len, rows))) > 1:
+    if len(set(map(len, rows))) != 1:
         return []
     if any(spellings.named(cell) or cell.startswith(("[", "{")) for row in rows for cell in row):
         return []
@@ -136,5 +145,5 @@ def _without_headings(rows: list[Cells], spellings: Spellings) -> Cells:
 def _which_column(first: str, second: str) -> Mistake:
     return Mistake(
         f'Which column holds the job ids: the one with "{echo(first)}", or with "{echo(second)}"?',
-        hint=_HINT,
+        hint="Paste only that column, or give it the heading job_id.",
     )

@@ -64,7 +64,7 @@ class Token:
     raw: str = ""  # with its punctuation
     name: str = ""  # an option's
     key: JobKey | None = None  # a JOB's
-    url: str = ""  # a JOB's, without its query
+    url: str = ""  # a JOB's, fit to quote back
     spelling: Spelling | None = None  # a BACKEND's
     end: int = 0  # where it ends in the text
     quote: str = ""  # the double quote or backtick that it lies within
@@ -203,7 +203,7 @@ def retyped(tokens: list[Token], wrong: Token, right: str) -> str:
 
 
 def _scan_with_table(text: str, spellings: Spellings) -> Iterator[Token]:
-    start = _where_a_table_would_start(text, spellings) if "\n" in text else len(text)
+    start = _where_a_table_would_start(text, spellings) if re.search("[\t\n]", text) else len(text)
     end = label.start() if (label := _LABEL_AT_END.search(text, start)) else len(text)
     table = read_table(text[start:end].strip(" ").replace("```", ""), spellings)
     for part in [text[:start], *table, text[end:]] if table else [text]:
@@ -311,7 +311,8 @@ def _link_token(typed: str, caption: str, spellings: Spellings) -> Token:
     url = unwrap(typed)
     if key := key_in_link(url, spellings.catalog):
         raw = key.id + typed.partition(key.id)[2].partition("?")[0]
-        return Token(Kind.JOB, key.id, raw, key=key, url=url.partition("?")[0])
+        path = url.partition("?")[0]  # a query may hold a secret
+        return Token(Kind.JOB, key.id, raw, key=key, url=path if key.id in path else "<link>")
     # An id copied from a web page brings its link along, and Slack makes a link of `fal.ai`.
     shown = unwrap(undo_autocorrect(caption).strip("` "))
     is_name = re.fullmatch(r"[-\w]+", shown) or spellings.named(shown)

@@ -37,7 +37,8 @@ _FILLER = ASIDES | _words(
 )
 
 _LETTERS = r"[^\W\d_]{1,15}"
-_PLAIN_WORD = re.compile(rf"{_LETTERS}(?:[-_'’.]{_LETTERS}){{0,3}}")
+_TIMESTAMP = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.+Z-]+)?|[0-9]{2}:[0-9]{2}(?::[0-9.]+)?"
+_PLAIN_WORD = re.compile(rf"{_LETTERS}(?:[-_'’.]{_LETTERS}){{0,3}}|{_TIMESTAMP}")
 _LONG_ID = re.compile(r"(?=.*[A-Za-z0-9]{12})[-\w]{16,200}", re.ASCII)
 _IGNORED_IN_NAMES = str.maketrans("", "", "-_ '’")
 
@@ -53,7 +54,7 @@ def is_filler(word: str) -> bool:
 
 
 def is_plain_word(word: str) -> bool:
-    """Whether it is made as words are, of letters: `deck`, `follow-up`, `IN_QUEUE`."""
+    """Whether it is a word of letters (`deck`, `follow-up`, `IN_QUEUE`), a date or a time."""
     return bool(_PLAIN_WORD.fullmatch(word))
 
 

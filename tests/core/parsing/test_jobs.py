@@ -29,6 +29,7 @@ from tests.core.parsing.samples import (
     watching,
 )
 
+IDS = st.from_regex(r"[a-f0-9]{0,30}[0-9]", fullmatch=True)
 GAPS = st.sampled_from([" ", ", ", ",", ";", "\n", "\r\n", "\t", " and "])
 
 
@@ -81,6 +82,7 @@ def test_an_id_survives_autocorrect_and_invisible_characters(dash):
         ("id=abc id=def id=j1", ["abc", "def", "j1"]),
         (f"{A} 0e9d8c7b", [A, "0e9d8c7b"]),
         (f"{A}...", [A]),
+        (f"2026-01-05 09:00:01 INFO submitted {A}", [A]),
         ("<tel:5551234567|5551234567>", ["5551234567"]),
         (f"{B} id=j1", [B, "j1"]),
         *((f"{A}{gap}{B}{gap}{A}", [A, B]) for gap in [" ", ",", ";", "\r\n", " and ", "\u200b"]),
@@ -371,7 +373,7 @@ def test_a_label_may_be_several_words_without_quotes(form):
     ("text", "word", "example"),
     [
         ("run sidearm a red fox", "run", "sidearm <id>"),
-        ("sidearm 3 red foxes", "red", "sidearm 3"),
+        ("sidearm 3 red foxes", "red", "sidearm <id>"),
         ("sidearm abc 48211", "abc", "sidearm 48211"),
         ("sidearm is 48211 done at 5pm", "5pm", "sidearm <id>"),
         (f"sidearm {B} 48211", "48211", f"sidearm {B}"),
@@ -389,9 +391,7 @@ def test_a_word_that_may_be_an_id_is_asked_about(text, word, example):
     assert mistake.example == example
 
 
-@given(
-    st.lists(st.from_regex(r"[a-f0-9]{0,30}[0-9]", fullmatch=True), min_size=1, max_size=6), GAPS
-)
+@given(st.lists(IDS, min_size=1, max_size=6), GAPS)
 def test_no_typed_id_is_dropped(ids, gap):
     with suppress(Mistake):
         assert parse(f"sidearm {gap.join(ids)}", CATALOG) == watching(SIDEARM, *dict.fromkeys(ids))

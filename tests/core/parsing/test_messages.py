@@ -4,7 +4,6 @@ from jobbot.core.commands import WatchJobs
 from jobbot.core.parsing import find_jobs
 from tests.core.parsing.samples import (
     CATALOG,
-    NANO_BANANA,
     OWN,
     SEEDREAM,
     SIDEARM,
@@ -34,7 +33,7 @@ from tests.core.parsing.samples import (
         (f"RunPod job {A} on endpoint ep0llm is stuck", [job(A, OWN)]),
         (f"job {A} on endpoint ep0llm is stuck", [job(A, OWN)]),
         (f"the endpoint returned {A}", [bare(A)]),
-        (f"RunPod returned {A}", [job(A, SEEDREAM, NANO_BANANA, named=False)]),
+        (f"RunPod returned {A}", [bare(A)]),
         (f"I'll stream the demo once {A} ends", [bare(A)]),
         (f"2026-01-05T09:00:01Z INFO trace_id={B} job={A} took=1200ms", [bare(A)]),
         (f"[worker-3] backend=seedream submitted[{A}] saved {B}.png", [job(A, SEEDREAM)]),
