@@ -226,3 +226,34 @@ async def test_late_pictures_follow_a_thread_that_has_to_move(team, moved_alread
     (card,) = moved
     assert team.posts(card.channel) == [card]
     assert shown_in(team, card) == job.images
+
+
+async def test_a_picture_that_keeps_failing_does_not_hold_back_one_that_is_late(team):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    job = team.job(endpoint="comfy", images=2, inline=True)
+    thread = await team.watch(job)
+    await thread.ending()
+    stuck = str(len(job.images[0]))
+    team.slack.fault = lambda _, args: Fault.SERVER_ERROR if args.get("length") == stuck else None
+    assert await until(lambda: shown_in(team, thread.card)) == job.images[1:]
+    team.slack.fault = lambda *_: None
+    await asyncio.sleep(70)
+    assert shown_in(team, thread.card) == job.images[::-1]
+
+
+async def test_a_late_sheet_of_the_results_so_far_follows_them(team):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    thread = await team.watch(team.job(), team.job(), team.job(running=HOUR))
+    (so_far,) = await until(lambda: thread.replies, 90)
+    team.slack.fault = lambda *_: None
+    assert len(await until(lambda: shown_in(team, thread.card))) == 1
+    await asyncio.sleep(10)
+    assert (so_far.broken, thread.endings) == (set(), [])
+
+
+async def test_a_file_that_is_no_picture_is_waited_for_too(team):
+    team.slack.processing_delay = 3
+    url = team.backends.host("tide.mp4", VIDEO)
+    thread = await team.watch(team.job(output={"video_url": url}))
+    (file,) = await until(lambda: [file for reply in thread.replies for file in reply.files])
+    assert file.mimetype == "video/mp4"
