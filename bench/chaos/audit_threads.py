@@ -21,6 +21,7 @@ class ThreadAudit:
         self._endings = defaultdict[Request, list[Ending]](list)
         self._cards = defaultdict[Request, list[Version]](list)
         self._remainders = defaultdict[str, list[Message]](list)
+        self._pictures = defaultdict[str, set[bytes]](set)  # that can be seen, by channel
         self._declined: set[str] = set()
         self._requests = defaultdict[str, list[Request]](list)
         for request in truth.requests:
@@ -41,6 +42,9 @@ class ThreadAudit:
         for message in self._slack.standing():
             self._remainders[reading.remainder_of(message)].append(message)
             self._declined.add(reading.retry_declined_for(message))
+            self._pictures[message.channel].update(self._files_in(message))
+            if message.broken:
+                self._findings.add(Kind.ENDING, Flaw.UNTRUE, "a picture is broken", [], [message])
             for ending in reading.endings_in(message):
                 if request := self._behind(Kind.ENDING, ending.name, message):
                     self._endings[request].append(ending)
@@ -103,16 +107,18 @@ class ThreadAudit:
             return
         if job.link and job.link not in ending.message.links:
             yield "it does not link to the job's picture"
-        replies = [r for card in self._card_messages(request) for r in self._slack.replies(card)]
-        if job.embeds_picture and not any(map(self._shows_a_picture, messages + replies)):
+        # A late picture is a reply of its own, which lands in the channel if the card is gone.
+        places = request.channel, self._slack.bot_dm(request.user)
+        if job.embedded and not any(job.embedded in self._pictures[place] for place in places):
             yield "the job's picture, which exists nowhere else, is not shown"
         words = " ".join(each.reads for each in messages) if ending.folded else ending.words
         if "".join(plan.chunks).strip() not in words and "possibly incomplete" not in words:
             yield "streamed text is missing, and it does not say so"
 
-    def _shows_a_picture(self, message: Message) -> bool:
+    def _files_in(self, message: Message) -> list[bytes]:
         files = self._slack.files
-        return bool(message.files) or any(image in files for image in message.images)
+        shown = [files[image] for image in message.images if image in files]
+        return [file.data for file in message.files + shown]
 
     def _check_cards(self, request: Request) -> None:
         findings, cards = self._findings, self._card_messages(request)

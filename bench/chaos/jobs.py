@@ -49,7 +49,7 @@ class JobMaker:
             slow = dice.random() < SLOW_SHARE
             running = dice.uniform(2, 10) * MINUTE if slow else dice.choice([0, 0, 5, 10, 20, 40])
         plan = Plan(queued=dice.choice([0, 0, 0, 8]), running=running, images=0, text="Done.")
-        link, embeds = "", False
+        link, picture = "", b""
         if backend != "finedata" and dice.random() < PICTURE_SHARE:
             serial, embeds = next(self._serial), place == OWN_WORKER and dice.random() < 0.5
             picture = _picture(serial)
@@ -61,7 +61,7 @@ class JobMaker:
             ends = State.TIMED_OUT if backend == "runpod" and dice.random() < 0.2 else State.FAILED
             plan = replace(plan, ends=ends, error=dice.choice(ERRORS), output=None, retried=plan)
         at_backend = self._backends.submit(backend, endpoint, plan, self._new_id())
-        return Job(at_backend, error=plan.error, link=link, embeds_picture=embeds)
+        return Job(at_backend, error=plan.error, link=link, embedded=b"" if link else picture)
 
     def stream(self) -> Job:
         chunks = [f"word{number} " for number in range(self._dice.randint(3, 12))]

@@ -24,7 +24,7 @@ class Job:
     exists: bool = True  # or its id is a slip of the keyboard
     error: str = ""
     link: str = ""  # where its picture is, if it succeeds
-    embeds_picture: bool = False
+    embedded: bytes = field(default=b"", repr=False)  # its picture, if that has no link
     requests: list["Request"] = field(default_factory=list)
     retried_attempt: Attempt | None = None  # the stand-in itself keeps only the latest
 

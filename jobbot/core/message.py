@@ -178,11 +178,11 @@ class Message:
 
     @property
     def is_card(self) -> bool:
-        return self.key.endswith(":card")
+        return self.key == f"{self.watch_id}:card"
 
     @property
     def is_ending(self) -> bool:
-        return self.key.endswith(":ending")
+        return bool(self.watch_id) and self.key.endswith(":ending")
 
     @property
     def is_fold(self) -> bool:

@@ -218,6 +218,16 @@ async def test_a_file_shows_inline_only_once_processed_and_only_if_a_picture(cli
     assert await refusal(post(blocks=[image(slack_file={"id": impostor})])) == "invalid_blocks"
 
 
+async def test_a_picture_that_only_an_edit_brings_in_is_broken(slack, client, channel, post):
+    posted, late = await upload(client, PNG), await upload(client, PNG)
+    await asyncio.sleep(1)
+    blocks = [image(slack_file={"id": each}) for each in (posted, late)]
+    ts = (await post(blocks=blocks[:1]))["ts"]
+    await client.chat_update(channel=channel, ts=ts, text="x", blocks=blocks)
+    [message] = slack.messages(channel)
+    assert (message.images, message.broken) == ([posted], {late})
+
+
 async def test_files_are_shared_by_permalink_or_on_completion(slack, client, channel, post):
     linked = (await client.files_info(file=await upload(client, b"a,b", "jobs.csv")))["file"]
     root = await post(text=f"<{linked['permalink']}|the list>")

@@ -152,6 +152,12 @@ def test_updates(data, job, order, reason, streamed, ended):
     assert_sound(updates.declined(SCENE, Declined(job.key, order, reason)))
     assert_sound(updates.stream(streamed, replace(job.stream, length=20_000), ended=ended))
     assert_sound(updates.files(Files(files[:MOST_LOOSE])))
+    pictures = tuple(replace(file, picture=True) for file in files[:MOST_LOOSE])
+    for plainness in Plainness:
+        assert_sound(updates.files(Files(pictures), plainness))
+    assert_sound(updates.cannot_post(reason))
+    assert_sound(updates.plain_card(watch))
+    assert_sound(updates.plain_ending(watch), watch.mentions)
     assert_sound(updates.stuck(SCENE, watch, Stuck((job,) * 500)), watch.mentions)
     assert_sound(ending.doubt(SCENE, watch, Doubt((job.key,) * 15)), watch.mentions)
 

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-from jobbot.background import PAUSE_AFTER_FAULT, Bucket, Crew, forever
+from jobbot.background import Bucket, Crew, forever
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
@@ -21,6 +21,7 @@ from jobbot.store import Store, Topic
 from jobbot.tracker.threads import Threads
 
 CHANNELS_AT_ONCE = 50
+LONGEST_SURVEY_PAUSE = 8.0
 TIME_TO_LAND = 10.0  # for a call that was on its way when we lost the lease
 
 
@@ -44,6 +45,7 @@ class Sender:
         self._under_way: set[str] = set()  # messages whose last step was not seen through
         self._editor = Editor(store, api, composer, self._under_way, clock)
         self._bell, self._survey_bell = store.listen(Topic.SEND), store.listen(Topic.SURVEY)
+        self._survey_failures = 0
         self._queues: dict[str, Queue] = {}
         self._posting = Crew[str](self._bell.ring)
 
@@ -97,12 +99,17 @@ class Sender:
 
     async def _survey(self) -> None:
         """Learn which threads are public. No post waits for this: until then they are private."""
+        unanswered = False
         for channel in await self._store.read.watches.channels_to_survey():
             try:
                 public = await self._workspace.is_public(channel)
             except (TryLater, NeedsAdmin):
-                await asyncio.sleep(PAUSE_AFTER_FAULT)
+                unanswered = True
             else:
                 await self._threads.surveyed(channel, public=public)
             self._survey_bell.ring()
+        # The pause comes after the round, so that one channel's fault holds up no other.
+        self._survey_failures = self._survey_failures + 1 if unanswered else 0
+        if unanswered:
+            await asyncio.sleep(after_failures(self._survey_failures, LONGEST_SURVEY_PAUSE))
         await self._survey_bell.wait()
