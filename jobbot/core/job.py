@@ -80,6 +80,8 @@ class Job:
     streaming: bool = False
     public: bool = False
 
+    original: str = field(default="", repr=False)  # the unusable record that this one replaced
+
     @property
     def found(self) -> bool:
         return self.snapshot.state is not State.UNSEEN

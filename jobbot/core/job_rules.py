@@ -18,6 +18,7 @@ def asked_for(key: JobKey, known: Job | None, user: str, now: float) -> Job:
     if known is None or known.state is State.NOT_FOUND:
         return Job(key, created_at=now, asked_at=now, owner=user)
     job = replace(known, asked_at=now, watched=True, owner=known.owner or user)
+    job = replace(job, created_at=job.created_at or now)  # a rebuilt job may not know it
     if job.state.lost:
         return replace(job, state=job.snapshot.state, ended_at=None, missing=None, trouble=None)
     return replace(job, rechecking=job.state.ended)
@@ -116,6 +117,7 @@ def _next_attempt(job: Job, now: float) -> Job:
         attended=job.attended,
         streaming=job.streaming,
         public=job.public,
+        original=job.original,
     )
 
 

@@ -1,7 +1,7 @@
 """What a channel has asked to hear, and when."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -62,6 +62,7 @@ class Channel:
     held_outages: tuple[Outage, ...] = ()
     digest: DailyTime | None = None
     next_digest_at: float | None = None
+    original: str = field(default="", repr=False)  # the unusable record that this one replaced
 
     @property
     def due_at(self) -> float | None:

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
 
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
@@ -25,7 +28,7 @@ class Asker:
 @dataclass(frozen=True)
 class Watch:
     id: str
-    created_at: float
+    created_at: Annotated[float, Field(ge=0, lt=1e11)]  # one that a list can show as a date
     first: JobKey  # stands for the watch in lists
     owner: str = ""
     mentions: tuple[str, ...] = ()  # the owner and followers, until they stop watching
@@ -52,6 +55,8 @@ class Watch:
     ended_at: float | None = None
     stopped: bool = False
     stopped_by: str = ""
+
+    original: str = field(default="", repr=False)  # the unusable record that this one replaced
 
     @property
     def open(self) -> bool:

@@ -38,6 +38,7 @@ class Followed:
     seen_at: float | None = None
     failures: int = 0
     failing_since: float = 0
+    bugs: int = 0  # visits in a row on which our own code raised
     misses: int = 0
     missing_since: float = 0  # steady time, so that a jump of the clock cannot cut the grace short
     revivals: int = 0  # answers in a row, not yet believed, that an ended job is under way

@@ -16,6 +16,7 @@ from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.followed import Followed
 from jobbot.polling.schedule import Schedule
 from jobbot.polling.visits import Visits
+from jobbot.store.bad_rows import LONGEST_PUT_OFF
 
 STREAMS_AT_ONCE = 200
 STREAM_GAP = 0.25  # the backend itself holds an empty read
@@ -133,6 +134,8 @@ class Lane:
             self._schedule.put(job, self._next_poll(job, steady_time()))
 
     def _next_poll(self, job: Followed, now: float) -> float:
+        if job.bugs:
+            return now + pacing.after_failures(job.bugs, LONGEST_PUT_OFF)
         if job.failures:
             return now + pacing.after_failures(job.failures)
         if job.revivals:

@@ -1,7 +1,7 @@
 """One visit to the backend about some jobs: ask, record what is new, and carry out any order."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 
 from jobbot import metrics
@@ -15,10 +15,12 @@ from jobbot.core.snapshot import Snapshot, State
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.followed import Answer, Followed
 from jobbot.polling.lookout import Lookout
+from jobbot.store.bad_rows import report_failure
 from jobbot.tracker.recorder import Recorder, Report
 
 WAIT_WORTH_EXPLAINING = 4.0
 ORDER_LASTS = 10 * MINUTE
+BUGS_TO_START_OVER = 5
 
 
 class Visits:
@@ -37,9 +39,27 @@ class Visits:
         asked_at = steady_time()
         answers = await self._endpoint.poll([job.id for job in jobs])
         for job, answer in zip(jobs, answers, strict=True):
-            await self._note(job, answer, asked_at)
+            await self._contain(job, self._note(job, answer, asked_at))
 
     async def drain(self, job: Followed) -> None:
+        await self._contain(job, self._drain(job))
+
+    async def _contain(self, job: Followed, work: Awaitable[None]) -> None:
+        """An error in the work on one job puts off that job, and not the rest of its batch."""
+        try:
+            await work
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            job.bugs += 1
+            key = self._endpoint.key(job.id)
+            report_failure(f"job {key}", error, job.bugs)
+            if job.bugs == BUGS_TO_START_OVER:
+                self._adopt(job, await self._recorder.start_over(key))
+        else:
+            job.bugs = 0
+
+    async def _drain(self, job: Followed) -> None:
         self._adopt(job, await self._recorder.begin_stream_read(self._endpoint.key(job.id)))
         if not job.draining:
             return

@@ -2,6 +2,7 @@ from jobbot.core.alert import ROLL_PAGE, Alert, Cause, Outage
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
+from jobbot.store.bad_rows import readable
 from jobbot.store.driver import Table
 from jobbot.store.records import OUTAGE
 
@@ -34,7 +35,11 @@ class Alerts(Table):
             message_key,
             page * ROLL_PAGE,
         )
-        return [(JobKey.parse(key), State(state)) for key, state in rows]
+        return readable(
+            rows,
+            lambda key, state: (JobKey.parse(key), State(state)),
+            lambda row: f"alert for job {row[0]}",
+        )
 
     # Held back by a mute
 
@@ -48,7 +53,11 @@ class Alerts(Table):
                 GROUP BY state, cause ORDER BY state = 'succeeded', COUNT(*) DESC""",
             channel,
         )
-        return [Cause(State(state), error, count) for state, error, count in rows]
+        return readable(
+            rows,
+            lambda state, error, count: Cause(State(state), error, count),
+            lambda _: f"held alert of channel {channel}",
+        )
 
     async def release_held(self, channel: str, message_key: str) -> None:
         await self._run_long(
@@ -91,8 +100,8 @@ class Alerts(Table):
     # Outages
 
     async def outage(self, backend: str) -> Outage | None:
-        body = await self._value("SELECT body FROM outages WHERE backend = ?1", backend)
-        return OUTAGE.load(body) if body else None
+        rows = await self._run("SELECT body FROM outages WHERE backend = ?1", backend)
+        return next(iter(readable(rows, OUTAGE.load, lambda _: f"outage of {backend}")), None)
 
     async def save_outage(self, outage: Outage) -> None:
         await self._run("DELETE FROM outages WHERE backend = ?1", outage.backend)

@@ -1,15 +1,16 @@
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
-from jobbot.store.driver import Table, Topic
+from jobbot.store.driver import Topic
+from jobbot.store.rebuilding import RebuildingTable
 from jobbot.store.records import JOB
 
 PAGE = 50  # reading one must not keep a command waiting
 
 
-class Jobs(Table):
+class Jobs(RebuildingTable):
     async def get(self, key: JobKey) -> Job | None:
-        body = await self._value("SELECT body FROM jobs WHERE key = ?1", str(key))
-        return JOB.load(body) if body else None
+        rows = await self._run("SELECT key, body FROM jobs WHERE key = ?1", str(key))
+        return await self._job(*rows[0]) if rows else None
 
     async def save(self, job: Job, *, nudge: bool = False) -> None:
         """`nudge` tells the poller to read the job again, and to poll it at once."""
@@ -32,8 +33,8 @@ class Jobs(Table):
             self._ring(Topic.POLL)
 
     async def with_id(self, job_id: str) -> list[Job]:
-        rows = await self._run("SELECT body FROM jobs WHERE id = ?1", job_id.lower())
-        return [job for (body,) in rows if (job := JOB.load(body)).key.id == job_id]
+        rows = await self._run("SELECT key, body FROM jobs WHERE id = ?1", job_id.lower())
+        return [job for row in rows if (job := await self._job(*row)).key.id == job_id]
 
     async def polled_endpoints(self) -> list[tuple[str, str]]:
         rows = await self._run_long("SELECT DISTINCT backend, endpoint FROM jobs WHERE polled = 1")
@@ -46,26 +47,26 @@ class Jobs(Table):
     async def polled(self, backend: str, endpoint: str, after: str) -> list[Job]:
         """One page of an endpoint's polled jobs, by key, but for those that `take_nudged` gives."""
         rows = await self._run_long(
-            f"""SELECT body FROM jobs WHERE polled = 1 AND backend = ?1 AND endpoint = ?2
+            f"""SELECT key, body FROM jobs WHERE polled = 1 AND backend = ?1 AND endpoint = ?2
                 AND nudged = 0 AND key > ?3 ORDER BY key LIMIT {PAGE}""",
             backend,
             endpoint,
             after,
         )
-        return [JOB.load(body) for (body,) in rows]
+        return [await self._job(*row) for row in rows]
 
     async def take_nudged(self, backend: str, endpoint: str) -> list[Job]:
         rows = await self._run(
             f"""UPDATE jobs SET nudged = 0 WHERE key IN (
                     SELECT key FROM jobs WHERE nudged = 1 AND backend = ?1 AND endpoint = ?2
                     LIMIT {PAGE})
-                RETURNING body""",
+                RETURNING key, body""",
             backend,
             endpoint,
         )
         if len(rows) == PAGE:
             self._ring(Topic.POLL)
-        return [JOB.load(body) for (body,) in rows]
+        return [await self._job(*row) for row in rows]
 
     async def add_chunk(self, job: Job, text: str) -> None:
         await self._run(

@@ -4,7 +4,10 @@ from jobbot.core.causes import cause_of, error_of
 from jobbot.core.history import REMEMBERED, Timing
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
+from jobbot.store.bad_rows import readable
 from jobbot.store.driver import Table
+
+LONGEST = 1e9  # seconds; more, or the text that SQLite allows in any column, is no duration
 
 
 class Outcomes(Table):
@@ -38,13 +41,13 @@ class Outcomes(Table):
     async def timings(self, backend: str, endpoint: str) -> list[Timing]:
         """The endpoint's latest successes, oldest first."""
         rows = await self._run(
-            f"""SELECT took, COALESCE(ran_for, took), waited, hinted FROM outcomes
+            f"""SELECT job_key, took, COALESCE(ran_for, took), waited, hinted FROM outcomes
                 WHERE backend = ?1 AND endpoint = ?2 AND state = 'succeeded' AND took IS NOT NULL
                 ORDER BY ended_at DESC LIMIT {REMEMBERED}""",
             backend,
             endpoint,
         )
-        return [Timing(row[0], row[1], row[2], bool(row[3])) for row in reversed(rows)]
+        return readable(reversed(rows), _timing, lambda row: f"outcome of job {row[0]}")
 
     async def recent_endpoints(self, most: int) -> list[tuple[str, str]]:
         rows = await self._run(
@@ -56,3 +59,9 @@ class Outcomes(Table):
             most,
         )
         return [(backend, endpoint) for backend, endpoint in rows]
+
+
+def _timing(_: str, took: float, ran_for: float, waited: float | None, hinted: int) -> Timing:
+    if not all(0 <= seconds < LONGEST for seconds in (took, ran_for, waited or 0)):
+        raise ValueError("not a duration")
+    return Timing(took, ran_for, waited, bool(hinted))

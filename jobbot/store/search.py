@@ -5,8 +5,8 @@ from collections.abc import Collection
 from jobbot.core.job import Job
 from jobbot.core.snapshot import State
 from jobbot.core.watch import Asker, Watch
-from jobbot.store.driver import Row, Table, marks
-from jobbot.store.records import JOB, WATCH
+from jobbot.store.driver import Row, marks
+from jobbot.store.rebuilding import RebuildingTable
 
 SEARCHED = 50_000  # the latest jobs whose words are searched; an id is found at any age
 # ?1 is the person and ?2 the channel that they are asking in.
@@ -14,7 +14,7 @@ VISIBLE = """(w.public = 1 OR w.owner = ?1 OR w.channel = ?2 OR EXISTS (
     SELECT 1 FROM followers f WHERE f.user_id = ?1 AND f.watch_id = w.id))"""
 
 
-class Search(Table):
+class Search(RebuildingTable):
     async def latest(self, asker: Asker, *, is_open: bool, most: int) -> list[Watch]:
         """The person's own watches, those they follow, and their channel's if it is given."""
         newest = "AND w.open = ?2 ORDER BY w.created_at DESC LIMIT ?3"
@@ -26,13 +26,14 @@ class Search(Table):
         for source, whose in sources:
             sql = f"SELECT w.id, w.body FROM {source} {newest}"
             rows = await self._run_long(sql, whose, int(is_open), most)
-            found |= {watch_id: WATCH.load(body) for watch_id, body in rows}
+            found |= {row[0]: await self._watch(*row) for row in rows}
         return sorted(found.values(), key=lambda watch: -watch.created_at)[:most]
 
     async def by_id(self, asker: Asker, start: str, most: int) -> list[tuple[Watch, Job]]:
         """Jobs whose id begins so, with each of their watches, the newest first."""
         rows = await self._run_long(
-            f"""SELECT w.body, j.body FROM jobs j CROSS JOIN members m CROSS JOIN watches w
+            f"""SELECT w.id, w.body, j.key, j.body
+                FROM jobs j CROSS JOIN members m CROSS JOIN watches w
                 WHERE j.id >= ?3 AND j.id < ?4 AND m.job_key = j.key AND w.id = m.watch_id
                 AND {VISIBLE} ORDER BY m.joined_at DESC LIMIT ?5""",
             *_viewer(asker),
@@ -40,7 +41,7 @@ class Search(Table):
             start.lower() + "\U0010ffff",
             most,
         )
-        return [_pair(row) for row in rows]
+        return [await self._pair(row) for row in rows]
 
     async def by_words(
         self,
@@ -61,7 +62,8 @@ class Search(Table):
         if states:
             tests.append(f"j.state IN ({marks(4 + len(words), len(states))})")
         rows = await self._run_long(
-            f"""SELECT w.body, j.body FROM members m CROSS JOIN watches w CROSS JOIN jobs j
+            f"""SELECT w.id, w.body, j.key, j.body
+                FROM members m CROSS JOIN watches w CROSS JOIN jobs j
                 WHERE m.joined_at >= COALESCE((SELECT joined_at FROM members
                     ORDER BY joined_at DESC LIMIT 1 OFFSET {SEARCHED}), 0)
                 AND w.id = m.watch_id AND j.key = m.job_key AND {" AND ".join([VISIBLE, *tests])}
@@ -71,7 +73,10 @@ class Search(Table):
             *map(_containing, words),
             *(state.value for state in states),
         )
-        return [_pair(row) for row in rows]
+        return [await self._pair(row) for row in rows]
+
+    async def _pair(self, row: Row) -> tuple[Watch, Job]:
+        return await self._watch(*row[:2]), await self._job(*row[2:])
 
 
 def _viewer(asker: Asker) -> tuple[str, str]:
@@ -81,7 +86,3 @@ def _viewer(asker: Asker) -> tuple[str, str]:
 
 def _containing(word: str) -> str:
     return "%" + "".join(f"!{c}" if c in "!%_" else c for c in word.lower()) + "%"
-
-
-def _pair(row: Row) -> tuple[Watch, Job]:
-    return WATCH.load(row[0]), JOB.load(row[1])

@@ -8,12 +8,15 @@ from jobbot.core.alert import Bar, Cause, Summary
 from jobbot.core.commands import Filter
 from jobbot.core.snapshot import State
 from jobbot.store.driver import Table
+from jobbot.store.outcomes import LONGEST
 
 MOST_CAUSES = 5
 WATCHES = """SELECT 1 FROM members m JOIN watches w ON w.id = m.watch_id
     WHERE m.job_key = o.job_key"""
+STATES = ", ".join(f"'{state}'" for state in State)
+READABLE = f"o.state IN ({STATES}) AND COALESCE(o.took, 0) < {LONGEST}"
 # A channel is shown the public jobs and its own.
-IN_VIEW = f"""FROM outcomes o WHERE o.ended_at >= ?1 AND o.ended_at < ?2
+IN_VIEW = f"""FROM outcomes o WHERE o.ended_at >= ?1 AND o.ended_at < ?2 AND {READABLE}
     AND ?4 IN ('', o.backend) AND ?5 IN ('', o.endpoint)
     AND (o.public = 1 OR EXISTS ({WATCHES} AND w.channel = ?3))
     AND (?6 = '' OR EXISTS ({WATCHES} AND w.label = ?6 AND (w.public = 1 OR w.channel = ?3)))"""

@@ -1,5 +1,9 @@
+import contextlib
+from collections.abc import Iterable
+
 from jobbot.core.commands import Event
 from jobbot.core.subscription import Channel, Subscription
+from jobbot.store.bad_rows import readable, report_unreadable
 from jobbot.store.driver import Row, Table, Topic
 from jobbot.store.records import CHANNEL
 
@@ -23,17 +27,17 @@ class Subscriptions(Table):
 
     async def of_channel(self, channel: str) -> list[Subscription]:
         sql = "SELECT * FROM subscriptions WHERE channel = ?1 ORDER BY 2, 3, 4, 5"
-        return [_subscription(row) for row in await self._run(sql, channel)]
+        return _subscriptions(await self._run(sql, channel))
 
     async def to_backend(self, backend: str) -> list[Subscription]:
         sql = "SELECT * FROM subscriptions WHERE backend IN ('', ?1)"
-        return [_subscription(row) for row in await self._run(sql, backend)]
+        return _subscriptions(await self._run(sql, backend))
 
     # A channel's mute and digest
 
     async def channel(self, channel: str) -> Channel:
-        body = await self._value("SELECT body FROM channels WHERE id = ?1", channel)
-        return CHANNEL.load(body) if body else Channel(channel)
+        rows = await self._run("SELECT * FROM channels WHERE id = ?1", channel)
+        return await self._channel(*rows[0]) if rows else Channel(channel)
 
     async def save_channel(self, channel: Channel) -> None:
         await self._run(
@@ -46,19 +50,35 @@ class Subscriptions(Table):
         self._ring(Topic.CHANNEL)
 
     async def channels_with_digests(self) -> list[Channel]:
-        rows = await self._run("SELECT body FROM channels WHERE due_at IS NOT NULL")
-        return [channel for (body,) in rows if (channel := CHANNEL.load(body)).digest]
+        rows = await self._run("SELECT * FROM channels WHERE due_at IS NOT NULL")
+        return [channel for row in rows if (channel := await self._channel(*row)).digest]
 
-    async def channel_due_next(self) -> Channel | None:
-        sql = "SELECT body FROM channels WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1"
-        body = await self._value(sql)
-        return CHANNEL.load(body) if body else None
+    async def channel_due_next(self) -> tuple[str, float] | None:
+        sql = "SELECT id, due_at FROM channels WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1"
+        return next(((channel, due_at) for channel, due_at in await self._run(sql)), None)
+
+    async def put_off_channel(self, channel: str, until: float) -> None:
+        await self._run("UPDATE channels SET due_at = ?2 WHERE id = ?1", channel, until)
+
+    async def _channel(self, channel: str, due_at: float | None, body: str) -> Channel:
+        with contextlib.suppress(ValueError):
+            if (stored := CHANNEL.load(body)).id == channel:
+                return stored
+        report_unreadable(f"channel {channel}", "left without its digest")
+        # `due_at` may be a mute's end or a digest's time. Only held alerts prove a mute.
+        held = "SELECT 1 FROM alerts WHERE channel = ?1 AND message_key = '' LIMIT 1"
+        is_muted = await self._run(held, channel)
+        return Channel(channel, due_at if is_muted else None, original=str(body))
 
 
 def _identity(each: Subscription) -> tuple[str, ...]:
     return each.channel, each.backend, each.endpoint, each.label, each.event.value
 
 
-def _subscription(row: Row) -> Subscription:
-    channel, backend, endpoint, label, event, mention = row
-    return Subscription(channel, backend, endpoint, label, Event(event), mention)
+def _subscriptions(rows: Iterable[Row]) -> list[Subscription]:
+    def read(
+        channel: str, backend: str, endpoint: str, label: str, event: str, mention: str
+    ) -> Subscription:
+        return Subscription(channel, backend, endpoint, label, Event(event), mention)
+
+    return readable(rows, read, lambda row: f"subscription of channel {row[0]}")

@@ -1,16 +1,20 @@
+import contextlib
 from collections import defaultdict
+from collections.abc import AsyncIterator
 
+from jobbot.core.errors import StoreUnavailable
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.store.driver import Table, Topic
-from jobbot.store.records import JOB, WATCH
+from jobbot.store.driver import Topic
+from jobbot.store.rebuilding import RebuildingTable
+from jobbot.store.records import WATCH
 
 
-class Watches(Table):
+class Watches(RebuildingTable):
     async def get(self, watch_id: str) -> Watch | None:
-        body = await self._value("SELECT body FROM watches WHERE id = ?1", watch_id)
-        return WATCH.load(body) if body else None
+        rows = await self._run("SELECT id, body FROM watches WHERE id = ?1", watch_id)
+        return await self._watch(*rows[0]) if rows else None
 
     async def save(self, watch: Watch) -> None:
         await self._run(
@@ -35,21 +39,21 @@ class Watches(Table):
 
     async def of_job(self, key: JobKey) -> list[Watch]:
         rows = await self._run(
-            """SELECT w.body FROM members m JOIN watches w ON w.id = m.watch_id
+            """SELECT w.id, w.body FROM members m JOIN watches w ON w.id = m.watch_id
                WHERE m.job_key = ?1 ORDER BY w.created_at""",
             str(key),
         )
-        return [WATCH.load(body) for (body,) in rows]
+        return [await self._watch(*row) for row in rows]
 
     async def gathering(self, channel: str, label: str) -> list[Watch]:
         """The newest batches that scripts may add to."""
         rows = await self._run(
-            """SELECT body FROM watches WHERE gathers_in = ?1 AND label = ?2
+            """SELECT id, body FROM watches WHERE gathers_in = ?1 AND label = ?2
                ORDER BY created_at DESC LIMIT 5""",
             channel,
             label.lower(),
         )
-        return [WATCH.load(body) for (body,) in rows]
+        return [await self._watch(*row) for row in rows]
 
     async def exist(self) -> bool:
         return bool(await self._run("SELECT 1 FROM watches LIMIT 1"))
@@ -59,25 +63,39 @@ class Watches(Table):
         return [channel for (channel,) in rows]
 
     async def unsurveyed(self, channel: str) -> list[Watch]:
-        sql = "SELECT body FROM watches WHERE public IS NULL AND channel = ?1 LIMIT 50"
-        return [WATCH.load(body) for (body,) in await self._run(sql, channel)]
+        sql = "SELECT id, body FROM watches WHERE public IS NULL AND channel = ?1 LIMIT 50"
+        return [await self._watch(*row) for row in await self._run(sql, channel)]
 
     async def count_open(self, owner: str) -> int:
         sql = "SELECT COUNT(*) FROM watches WHERE owner = ?1 AND open = 1"
         return int(await self._value(sql, owner))
+
+    @contextlib.asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        """If the block raises, undo its writes to every table, and keep the transaction usable."""
+        await self._run("SAVEPOINT part")
+        try:
+            yield
+        except StoreUnavailable:
+            raise  # the whole transaction is lost
+        except Exception:
+            await self._run("ROLLBACK TO part")
+            await self._run("RELEASE part")
+            raise
+        await self._run("RELEASE part")
 
     # Members
 
     async def candidates(self, watch_id: str) -> dict[int, list[Job]]:
         """For each number, the jobs that it may stand for, the preferred one first."""
         rows = await self._run(
-            """SELECT m.number, j.body FROM members m JOIN jobs j ON j.key = m.job_key
+            """SELECT m.number, j.key, j.body FROM members m JOIN jobs j ON j.key = m.job_key
                WHERE m.watch_id = ?1 ORDER BY m.number, m.preference""",
             watch_id,
         )
         numbered = defaultdict(list)
-        for number, body in rows:
-            numbered[number].append(JOB.load(body))
+        for number, key, body in rows:
+            numbered[number].append(await self._job(key, body))
         return dict(numbered)
 
     async def keys(self, watch_id: str) -> dict[JobKey, int]:
@@ -131,10 +149,10 @@ class Watches(Table):
         return at
 
     async def take_due_review(self, now: float) -> Watch | None:
-        body = await self._value(
+        rows = await self._run(
             """UPDATE watches SET review_at = NULL WHERE id = (
                    SELECT id FROM watches WHERE review_at <= ?1 ORDER BY review_at LIMIT 1)
-               RETURNING body""",
+               RETURNING id, body""",
             now,
         )
-        return WATCH.load(body) if body else None
+        return await self._watch(*rows[0]) if rows else None

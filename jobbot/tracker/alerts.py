@@ -59,12 +59,14 @@ async def announce(change: Change, job: Job) -> None:
     labels = {watch.label for watch in watches if watch.public}
     threads = {watch.channel for watch in watches}
     card_is_coming = any(watch.public and watch.channel and not watch.card_ts for watch in watches)
+    wait = CARD_WAIT if card_is_coming else 0
     told = (each for each in matching if each.takes(labels) and each.channel not in threads)
     for channel, mentions in _mentions_by_channel(told).items():
-        if (await change.db.subscriptions.channel(channel)).muted_until:
-            await change.db.alerts.hold(channel, job)
-        else:
-            await _tell(change, channel, event, job, mentions, CARD_WAIT if card_is_coming else 0)
+        async with change.part(f"the alerts of channel {channel}"):
+            if (await change.db.subscriptions.channel(channel)).muted_until:
+                await change.db.alerts.hold(channel, job)
+            else:
+                await _tell(change, channel, event, job, mentions, wait)
 
 
 async def announce_outage(change: Change, outage: Outage) -> None:
@@ -121,8 +123,9 @@ async def _note_success(change: Change, job: Job) -> None:
         if not (message and isinstance(alert := message.content, Alert)):
             continue
         if (job.ended_at or 0) >= alert.last_at:
-            alert = alert_rules.after_success(alert, job.key.endpoint, change.now)
-            await _save(change, message.channel, key, alert, 0)
+            async with change.part(f"message {key}"):
+                alert = alert_rules.after_success(alert, job.key.endpoint, change.now)
+                await _save(change, message.channel, key, alert, 0)
 
 
 async def _save(change: Change, channel: str, key: str, alert: Alert, wait: float) -> None:

@@ -79,21 +79,25 @@ class Channels:
         return await self._summary(channel, only, end - seconds, end, zone)
 
     async def attend(self, due: Channel) -> None:
-        """End the mute, or post the digest, whose time has come."""
+        """End the mute, or else post the digest, whose time has come."""
         now, digest = self._context.clock(), None
-        if due.digest and due.next_digest_at and due.next_digest_at <= now:
+        mute_is_over = due.muted_until and due.muted_until <= now
+        if not mute_is_over and due.digest and due.next_digest_at and due.next_digest_at <= now:
             # After a long stop there is one digest, which covers every day that was missed.
             start, end = due.digest.by(due.next_digest_at - 1), due.digest.by(now)
             digest = await self._summary(due.id, Filter(), start, end, due.digest.zone)
         async with self._context.change() as change:
-            channel = await change.db.subscriptions.channel(due.id)
-            if digest and channel == due and channel.digest:
-                want = Want(f"digest:{channel.id}:{digest.end:.0f}", channel.id, digest)
+            if await change.db.subscriptions.channel(due.id) != due:
+                return
+            if mute_is_over:
+                await alerts.end_mute(change, due)
+                return
+            if digest:
+                want = Want(f"digest:{due.id}:{digest.end:.0f}", due.id, digest)
                 await change.db.messages.want(want, change.now)
-                channel = replace(channel, next_digest_at=channel.digest.after(now))
-                await change.db.subscriptions.save_channel(channel)
-            if channel.muted_until and channel.muted_until <= now:
-                await alerts.end_mute(change, channel)
+            # Saved even with no digest, or a channel that was rebuilt would stay due for ever.
+            next_at = due.digest.after(now) if due.digest else None
+            await change.db.subscriptions.save_channel(replace(due, next_digest_at=next_at))
 
     async def _summary(
         self, channel: str, only: Filter, start: float, end: float, zone: str

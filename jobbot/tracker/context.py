@@ -1,14 +1,17 @@
 """What every part of the tracker works with."""
 
 import contextlib
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass, field
 
 from jobbot.backends.registry import Backends
+from jobbot.core import pacing
 from jobbot.core.clock import Clock
-from jobbot.core.errors import Mistake
+from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.watch import Asker, Watch
 from jobbot.store import Store, Tables
+from jobbot.store.bad_rows import LONGEST_PUT_OFF, report_failure
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,31 @@ class Policy:
             )
 
 
+class Failures:
+    """Keeps work that raises on one row from harming the work around it."""
+
+    def __init__(self) -> None:
+        self._in_a_row = Counter[str]()
+
+    @contextlib.contextmanager
+    def contained(self, name: str) -> Iterator[None]:
+        """Report and swallow the block's error, unless the database itself is at fault."""
+        try:
+            yield
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            self._in_a_row[name] += 1
+            report_failure(name, error, self._in_a_row[name])
+        else:
+            del self._in_a_row[name]
+
+    def gap(self, name: str) -> float:
+        """Seconds for which to put the work off. Zero if its last try went well."""
+        failures = self._in_a_row[name]
+        return failures and pacing.after_failures(failures, LONGEST_PUT_OFF)
+
+
 @dataclass(frozen=True)
 class Change:
     """One transaction, which happens at one moment."""
@@ -42,6 +70,14 @@ class Change:
     db: Tables
     now: float
     policy: Policy
+    failures: Failures
+
+    @contextlib.asynccontextmanager
+    async def part(self, name: str) -> AsyncIterator[None]:
+        """A part of the transaction. If it raises, it alone is undone, and the rest goes on."""
+        with self.failures.contained(name):
+            async with self.db.watches.savepoint():
+                yield
 
     async def watch(self, watch_id: str) -> Watch:
         watch = await self.db.watches.get(watch_id)
@@ -56,8 +92,9 @@ class Context:
     backends: Backends
     policy: Policy
     clock: Clock
+    failures: Failures = field(default_factory=Failures)
 
     @contextlib.asynccontextmanager
     async def change(self) -> AsyncIterator[Change]:
         async with self.store.transaction() as db:
-            yield Change(db, self.clock(), self.policy)
+            yield Change(db, self.clock(), self.policy, self.failures)

@@ -29,8 +29,9 @@ class Housekeeping:
                 await change.db.watches.pull_back(now + MINUTE)
                 for channel in await change.db.subscriptions.channels_with_digests():
                     if channel.digest and (channel.next_digest_at or 0) > now + DAY + 2 * HOUR:
-                        channel = replace(channel, next_digest_at=channel.digest.after(now))
-                        await change.db.subscriptions.save_channel(channel)
+                        async with change.part(f"the digest of channel {channel.id}"):
+                            channel = replace(channel, next_digest_at=channel.digest.after(now))
+                            await change.db.subscriptions.save_channel(channel)
         self._last_time = now + CLOCK_CHECK / 2
         await asyncio.sleep(CLOCK_CHECK)
 

@@ -10,6 +10,7 @@ from jobbot.core.message import Declined
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.store.outputs import OutputKey
+from jobbot.store.records import JOB
 from jobbot.tracker import alerts, reviews
 from jobbot.tracker.context import Change, Context
 
@@ -48,6 +49,17 @@ class Recorder:
             if isinstance(seen, Snapshot) and seen.state.ended:
                 await _keep_outputs(change, job, seen)
             return await _save(change, before, job, report.lesson)
+
+    async def start_over(self, key: JobKey) -> Job | None:
+        """Rebuild a job that cannot be recorded, in case its record is why. Its card says so."""
+        async with self._context.change() as change:
+            if not (before := await change.db.jobs.get(key)):
+                return None
+            job = await change.db.jobs.rebuilt_job(str(key), before.original or JOB.dump(before))
+            job = replace(job, trouble=Trouble("an error in jobbot", unreadable=True))
+            await change.db.jobs.save(job)
+            await reviews.job_changed(change, job)
+            return job
 
     async def begin_stream_read(self, key: JobKey) -> Job | None:
         async with self._context.change() as change:

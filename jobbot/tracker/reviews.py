@@ -1,10 +1,12 @@
 """Applying the watch rules to what is stored."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from jobbot.core import binding, watch_rules
 from jobbot.core.job import Job
+from jobbot.core.message import Results, Urgency
 from jobbot.core.watch import Watch
 from jobbot.core.watch_rules import Verdict
 from jobbot.tracker import members
@@ -20,7 +22,36 @@ async def job_changed(change: Change, job: Job) -> None:
         if watch.open and watch.size > 1:
             await change.db.watches.review_by(watch.id, change.now + BATCH_DELAY)
         elif watch.open or job.attempt > 1:
-            await review(change, watch)
+            await review_or_put_off(change, watch)
+
+
+async def review_or_put_off(change: Change, watch: Watch) -> None:
+    """For reviews that nobody is waiting on. One that raises leaves the transaction going."""
+    name = f"watch {watch.id}"
+    async with change.part(name):
+        await review(change, watch)
+    if gap := change.failures.gap(name):
+        await change.db.watches.review_by(watch.id, change.now + gap)
+        async with change.part(f"the plain ending of {name}"):
+            await _end_plainly(change, watch)
+
+
+async def _end_plainly(change: Change, watch: Watch) -> None:
+    """End a watch whose jobs are all over, with links for files, and with none of the rules."""
+    candidates = await change.db.watches.candidates(watch.id)
+    jobs = {
+        number: binding.stand_in(binding.narrow(each, wait_for_all=False))
+        for number, each in candidates.items()
+    }
+    if watch.open and jobs and all(job.settled for job in jobs.values()):
+        ended = replace(
+            watch,
+            ended_at=change.now,
+            tally=dict(Counter(job.state for job in jobs.values())),
+            reported={number: job.attempt for number, job in jobs.items()},
+        )
+        ending = watch_rules.reply(ended, "ending", Results(jobs, tuple(jobs)), Urgency.ENDING)
+        await _apply(change, watch, Verdict(ended, [watch_rules.card(ended), ending]))
 
 
 async def review(change: Change, stored: Watch) -> Watch:
@@ -33,7 +64,9 @@ async def review(change: Change, stored: Watch) -> Watch:
                 return await _end_in_doubt(change, watch, candidates)
             for rival in candidates[1:]:
                 await members.dismiss(change, watch, rival)
-        jobs[number] = binding.stand_in(candidates)
+        job = jobs[number] = binding.stand_in(candidates)
+        if watch.open and job.original and job.rechecking:
+            await change.db.jobs.save(job, nudge=True)  # rebuilt, so its results must be asked for
     verdict = watch_rules.review(watch, jobs, change.now, copying=change.policy.copying)
     await _apply(change, stored, verdict)
     if verdict.watch.round > stored.round:

@@ -25,12 +25,16 @@ class Timers:
             return
         async with self._context.change() as change:
             if watch := await change.db.watches.take_due_review(change.now):
-                await reviews.review(change, watch)
+                await reviews.review_or_put_off(change, watch)
 
     async def _attend_channel(self) -> None:
-        channel, now = await self._db.subscriptions.channel_due_next(), self._context.clock()
-        due_at = channel.due_at if channel else None
-        if channel and due_at and due_at <= now:
-            await self._channels.attend(channel)
-        else:
-            await self._channel_bell.wait(due_at and due_at - now)
+        due, now = await self._db.subscriptions.channel_due_next(), self._context.clock()
+        if due is None or due[1] > now:
+            await self._channel_bell.wait(due[1] - now if due else None)
+            return
+        channel, name = due[0], f"channel {due[0]}"
+        with self._context.failures.contained(name):
+            await self._channels.attend(await self._db.subscriptions.channel(channel))
+        if gap := self._context.failures.gap(name):
+            async with self._context.change() as change:
+                await change.db.subscriptions.put_off_channel(channel, now + gap)
