@@ -1,5 +1,6 @@
 """Noticing that a whole backend is out of sight, and that it is back."""
 
+import logging
 import math
 
 from jobbot.background import steady_time
@@ -8,6 +9,8 @@ from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.job import Trouble
 from jobbot.polling.followed import Answer, Followed
 from jobbot.tracker.recorder import Recorder
+
+log = logging.getLogger(__name__)
 
 # How long every poll must fail before we say so.
 REFUSED_AFTER = 0.9
@@ -57,4 +60,8 @@ class Lookout:
 
     async def _tell(self, trouble: Trouble | None) -> None:
         await self._recorder.note_outage(self._backend, trouble)
+        if trouble:
+            log.warning("Cannot poll %s: %s", self._backend, trouble.reason)
+        elif self._told:
+            log.info("%s answers again", self._backend)
         self._told, self._in_step = trouble, True
