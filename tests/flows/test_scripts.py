@@ -213,8 +213,9 @@ def test_the_command_line_shows_a_failed_submit(piped):
 @pytest.mark.parametrize(
     "piped", ["12\n13\n", '{"id": "j1", "error": "bad input"}', "job j1x2y3z4"]
 )
-def test_the_command_line_passes_ids_on(piped):
-    assert cli.with_input(["farm", "-"], piped.encode()) == f"farm\n{piped}"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_command_line_passes_ids_on(piped, encoding):
+    assert cli.with_input(["farm", "-"], piped.encode(encoding)) == f"farm\n{piped}"
 
 
 async def test_the_api_takes_a_short_id(team):

@@ -59,10 +59,10 @@ def _readings(text: str) -> Iterator[list[Cells]]:
 
 
 def _is_note(row: Cells, spellings: Spellings) -> bool:
-    """Whether a row outside the table is a title or a total, and so names no job."""
+    """Whether a row outside the table names no job: a title, a total or Excel's `sep=`."""
     words = " ".join(row).split()
     names_job = any(is_long_id(word) or spellings.named(word) for word in words)
-    return is_plain_word(words[0].rstrip(":")) and not is_filler(words[0]) and not names_job
+    return is_plain_word(words[0].rstrip(":=")) and not is_filler(words[0]) and not names_job
 
 
 def _id_headings(row: Cells) -> list[int]:

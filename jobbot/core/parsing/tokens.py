@@ -203,7 +203,10 @@ def retyped(tokens: list[Token], wrong: Token, right: str) -> str:
 
 
 def _scan_with_table(text: str, spellings: Spellings) -> Iterator[Token]:
-    start = _where_a_table_would_start(text, spellings) if re.search("[\t\n]", text) else len(text)
+    if not re.search("[\t\n]", text) or text.count("\n") > _MOST_WORDS:
+        yield from _scan(text, spellings)
+        return
+    start = _where_a_table_would_start(text, spellings)
     end = label.start() if (label := _LABEL_AT_END.search(text, start)) else len(text)
     table = read_table(text[start:end].strip(" ").replace("```", ""), spellings)
     for part in [text[:start], *table, text[end:]] if table else [text]:

@@ -48,6 +48,7 @@ def test_the_id_column_is_watched(rows, delimiter):
         ("sku,task id\nSKU-1040,48211\nSKU-1041,7", ["48211", "7"]),
         ("48211\ta red fox\n48212\ta hen", ["48211", "48212"]),
         ("job_id,n\nabc,1\ndef,2", ["abc", "def"]),
+        ("sep=;\nn;id\n1;j1", ["j1"]),
         ("job_id,n\nj1,1\nj2", ["j1", "j2"]),
         ("| n | id |\n|---|---|\n| 1 | j1 |", ["j1"]),
         ("48211, 48212,\n48213, 48214,", ["48211", "48212", "48213", "48214"]),
