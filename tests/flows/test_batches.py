@@ -77,7 +77,8 @@ async def test_results_are_fetched_before_their_links_die(team):
 
 
 async def test_an_unknown_id_does_not_spoil_a_batch(team):
-    thread = await team.watch(text=f"{team.job().words}, 0badc0de-0000")
+    job = team.job()
+    thread = await team.watch(text=f"{job.words}, 0badc0de{job.id[8:]}")
     assert (await thread.ending()).text.endswith("1 succeeded, 1 not found.")
 
 
