@@ -192,6 +192,8 @@ async def check_sqlite(path: Path) -> str:
 @contextlib.asynccontextmanager
 async def _connect(path: Path) -> AsyncIterator[SqliteConnection]:
     direct = sqlite3.connect(path, LOCK_WAIT, isolation_level=None, check_same_thread=False)
+    # Otherwise one row that is not UTF-8 fails its whole query, with an error that quotes it.
+    direct.text_factory = lambda data: data.decode(errors="replace")
     async with aiosqlite.Connection(lambda: direct, iter_chunk_size=1) as threaded:
         await threaded.execute_fetchall("PRAGMA schema_version")  # fails unless it is SQLite
         await threaded.execute_fetchall(f"PRAGMA cache_size = -{CACHE_KB}")

@@ -215,3 +215,12 @@ async def test_an_alert_rule_that_raises_costs_no_ending(team, monkeypatch):
     await team.type("subscribe", channel=team.slack.add_channel("alerts"))
     break_rule(monkeypatch, alert_rules, "opened", lambda *_: True)
     assert "failed" in (await (await team.watch(team.failing(running=5))).ending()).text
+
+
+@pytest.mark.sqlite_only
+async def test_a_row_that_is_not_utf8_holds_up_no_other(team):
+    spoilt, other = team.job(running=60), team.job(running=60)
+    threads = [await team.watch(job) for job in (spoilt, other)]
+    await run_sql(team, f"UPDATE jobs SET body = CAST(x'7bff' AS TEXT) WHERE key = '{spoilt.key}'")
+    for thread in threads:
+        assert "finished" in (await thread.ending(120)).reads
