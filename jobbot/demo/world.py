@@ -70,4 +70,4 @@ def _without_outside_settings() -> Iterator[None]:
 
 
 def _is_read_by_libraries(name: str) -> bool:
-    return name.endswith("_PROXY") or name.startswith("SLACK_")
+    return name.endswith("_PROXY") or name.startswith(("SLACK_", "SSL_CERT_"))

@@ -6,8 +6,6 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 from jobbot.core.errors import StoreUnavailable
-from jobbot.store.location import described as described
-from jobbot.store.location import is_postgres as is_postgres
 
 Row = Sequence[Any]
 

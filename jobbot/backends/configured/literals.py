@@ -3,6 +3,7 @@
 import re
 
 from jobbot.backends.configured.tables import Table
+from jobbot.core.key_prefixes import KEY_PREFIXES
 from jobbot.core.parsing.vocabulary import fold
 
 _SECRET_NAME = re.compile(
@@ -11,7 +12,7 @@ _SECRET_NAME = re.compile(
 )
 _NAMED_VALUE = re.compile(r'[?&]([\w-]+)=([^&]+)|"([\w-]+)"\s*:\s*"([^"]+)"')
 _KEY_BY_SHAPE = re.compile(
-    r"(?<![\w-])(sk-|sk_|r8_|rpa_|hf_|ghp_|github_pat_|xox[a-z]-|AIza|eyJ|Bearer )[\w.-]{16,}"
+    rf"(?<![\w-])({'|'.join(KEY_PREFIXES)}|Bearer )[\w.-]{{16,}}"
     r"|://[^/?#{]*@"
 )
 
