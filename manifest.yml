@@ -44,5 +44,6 @@ settings:
     bot_events:
     - app_mention
     - app_home_opened
+    - message.im
   interactivity:
     is_enabled: true

@@ -46,7 +46,7 @@ class _JsonFormatter(_Formatter):
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
-    """By the file that wrote it, because Bolt names its loggers after the app."""
+    """By the file that wrote it, because a library may log under a name that we gave it."""
     return Path(record.pathname).is_relative_to(_PACKAGE)
 
 

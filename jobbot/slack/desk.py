@@ -24,7 +24,7 @@ class Desk:
     async def typed(self, asker: Asker, text: str) -> Draft | None:
         return await self._do(asker, parse(text, self._backends))
 
-    async def mentioned(self, asker: Asker, before: str, after: str = "") -> Draft | None:
+    async def mentioned(self, asker: Asker, before: str, after: str) -> Draft | None:
         """The words usually follow the mention, but may be "seedream <id> @jobbot please"."""
         if before.strip() and not self._is_command(after) and self._is_command(before):
             return await self.typed(asker, before)

@@ -1,7 +1,8 @@
-"""Slack's commands, mentions, shortcuts and buttons. Each is stored before it is acknowledged."""
+"""Slack's commands, messages, shortcuts and buttons. Each is stored before it is acknowledged."""
 
 import asyncio
 import itertools
+import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -19,6 +20,7 @@ from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
 from jobbot.slack.api import Json, Refused, SlackApi
 from jobbot.slack.desk import Desk
+from jobbot.slack.membership import Membership, Origin
 from jobbot.slack.render import answers
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
@@ -33,9 +35,12 @@ Work = Callable[[], Awaitable[Draft | None]]
 
 ANSWER_WITHIN = 2.5  # Slack gives up after 3 s
 TRIES = 3
+# Slack closes the socket on a frame over 20,480 bytes. The envelope takes under 200 of them.
+LARGEST_ACK = 20_480 - 200
+NEW_MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast")  # not edits, deletions or notices
 NOT_STORED = "I couldn't do that, because my database is busy or full. Please try again."
 BROKEN = "Something went wrong on my side, and is in my log. Please try again."
-OUTSIDER = "I only work for members of the workspace where I am installed."
+OUTSIDER = "I only work for members of the workspace or organization where I am installed."
 
 
 class Listeners:
@@ -51,6 +56,8 @@ class Listeners:
         self._desk, self._receipts, self._api = desk, receipts, api
         self._workspace, self._scrubber = workspace, scrubber
         self._policy = policy
+        self._membership = Membership(api, workspace.identity)
+        self._being_handled: set[str] = set()
         self.afterwards = Crew[int]()
         self._serial = itertools.count()
 
@@ -59,7 +66,7 @@ class Listeners:
 
         async def authorize() -> AuthorizeResult:  # or Bolt would spend an ack's time on auth.test
             return AuthorizeResult(
-                enterprise_id=None,
+                enterprise_id=identity.enterprise,
                 team_id=identity.team,
                 bot_id=identity.bot,
                 bot_user_id=identity.bot_user,
@@ -69,7 +76,7 @@ class Listeners:
         quiet = logging.getLogger("slack_bolt.jobbot")
         quiet.setLevel(logging.ERROR)  # its warnings quote whole payloads
         app = AsyncApp(
-            name="jobbot",
+            name=quiet.name,  # Bolt copies `quiet`'s level onto the logger of this name
             logger=quiet,
             client=self._api.client,
             authorize=authorize,
@@ -77,7 +84,8 @@ class Listeners:
             process_before_response=True,
         )
         app.command(COMMAND)(self._command)
-        app.event("app_mention")(self._mention)
+        app.event("app_mention")(self._message)
+        app.event("message")(self._direct_message)
         app.event("app_home_opened")(self._home)
         app.message_shortcut("watch_job")(self._shortcut)
         app.action(re.compile(f"^({'|'.join(Button)})$"))(self._button)
@@ -87,32 +95,51 @@ class Listeners:
         asker = Asker(body["user_id"], body["channel_id"], response_url=body["response_url"])
         self._workspace.note_name(asker.user, body.get("user_name", ""))
         work = partial(self._desk.typed, asker, self._scrubber.text(body.get("text", "")))
-        draft = await self._answer(body.get("team_id"), asker, work)
+        draft = await self._answer(Origin.of_command(body), asker, work)
         if draft is None:
             await ack()
+            return
+        # An answer for all also posts what was typed, which could return as a direct message.
+        for_all = draft.for_all and not asker.channel.startswith("D")
+        answer = answers.for_command(draft, for_all=for_all)
+        if len(json.dumps(answer)) <= LARGEST_ACK:  # escaped to ASCII, as the SDK sends it
+            await ack(**answer)
         else:
-            audience = "in_channel" if draft.for_all else "ephemeral"
-            await ack(text=draft.text, blocks=draft.blocks, response_type=audience)
+            await ack()
+            self._try(partial(self._api.respond, asker.response_url, answer))
 
-    async def _mention(self, body: Json, event: Json) -> None:
+    async def _direct_message(self, body: Json, event: Json) -> None:
+        is_new = event.get("subtype") in NEW_MESSAGE_SUBTYPES
+        if event.get("channel_type") == "im" and is_new and not event.get("bot_id"):
+            await self._message(body, event)
+
+    async def _message(self, body: Json, event: Json) -> None:
+        """Take a mention or a direct message as a command, once however often it is delivered."""
         if not event.get("user"):
             return
-        asker = Asker(event["user"], event["channel"], event.get("thread_ts") or event["ts"])
-        text = self._scrubber.text(event["text"])
-        mention = rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?"
+        text = self._scrubber.text(event.get("text", ""))
         # Editing a message sends its mention again, so the words are part of the key.
-        receipt = f"{asker.channel}:{event['ts']}:{text}"
-        if await self._receipts.has(receipt):
+        receipt = f"{event['channel']}:{event['ts']}:{text}"
+        if receipt in self._being_handled:
             return
-        team = event.get("user_team") or event.get("team") or body.get("team_id")
-        draft = await self._answer(
-            team, asker, partial(self._desk.mentioned, asker, *re.split(mention, text, maxsplit=1))
-        )
-        if draft == answers.said(NOT_STORED):
-            raise StoreUnavailable("a mention was not stored")  # no ack, so Slack delivers again
-        await self._receipts.add(receipt)
+        self._being_handled.add(receipt)
+        try:
+            if await self._receipts.has(receipt):
+                return
+            asker = Asker(event["user"], event["channel"], event.get("thread_ts") or event["ts"])
+            draft = await self._answer(Origin.of_event(body), asker, self._work_for(asker, text))
+            if draft == answers.said(NOT_STORED):
+                raise StoreUnavailable("a message was not stored")  # no ack, so it comes again
+            await self._receipts.add(receipt)
+        finally:
+            self._being_handled.remove(receipt)
         if draft:
             self._tell(asker, event.get("thread_ts"), draft)
+
+    def _work_for(self, asker: Asker, text: str) -> Work:
+        mention = rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?"
+        parts = re.split(mention, text, maxsplit=1)
+        return partial(self._desk.mentioned if len(parts) == 2 else self._desk.typed, asker, *parts)
 
     async def _shortcut(self, ack: AsyncAck, body: Json) -> None:
         message = body["message"]
@@ -126,24 +153,29 @@ class Listeners:
         work = partial(self._desk.pressed, asker.user, Button(action["action_id"]), action["value"])
         await self._respond(ack, body, asker, work)
 
-    async def _home(self, event: Json) -> None:
-        if event.get("tab") == "home":
-            view = {"type": "home", "blocks": await self._desk.home(event["user"])}
-            self._later("views.publish", user_id=event["user"], view=view)
+    async def _home(self, body: Json, event: Json) -> None:
+        if event.get("tab") != "home":
+            return
+        user = event["user"]
+        try:
+            welcome = await self._membership.is_colleague(user, Origin.of_event(body))
+            blocks = await self._desk.home(user) if welcome else answers.said(OUTSIDER).blocks
+        except Mistake as mistake:
+            blocks = answers.mistake(mistake).blocks
+        self._later("views.publish", user_id=user, view={"type": "home", "blocks": blocks})
 
     async def _respond(self, ack: AsyncAck, body: Json, asker: Asker, work: Work) -> None:
-        team = body["user"].get("team_id") or (body.get("team") or {}).get("id")
-        draft = await self._answer(team, asker, work)
+        draft = await self._answer(Origin.of_interaction(body), asker, work)
         await ack()
         if draft and (url := body.get("response_url")):
             self._try(partial(self._api.respond, url, answers.private(draft)))
 
-    async def _answer(self, team: str | None, asker: Asker, work: Work) -> Draft | None:
-        if team != self._workspace.identity.team:
-            return answers.said(OUTSIDER)
+    async def _answer(self, origin: Origin, asker: Asker, work: Work) -> Draft | None:
         try:
-            self._policy.admit(asker)
             async with asyncio.timeout(ANSWER_WITHIN):
+                if not await self._membership.is_colleague(asker.user, origin):
+                    return answers.said(OUTSIDER)
+                self._policy.admit(asker)
                 return await work()
         except Mistake as mistake:
             return answers.mistake(mistake)
@@ -177,11 +209,16 @@ class Listeners:
                     return
                 except (TryLater, NeedsAdmin, Refused) as fault:
                     if attempt == TRIES or not isinstance(fault, TryLater):
-                        log.warning("A private answer was not delivered: %s", fault)
+                        self._log_undelivered(fault)
                         return
                 await asyncio.sleep(after_failures(attempt))
 
         self.afterwards.start(next(self._serial), attempts)
+
+    def _log_undelivered(self, fault: Exception) -> None:
+        cannot_post = self._api.scopes is not None and "chat:write" not in self._api.scopes
+        advice = " The app lacks the chat:write scope. Run `jobbot doctor`." if cannot_post else ""
+        log.warning("A private answer was not delivered: %s.%s", fault, advice)
 
 
 def _texts_in(node: object) -> Iterator[str]:

@@ -22,10 +22,11 @@ SCOPES: dict[str, str] = {
     "im:read": "knowing whether the bot can post in a direct message",
     "mpim:read": "knowing whether the bot can post in a group message",
     "app_mentions:read": "commands by @jobbot, the only kind that works in threads",
-    "users:read": "digests in a person's own time zone",
+    "users:read": "digests in a person's time zone, and recognizing colleagues on Enterprise Grid",
 }
 # Without these the bot can do nothing. Scripts can start watches without `commands`.
 REQUIRED_SCOPES = frozenset({"chat:write"})
+EVENTS = ("app_mention", "app_home_opened", "message.im")
 
 
 def manifest(url: str | None = None) -> str:
@@ -36,7 +37,7 @@ def manifest(url: str | None = None) -> str:
         "usage_hint": "<backend> <id> | list | help",
         "should_escape": True,
     }
-    events: dict[str, Any] = {"bot_events": ["app_mention", "app_home_opened"]}
+    events: dict[str, Any] = {"bot_events": list(EVENTS)}
     interactivity: dict[str, Any] = {"is_enabled": True}
     if url:
         request_url = url.rstrip("/").removesuffix("/slack/events") + "/slack/events"

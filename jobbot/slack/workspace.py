@@ -19,10 +19,11 @@ PUBLICITY_LASTS = 10.0
 
 @dataclass(frozen=True)
 class Identity:
-    team: str
+    team: str  # the organization's id, if the app is installed organization-wide
     bot: str
     bot_user: str
     url: str
+    enterprise: str | None = None  # the organization, on Enterprise Grid
 
 
 async def identify(api: SlackApi) -> Identity:
@@ -32,10 +33,16 @@ async def identify(api: SlackApi) -> Identity:
             "SLACK_BOT_TOKEN is not a bot's token. Use the one that starts with xoxb-."
         )
     url = str(reply.get("url") or "https://slack.com").rstrip("/") + "/"
-    return Identity(reply["team_id"], reply["bot_id"], reply["user_id"], url)
+    team = reply["team_id"]
+    enterprise = team if reply.get("is_enterprise_install") else None
+    return Identity(
+        team, reply["bot_id"], reply["user_id"], url, reply.get("enterprise_id") or enterprise
+    )
 
 
 class Workspace:
+    """Only a lasting refusal counts as a no. Any other fault is raised, to be tried again."""
+
     def __init__(self, api: SlackApi, identity: Identity, backends: Backends, clock: Clock) -> None:
         self._api, self.identity, self._backends, self._clock = api, identity, backends, clock
         self._names: dict[str, str] = {}

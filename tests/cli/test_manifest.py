@@ -1,4 +1,5 @@
 from pathlib import Path
+from urllib.parse import parse_qs
 
 import pytest
 import yaml
@@ -29,6 +30,14 @@ def test_with_an_address_every_request_goes_to_one_path(jobbot, ending):
         settings["event_subscriptions"]["request_url"],
         settings["interactivity"]["request_url"],
     } == {"https://bot.example/slack/events"}
+
+
+@pytest.mark.parametrize("options", [(), ("--url", "https://bot.example/a+b&c")])
+def test_the_link_carries_the_whole_manifest(jobbot, options):
+    (link,) = jobbot("manifest", "--link", *options)[1].split()
+    page, query = link.split("?")
+    assert page == "https://api.slack.com/apps"
+    assert parse_qs(query) == {"new_app": ["1"], "manifest_yaml": [jobbot("manifest", *options)[1]]}
 
 
 def test_an_address_that_slack_would_refuse_is_refused(jobbot):

@@ -105,6 +105,12 @@ def test_a_sample_opens_its_thread_and_ends_with_a_picture(page):
     expect(thread.locator("#thread-replies .mention.me")).to_have_text("@ada")
 
 
+def test_a_direct_message_opens_its_thread(demo, page):
+    page.get_by_role("navigation").get_by_role("button", name="jobbot").click()
+    send(page, demo.submit(Plan(images=0)).words)
+    expect(page.locator("#thread-replies")).to_contain_text("finished")
+
+
 def test_a_storm_is_one_alert_in_the_team_channel(page):
     page.get_by_role("button", name="A failure storm").click()
     expect(page.get_by_role("heading", name="#team-alerts")).to_be_visible()

@@ -42,6 +42,34 @@ async def test_an_ack_is_shown_only_to_the_person(rig):
     assert rig.slack.messages(rig.channel) == []
 
 
+async def test_an_ack_over_the_frame_limit_closes_the_socket(rig):
+    @rig.app.command("/jobstatus")
+    async def long(ack):
+        await ack("春" * 3500)  # six bytes each, once escaped
+
+    with pytest.raises(NotAcknowledged):
+        await rig.slack.command(rig.ada, rig.channel, "")
+
+
+async def test_direct_messages_and_their_changes_come_only_if_subscribed(rig):
+    heard = []
+
+    @rig.app.event("message")
+    async def hear(event):
+        heard.append(event.get("subtype") or event["text"])
+
+    rig.slack.scopes.append("im:history")
+    rig.slack.say(rig.ada, rig.channel, "not direct")
+    said = rig.slack.say(rig.ada, rig.slack.bot_dm(rig.ada), "hello")
+    rig.slack.edit(said, "hullo", [])
+    rig.slack.delete(said)
+    await asyncio.sleep(1)
+    rig.slack.events.remove("message.im")
+    rig.slack.say(rig.ada, said.channel, "not subscribed")
+    await asyncio.sleep(1)
+    assert sorted(heard) == ["hello", "message_changed", "message_deleted"]
+
+
 async def test_a_late_ack_fails_the_command(rig):
     @rig.app.command("/jobstatus")
     async def dawdle(ack):

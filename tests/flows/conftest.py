@@ -6,13 +6,14 @@ import pytest
 
 from jobbot.demo.backends import BackendStandIns
 from jobbot.demo.slack import SlackStandIn
-from jobbot.slack.manifest import SCOPES
+from jobbot.slack.manifest import EVENTS, SCOPES
 from tests.team import Team
 
 
 @pytest.fixture
 async def team(clock, database, caplog, request):
     async with SlackStandIn(clock, SCOPES) as slack, BackendStandIns(clock) as backends:
+        slack.events = set(EVENTS)
         team = Team(slack, backends, clock, database)
         await team.start()
         yield team

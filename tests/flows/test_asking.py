@@ -1,5 +1,6 @@
 import asyncio
 import hmac
+import logging
 import time
 from urllib.parse import urlencode
 
@@ -225,16 +226,6 @@ async def test_list_finds_stuck_jobs(team):
     assert stuck.id[:8] in listed and fresh.id[:8] not in listed
 
 
-async def test_someone_from_another_workspace_is_refused(team):
-    thread = await team.watch(team.job(running=FOREVER))
-    guest = team.slack.add_user("guest", team="T0ELSEWHERE")
-    assert "only work for members" in await team.type(team.job().words, guest)
-    assert "only work for members" in await team.press(thread.card, "Follow", guest)
-    said = await team.slack.mention(guest, team.channel, team.job().words)
-    await asyncio.sleep(5)
-    assert (team.posts(), team.slack.replies(said)) == ([thread.card], [])
-
-
 async def test_http_mode_takes_only_fresh_signed_requests(team):
     secret = team.slack.signing_secret
     await team.restart(SLACK_APP_TOKEN="", SLACK_SIGNING_SECRET=secret)
@@ -287,3 +278,20 @@ async def test_the_words_may_stand_on_either_side_of_a_mention(team, text):
     said = team.slack.say(team.ada, team.channel, text)
     await team.slack.report_mention(said)
     await Thread(team.slack, said).ending()
+
+
+async def test_an_answer_too_long_for_a_frame_comes_by_the_response_url(team):
+    for n in range(20):
+        job = team.job(running=FOREVER if n % 2 else 0, images=0)
+        await team.type(f'{job.words} label="{n}{"🦊" * 95}"')
+    await asyncio.sleep(5)
+    assert await team.type("list") is None
+    (answer,) = await until(lambda: team.slack.ephemerals(team.ada))
+    assert answer.reads.count("🦊") * len(r"\ud83e\udd8a") > 20_480
+
+
+async def test_the_log_goes_on_after_a_command(team, caplog):
+    caplog.set_level("INFO", "jobbot")
+    await team.type("help")
+    logging.getLogger("jobbot.polling").info("still here")
+    assert "still here" in caplog.text

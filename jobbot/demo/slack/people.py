@@ -14,6 +14,7 @@ from jobbot.demo.slack.workspace import Workspace
 
 REDELIVERY_WAITS = (0, MINUTE, 5 * MINUTE)
 HOME_PATIENCE = 10.0
+KNOWN_EVENTS = ("app_mention", "app_home_opened", "message.im")
 
 
 class LiveWorkspace(Workspace):
@@ -27,9 +28,12 @@ class LiveWorkspace(Workspace):
         super().__init__(clock, scopes)
         self._sockets = SocketMode()
         self._responses = Responses(self)
+        self.events = set(KNOWN_EVENTS)  # those that the app subscribes to
+        self.observers.append(self._report_direct_message)
 
     async def command(self, user: str, channel: str, text: str) -> Message | None:
         self.require_scope("commands")
+        team = self.users[user].team
         payload = {
             "command": "/jobstatus",
             "text": text,
@@ -37,10 +41,11 @@ class LiveWorkspace(Workspace):
             "user_name": self.names[user],
             "channel_id": channel,
             "channel_name": self.names[channel],
-            "team_id": self.users[user].team,
+            "team_id": team,
             "team_domain": TEAM_DOMAIN,
+            **self.grid.id_field(team),
             "api_app_id": APP,
-            "is_enterprise_install": "false",
+            "is_enterprise_install": str(self.grid.wide_install).lower(),
             "trigger_id": self.new_ts(),
             "response_url": self._responses.new_url(user, channel),
         }
@@ -64,7 +69,28 @@ class LiveWorkspace(Workspace):
         channel = self.channels[message.channel]
         if channel.has_bot and channel.kind is not Kind.DIRECT:
             event = {"type": "app_mention", "channel": channel.id, "event_ts": message.ts}
-            await self._send_event(message_json(self, message) | event, deliveries)
+            event["user_team"] = self.users[message.user].team
+            await self._send_event(message_json(self, message) | event, message.user, deliveries)
+
+    async def redeliver_direct_message(self, message: Message) -> None:
+        await self._send_event(self._message_event(message), message.user)
+
+    def _report_direct_message(self, message: Message) -> None:
+        """Sends each post, edit and deletion in the bot's direct conversations, its own too."""
+        if message.only_for or "im:history" not in self.scopes:
+            return
+        channel = self.channels[message.channel]
+        if channel.has_bot and channel.kind is Kind.DIRECT:
+            self.in_background(self._send_event(self._message_event(message), message.user))
+
+    def _message_event(self, message: Message) -> Json:
+        body = message_json(self, message)
+        if message.deleted:
+            body = {"subtype": "message_deleted", "previous_message": body, "ts": self.new_ts()}
+        elif message.edits:
+            body = {"subtype": "message_changed", "message": body, "ts": self.new_ts()}
+        place = {"channel": message.channel, "channel_type": "im"}
+        return body | place | {"type": "message", "event_ts": body["ts"]}
 
     async def open_home(self, user: str) -> Message | None:
         """What the person sees once the app has published, or they have tired of waiting."""
@@ -77,7 +103,7 @@ class LiveWorkspace(Workspace):
         event = {"type": "app_home_opened", "user": user, "channel": self.bot_dm(user)}
         self.observers.append(observe)
         try:
-            await self._send_event(event | {"tab": "home", "event_ts": self.new_ts()})
+            await self._send_event(event | {"tab": "home", "event_ts": self.new_ts()}, user)
             with suppress(TimeoutError):
                 await asyncio.wait_for(published.wait(), HOME_PATIENCE)
         finally:
@@ -108,11 +134,14 @@ class LiveWorkspace(Workspace):
         await self._sockets.deliver("interactive", payload)
 
     def _interaction(self, kind: str, user: str) -> Json:
-        name = self.names[user]
+        name, enterprise = self.names[user], self.grid.enterprise_of.get(TEAM)
         return {
             "type": kind,
             "api_app_id": APP,
-            "team": {"id": TEAM, "domain": TEAM_DOMAIN},
+            # These describe the installation, whoever the person is.
+            "team": None if self.grid.wide_install else {"id": TEAM, "domain": TEAM_DOMAIN},
+            "enterprise": {"id": enterprise} if enterprise else None,
+            "is_enterprise_install": self.grid.wide_install,
             "user": {"id": user, "username": name, "name": name, "team_id": self.users[user].team},
             "trigger_id": self.new_ts(),
         }
@@ -122,10 +151,15 @@ class LiveWorkspace(Workspace):
         # Slack does not store an ephemeral message, so it cannot send one back.
         return about if message.only_for else about | {"message": message_json(self, message)}
 
-    async def _send_event(self, event: Json, deliveries: int = 1) -> None:
+    async def _send_event(self, event: Json, author: str, deliveries: int = 1) -> None:
+        name = "message.im" if event["type"] == "message" else event["type"]
+        if name not in self.events:
+            return
         payload = {
             "type": "event_callback",
             "team_id": TEAM,
+            **self.grid.id_field(TEAM),
+            "is_ext_shared_channel": not self.grid.is_colleague(self.users[author].team),
             "api_app_id": APP,
             "event": event,
             "event_id": self.new_id("Ev"),

@@ -4,13 +4,14 @@ import asyncio
 import random
 import uuid
 
-from aiohttp import WSMsgType, web
+from aiohttp import WSCloseCode, WSMsgType, web
 
 from jobbot.demo.slack.model import APP
 from jobbot.demo.slack.wire import Json
 
 ACK_TIME = 3.0
 MOST_SOCKETS = 10
+LARGEST_FRAME = 20_480  # bytes
 
 
 class NotAcknowledged(Exception):
@@ -34,7 +35,12 @@ class SocketMode:
         self.connected.set()
         try:
             async for frame in socket:
-                if frame.type is WSMsgType.TEXT:
+                if frame.type is not WSMsgType.TEXT:
+                    continue
+                if len(frame.data.encode()) > LARGEST_FRAME:
+                    self._forget(socket)
+                    await socket.close(code=WSCloseCode.MESSAGE_TOO_BIG)
+                else:
                     self._take_ack(frame.json())
         except ConnectionError:
             pass  # the app died while its ping was being answered

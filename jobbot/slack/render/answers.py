@@ -1,6 +1,7 @@
 """Private answers to commands and buttons."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from jobbot.core.answers import Parting, Unwatched
 from jobbot.core.commands import MOST_JOBS, Action
@@ -31,6 +32,12 @@ def said(*lines: str) -> Draft:
 def private(draft: Draft) -> dict[str, object]:
     """The body for a response URL, which would otherwise overwrite a button's message."""
     return {"text": draft.text, "blocks": draft.blocks, "replace_original": False}
+
+
+def for_command(draft: Draft, *, for_all: bool) -> dict[str, Any]:
+    """The body that answers a slash command, in its ack or through its response URL."""
+    audience = "in_channel" if for_all else "ephemeral"
+    return {"text": draft.text, "blocks": draft.blocks, "response_type": audience}
 
 
 def mistake(error: Mistake) -> Draft:

@@ -10,11 +10,14 @@ const TYPING_STEP_MS = 25;
 const CARD_PATIENCE_MS = 15_000;
 
 let cardAwaitedUntil = 0;
+let cardIsReply = false;
 
-/** A slash command leaves no message behind, so the bot's next post is taken for its card. */
+/** The bot's next post is taken for the card. For a direct message, that post is a reply. */
 export function openAwaitedCard({ channel, user, threadTs, onlyFor, ts }) {
-  if (channel !== state.place || user !== state.workspace.bot || threadTs || onlyFor) return;
-  if (Date.now() < cardAwaitedUntil) state.thread = ts;
+  if (channel !== state.place || user !== state.workspace.bot || onlyFor) return;
+  if (Date.now() > cardAwaitedUntil || Boolean(threadTs) !== cardIsReply) return;
+  state.thread = threadTs || ts;
+  cardAwaitedUntil = 0;
 }
 
 class Composer {
@@ -51,7 +54,8 @@ class Composer {
     const [text, thread] = [this.box.value.trim(), this.currentThread()];
     if (!text) return;
     const isCommand = text.startsWith("/");
-    cardAwaitedUntil = isCommand ? Date.now() + CARD_PATIENCE_MS : 0;
+    cardIsReply = !isCommand && !thread && state.place === state.person.dm;
+    cardAwaitedUntil = isCommand || cardIsReply ? Date.now() + CARD_PATIENCE_MS : 0;
     this.#lastSent = text;
     this.box.value = "";
     this.scroller.toEnd();

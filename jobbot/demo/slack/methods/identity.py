@@ -6,14 +6,16 @@ from jobbot.demo.slack.workspace import Workspace
 
 
 def auth_test(slack: Workspace, args: Json) -> Json:
+    grid = slack.grid
     return {
         "url": TEAM_URL,
         "team": "Demo",
-        "team_id": TEAM,
+        "team_id": grid.enterprise_of[TEAM] if grid.wide_install else TEAM,
+        **grid.id_field(TEAM),
         "user": BOT_NAME,
         "user_id": BOT_USER,
         "bot_id": BOT,
-        "is_enterprise_install": False,
+        "is_enterprise_install": grid.wide_install,
     }
 
 
@@ -25,6 +27,7 @@ def user_info(slack: Workspace, args: Json) -> Json:
     user = slack.users.get(args.get("user", ""))
     if user is None:
         raise Refusal("user_not_found")
+    on_grid = slack.grid.id_field(user.team)
     return {
         "user": {
             "id": user.id,
@@ -35,5 +38,6 @@ def user_info(slack: Workspace, args: Json) -> Json:
             "deleted": False,
             "is_bot": user.id == BOT_USER,
             "profile": {"display_name": user.name, "real_name": user.name},
+            **({"enterprise_user": on_grid | {"id": user.id}} if on_grid else {}),
         }
     }
