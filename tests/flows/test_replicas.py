@@ -112,8 +112,8 @@ async def test_copy_db_moves_a_team_whole_with_work_in_hand(team, postgres_url):
     running.finish()
     await team.start()
     for thread in threads:
-        ending = await thread.ending()
-        await until(lambda ending=ending: ending.images)
+        await thread.ending()
+        await until(lambda thread=thread: any(reply.images for reply in thread.replies))
 
 
 def test_copy_db_knows_every_table_but_the_leases():
