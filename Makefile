@@ -36,7 +36,7 @@ test-postgres: .venv/has-dev
 	$(BIN)/pytest -n 2 --database postgres tests/flows tests/store
 
 test-vendors: .venv/has-dev .venv/has-vendors
-	$(BIN)/pytest tests/vendors
+	$(BIN)/pytest tests/vendor_clients
 
 # RunPod's worker is kept off the network. A ComfyUI is reached over it.
 test-real: .venv/has-dev .venv/has-vendors .venv/has-emulator

@@ -13,10 +13,10 @@ import atheris
 
 with atheris.instrument_imports(include=["jobbot"]):
     from jobbot.backends.wire import Reply
+    from jobbot.commands import find_jobs, parse
     from jobbot.core.errors import NeedsAdmin, TryLater
-    from jobbot.core.parsing import find_jobs, parse
     from tests.backends.exchanges import REPLIES, assert_fit_to_store, poll
-    from tests.core.parsing.test_any_text import PIECES, assert_understood_or_refused
+    from tests.commands.test_any_text import PIECES, assert_understood_or_refused
 
 
 def commands(data: bytes) -> None:

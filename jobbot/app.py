@@ -8,25 +8,25 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
 
-from jobbot.background import FAILURES, Crew, forever
 from jobbot.core.clock import Clock
-from jobbot.core.failures import Failures
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.client import BackendClient
-from jobbot.polling.copying.copier import Copier
-from jobbot.polling.downloads import Downloader
+from jobbot.net.client import BackendClient
+from jobbot.net.downloads import Downloader
 from jobbot.polling.poller import Poller
+from jobbot.results.copier import Copier
+from jobbot.runtime.loop_health import Failures
+from jobbot.runtime.tasks import FAILURES, Crew, forever
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
 from jobbot.slack.connection import Link, check_scopes, sign_in
-from jobbot.slack.desk import Desk
-from jobbot.slack.listeners import Listeners
-from jobbot.slack.sending.sender import Sender
+from jobbot.slack.handlers.jobs import Desk
+from jobbot.slack.handlers.listeners import Listeners
+from jobbot.slack.outbox.sender import Sender
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Workspace
 from jobbot.store import open_store
+from jobbot.store.drivers.location import described, is_postgres
 from jobbot.store.leases import Leases, serve, wait_for
-from jobbot.store.location import described, is_postgres
 from jobbot.tracker import Policy, Tracker
 from jobbot.web.api import Api
 from jobbot.web.health import Health

@@ -9,8 +9,8 @@ import aiohttp
 
 from jobbot.app import running
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan
 from jobbot.settings import Settings
+from jobbot.testing.backends import Plan
 from tests import postgres
 
 FOREVER = math.inf

@@ -9,7 +9,7 @@ from bench.chaos.reading import Alert
 from bench.chaos.slack import UnreliableSlack
 from bench.chaos.truth import Job, Subscription, Truth
 from jobbot.core.snapshot import State
-from jobbot.demo.slack import model
+from jobbot.testing.slack import model
 
 
 class AlertAudit:

@@ -10,7 +10,7 @@ from bench.chaos.reading import Ending
 from bench.chaos.slack import UnreliableSlack, Version
 from bench.chaos.truth import Job, Request, Truth
 from jobbot.core.snapshot import State
-from jobbot.demo.slack import Message
+from jobbot.testing.slack import Message
 
 TIME_TO_LOOK = 60  # for a post whose reply was lost
 

@@ -11,8 +11,8 @@ from aiohttp import web
 from bench.chaos.odds import Odds
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import BackendStandIns, Plan, Scripted, StandInJob
-from jobbot.demo.backends.scripted import Answer
+from jobbot.testing.backends import BackendStandIns, Plan, Scripted, StandInJob
+from jobbot.testing.backends.scripted import Answer
 
 STALE_FOR = MINUTE  # how long after a job's end a lagging server may still call it running
 DRIPS = 10

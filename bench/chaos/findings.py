@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bench.chaos.truth import Job
-from jobbot.demo.slack import Message
+from jobbot.testing.slack import Message
 
 
 class Kind(StrEnum):

@@ -12,7 +12,7 @@ from PIL import Image
 from bench.chaos.truth import Job
 from jobbot.core.clock import MINUTE
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import BackendStandIns, Plan
+from jobbot.testing.backends import BackendStandIns, Plan
 
 Place = tuple[str, str]  # a backend and an endpoint
 

@@ -11,7 +11,7 @@ from bench.chaos.replica import Replica
 from bench.chaos.truth import RUNPOD_REMEMBERS
 from bench.chaos.world import World
 from jobbot.core.clock import DAY, HOUR, MINUTE
-from jobbot.demo.slack import Message
+from jobbot.testing.slack import Message
 
 AIM_FOR = MINUTE  # after this long with nothing to aim at, strike anyway
 KILLS_MID_POST = "kills between Slack taking a post and its reply"

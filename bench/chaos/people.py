@@ -12,7 +12,7 @@ from bench.chaos import reading
 from bench.chaos.slack import UnreliableSlack
 from bench.chaos.truth import Attempt, Request, Way
 from jobbot.core.clock import HOUR, MINUTE
-from jobbot.demo.slack import Message, NotAcknowledged
+from jobbot.testing.slack import Message, NotAcknowledged
 
 API_TOKEN = "api-token-for-chaos"
 MOST_TRIES = 30

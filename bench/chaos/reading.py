@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from jobbot.core.snapshot import State
-from jobbot.demo.slack import Message
+from jobbot.testing.slack import Message
 
 _STATES = {
     "checking": State.UNSEEN,

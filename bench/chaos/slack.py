@@ -9,9 +9,9 @@ from aiohttp import web
 
 from bench.chaos.odds import Odds
 from jobbot.core.clock import Clock
-from jobbot.demo.slack import Fault, Message, SlackStandIn
-from jobbot.demo.slack.wire import Json
 from jobbot.slack.manifest import SCOPES
+from jobbot.testing.slack import Fault, Message, SlackStandIn
+from jobbot.testing.slack.wire import Json
 
 USUAL_HISTORY_DELAY = 3.0
 SLOW_HISTORY_DELAY, SLOW_HISTORY_SHARE = 20.0, 0.1  # long enough to make the bot post again

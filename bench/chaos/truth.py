@@ -6,7 +6,7 @@ from enum import Enum
 
 from jobbot.core.clock import HOUR, MINUTE
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import StandInJob
+from jobbot.testing.backends import StandInJob
 
 RUNPOD_REMEMBERS = 30 * MINUTE
 REPLICATE_KEEPS_RESULTS = HOUR

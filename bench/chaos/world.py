@@ -21,8 +21,8 @@ from bench.chaos.replica import Replica
 from bench.chaos.scaled_time import ScaledTime
 from bench.chaos.slack import UnreliableSlack
 from bench.chaos.workload import Workload
-from jobbot.background import Crew
 from jobbot.core.clock import HOUR
+from jobbot.runtime.tasks import Crew
 
 
 @dataclass(frozen=True)

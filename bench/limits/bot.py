@@ -15,11 +15,11 @@ from typing import Any
 
 import aiohttp
 
-from jobbot.demo.backends import BackendStandIns, Plan, Scripted
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.slack import SlackStandIn
-from jobbot.demo.slack.model import Message
 from jobbot.slack.manifest import SCOPES
+from jobbot.testing.backends import BackendStandIns, Plan, Scripted
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.slack import SlackStandIn
+from jobbot.testing.slack.model import Message
 
 MB = 1024 * 1024
 MEMORY_CAP = 1536 * MB

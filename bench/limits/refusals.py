@@ -9,15 +9,15 @@ from collections.abc import Awaitable, Callable
 from PIL import Image
 
 from bench.limits.bot import MB, TOKEN, CappedBot, completed, repeated
-from jobbot.backends.files import MOST_OUTPUTS
+from jobbot.alerts.channels import MOST_SUBSCRIPTIONS
+from jobbot.backends.extraction.files import MOST_OUTPUTS
 from jobbot.backends.wire import MOST_CONTAINERS
+from jobbot.commands import LONGEST_COMMAND, LONGEST_LABEL
 from jobbot.core.commands import MOST_JOBS
-from jobbot.core.parsing import LONGEST_COMMAND, LONGEST_LABEL
 from jobbot.core.streams import LONGEST_STREAM
 from jobbot.core.watch import MOST_MENTIONS
-from jobbot.media.pictures import MOST_PIXELS
-from jobbot.polling.client import LARGEST_REPLY
-from jobbot.tracker.channels import MOST_SUBSCRIPTIONS
+from jobbot.net.client import LARGEST_REPLY
+from jobbot.results.pictures import MOST_PIXELS
 from jobbot.tracker.watching import MOST_WATCHES
 from jobbot.web.hooks import LARGEST_HOOK
 from jobbot.web.server import LARGEST_BODY

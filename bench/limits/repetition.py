@@ -4,10 +4,10 @@ import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from jobbot.backends.outputs import completed, failed
-from jobbot.core.parsing import find_jobs, parse
-from tests.backends import test_outputs
-from tests.core.parsing import test_any_text
+from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.commands import find_jobs, parse
+from tests.backends.extraction import test_outputs
+from tests.commands import test_any_text
 
 Read = Callable[[str], object]
 

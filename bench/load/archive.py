@@ -12,8 +12,8 @@ from bench.load.figure import Figure, ms
 from bench.load.stage import Stage, open_stage
 from jobbot.core.clock import DAY
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan
-from jobbot.demo.slack.model import Message
+from jobbot.testing.backends import Plan
+from jobbot.testing.slack.model import Message
 
 FEW, MANY = 100_000, 1_000_000
 JOBS_A_DAY = 5_000

@@ -5,9 +5,9 @@ import time
 from bench.load.figure import Figure
 from bench.load.results import Results
 from bench.load.stage import open_stage, until
-from jobbot.demo.slack import Fault
-from jobbot.demo.slack.stand_in import FAULT_RETRY_AFTER
-from jobbot.demo.slack.wire import Json
+from jobbot.testing.slack import Fault
+from jobbot.testing.slack.stand_in import FAULT_RETRY_AFTER
+from jobbot.testing.slack.wire import Json
 
 JOBS = 1000
 REFUSED_POSTS = (5, 15)  # counted from the jobs' end

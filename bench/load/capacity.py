@@ -12,7 +12,7 @@ from bench.load.figure import Figure
 from bench.load.stage import open_stage
 from jobbot.backends.registry import Backends
 from jobbot.core.commands import Candidates, WatchJobs
-from jobbot.core.history import Outlook
+from jobbot.core.run_times import Outlook
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Media, Output, Snapshot, State
 from jobbot.core.watch import Asker

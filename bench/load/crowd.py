@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from bench.load.copies import job_keys, multiply
 from bench.load.figure import Figure, ms, percentile
 from bench.load.stage import ENDLESS, Stage, cpu_seconds, open_stage, until
-from jobbot.demo.backends.job import StandInJob
+from jobbot.testing.backends.job import StandInJob
 
 JOBS = 100_000
 SEEDS = 20

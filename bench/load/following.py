@@ -9,8 +9,8 @@ from statistics import median
 from bench.load.figure import Figure, ms
 from bench.load.results import Results
 from bench.load.stage import Bot, Stage, cpu_seconds, open_stage, until
-from jobbot.demo.backends import Plan
-from jobbot.demo.backends.job import StandInJob
+from jobbot.testing.backends import Plan
+from jobbot.testing.backends.job import StandInJob
 
 JOBS = 80  # few enough that Slack's 50 edits a minute see every card to its end
 PER_SECOND = 4

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterable
 
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.slack import SlackStandIn
-from jobbot.demo.slack.model import Message
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.slack import SlackStandIn
+from jobbot.testing.slack.model import Message
 
 
 class Results:

@@ -16,11 +16,11 @@ import aiohttp
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from jobbot.backends.runpod import SEEDREAM
-from jobbot.demo.backends import BackendStandIns, Plan
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.slack import SlackStandIn
+from jobbot.backends.vendors.runpod import SEEDREAM
 from jobbot.slack.manifest import SCOPES
+from jobbot.testing.backends import BackendStandIns, Plan
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.slack import SlackStandIn
 
 PEOPLE = 20
 TYPING_AT_ONCE = 8

@@ -8,7 +8,7 @@ from time import process_time
 
 from bench.pacing.trials import Row, Trials
 from bench.pacing.workloads import IMAGE, WORKLOADS
-from jobbot.core.history import REMEMBERED, History, Timing
+from jobbot.core.run_times import REMEMBERED, History, Timing
 from jobbot.core.wait import Wait
 
 PLOT = Path(__file__).parents[2] / "docs" / "pacing.png"

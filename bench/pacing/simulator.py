@@ -10,8 +10,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from bench.pacing.workloads import Fate
-from jobbot.core.history import History, Timing
 from jobbot.core.pacing import on_beat
+from jobbot.core.run_times import History, Timing
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
 

@@ -7,7 +7,7 @@ from random import Random
 from bench.pacing import workloads
 from bench.pacing.simulator import Cost, Endpoint, Tells, back_off, best_fixed_gap, mean
 from bench.pacing.workloads import FAST, IMAGE, VIDEO, Fate, Twist, Workload
-from jobbot.core.history import REMEMBERED, History
+from jobbot.core.run_times import REMEMBERED, History
 
 COLD_STARTS = 100
 BURST = 1000

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jobbot.core import alert_rules
+from jobbot.alerts import rules as alert_rules
 from jobbot.core.alert import MOST_ROLL_PAGES, ROLL_PAGE, Alert, HeldBack, Outage, Roll
 from jobbot.core.clock import MINUTE
 from jobbot.core.commands import Event

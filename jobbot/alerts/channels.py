@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from jobbot.alerts import announce as alerts
 from jobbot.core.alert import Summary
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import Event, Filter
 from jobbot.core.errors import Mistake
 from jobbot.core.message import Want
 from jobbot.core.subscription import Channel, DailyTime, Subscription
-from jobbot.tracker import alerts
 from jobbot.tracker.context import Context
 
 MOST_SUBSCRIPTIONS = 150  # in one channel, counting each event

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from jobbot.backends import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.base import Backend, Cancels, Retries
 from jobbot.backends.configured import ConfigFile, load
+from jobbot.backends.vendors import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.wire import Exchange
 from jobbot.core.commands import Action, Spelling
 from jobbot.core.errors import Mistake

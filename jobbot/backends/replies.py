@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.failures import read_failure
-from jobbot.backends.values import line, word
+from jobbot.backends.extraction.failures import read_failure
+from jobbot.backends.extraction.values import line, word
 from jobbot.backends.wire import Reply, retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, State

@@ -6,8 +6,8 @@ from argparse import Namespace
 from jobbot.cli.terminal import Exit, say
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.core.text import count
-from jobbot.store.copying import copy_database
-from jobbot.store.location import described
+from jobbot.store.copy_db import copy_database
+from jobbot.store.drivers.location import described
 
 
 def main(arguments: Namespace) -> Exit:

@@ -20,12 +20,12 @@ from jobbot.core.clock import Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.core.text import one_line
-from jobbot.polling.client import BackendClient
+from jobbot.net.client import BackendClient
 from jobbot.settings import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings
 from jobbot.slack.api import Refused, SlackApi, open_api
 from jobbot.slack.connection import GRANT_SCOPES, missing_scopes, reach_socket_host
 from jobbot.slack.manifest import SCOPES
-from jobbot.slack.trial import Trial, channel_id
+from jobbot.slack.post_check import Trial, channel_id
 from jobbot.slack.workspace import identify
 from jobbot.web.health import PROBE_SECONDS
 from jobbot.web.server import http_url, serving

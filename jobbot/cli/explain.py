@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from jobbot.backends.base import Backend, ExplainsPolls
 from jobbot.backends.configured.contents import Kind, read_content
-from jobbot.backends.values import clean
+from jobbot.backends.extraction.values import clean
 from jobbot.backends.wire import Exchange, Reply, Request
 from jobbot.cli.following import Sighting
 from jobbot.cli.terminal import say
@@ -16,7 +16,7 @@ from jobbot.core.secrets import HIDDEN, SHORTEST_SECRET, Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot
 from jobbot.core.sniff import sniff
 from jobbot.core.text import clip, count
-from jobbot.polling.client import BackendClient
+from jobbot.net.client import BackendClient
 
 MOST_LINES = 80
 LONGEST_LINE = 240

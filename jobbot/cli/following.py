@@ -11,7 +11,7 @@ from jobbot.backends.registry import Backends
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.pacing import back_off, is_gone
 from jobbot.core.snapshot import JobKey, Snapshot, State
-from jobbot.polling.client import BackendClient
+from jobbot.net.client import BackendClient
 
 STREAM_GAP = 0.5  # seconds between reads of a running stream
 

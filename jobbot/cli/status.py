@@ -13,12 +13,12 @@ from jobbot.cli.following import Follower, Sighting
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, ProgressLine, complain, printable, say
 from jobbot.cli.words import as_typed
+from jobbot.commands import parse
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake, TryLater
-from jobbot.core.parsing import parse
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import State
-from jobbot.polling.client import BackendClient
+from jobbot.net.client import BackendClient
 from jobbot.settings import Settings
 
 _WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)

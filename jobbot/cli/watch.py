@@ -11,15 +11,15 @@ from typing import Any
 from jobbot.backends.wire import Exchange, Request
 from jobbot.cli.terminal import Exit, complain, say
 from jobbot.cli.words import as_typed
+from jobbot.commands import LONGEST_COMMAND
+from jobbot.commands.cleaning import echo
+from jobbot.commands.replies import is_reply_without_id
+from jobbot.commands.vocabulary import is_plain_word
 from jobbot.core.decoding import decode
 from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
-from jobbot.core.parsing import LONGEST_COMMAND
-from jobbot.core.parsing.cleaning import echo
-from jobbot.core.parsing.replies import is_reply_without_id
-from jobbot.core.parsing.vocabulary import is_plain_word
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.client import BackendClient
+from jobbot.net.client import BackendClient
 from jobbot.settings import Settings
 
 TRIES = 3

@@ -11,9 +11,9 @@ vocabulary  tells ids from ordinary words
 cleaning    undoes autocorrect and hides pasted keys
 """
 
-from jobbot.core.parsing.grammar import is_reserved, parse
-from jobbot.core.parsing.messages import find_jobs
-from jobbot.core.parsing.resolving import LONGEST_LABEL, resolve
-from jobbot.core.parsing.tokens import LONGEST_COMMAND
+from jobbot.commands.grammar import is_reserved, parse
+from jobbot.commands.messages import find_jobs
+from jobbot.commands.resolving import LONGEST_LABEL, resolve
+from jobbot.commands.tokens import LONGEST_COMMAND
 
 __all__ = ["LONGEST_COMMAND", "LONGEST_LABEL", "find_jobs", "is_reserved", "parse", "resolve"]

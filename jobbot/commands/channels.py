@@ -4,6 +4,18 @@ import re
 from contextlib import suppress
 from datetime import time
 
+from jobbot.commands.cleaning import echo
+from jobbot.commands.resolving import Spellings, checked_endpoint, checked_label
+from jobbot.commands.tokens import (
+    OPTIONS,
+    Kind,
+    Token,
+    mark_backends,
+    meaningful,
+    option,
+    retyped,
+)
+from jobbot.commands.vocabulary import fold, nearest
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import (
     Digest,
@@ -17,18 +29,6 @@ from jobbot.core.commands import (
     Unsubscribe,
 )
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing.cleaning import echo
-from jobbot.core.parsing.resolving import Spellings, checked_endpoint, checked_label
-from jobbot.core.parsing.tokens import (
-    OPTIONS,
-    Kind,
-    Token,
-    mark_backends,
-    meaningful,
-    option,
-    retyped,
-)
-from jobbot.core.parsing.vocabulary import fold, nearest
 
 _MOST_DAYS = 30
 

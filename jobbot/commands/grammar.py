@@ -3,6 +3,13 @@
 from collections.abc import Callable
 from typing import NoReturn
 
+from jobbot.commands import channels
+from jobbot.commands.cleaning import echo
+from jobbot.commands.jobs import first_link, job_ids, watch
+from jobbot.commands.listing import list_jobs
+from jobbot.commands.resolving import Spellings, bad_id, could_be_id, unknown_link
+from jobbot.commands.tokens import OPTIONS, Kind, Token, mark_backends, meaningful, tokenize
+from jobbot.commands.vocabulary import ASIDES, PREAMBLE, fold
 from jobbot.core.commands import (
     Act,
     Action,
@@ -15,13 +22,6 @@ from jobbot.core.commands import (
     Unwatch,
 )
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import channels
-from jobbot.core.parsing.cleaning import echo
-from jobbot.core.parsing.jobs import first_link, job_ids, watch
-from jobbot.core.parsing.listing import list_jobs
-from jobbot.core.parsing.resolving import Spellings, bad_id, could_be_id, unknown_link
-from jobbot.core.parsing.tokens import OPTIONS, Kind, Token, mark_backends, meaningful, tokenize
-from jobbot.core.parsing.vocabulary import ASIDES, PREAMBLE, fold
 
 _COMMANDS: dict[str, Callable[[list[Token], Spellings], Command]] = {
     "help": lambda *_: Help(),

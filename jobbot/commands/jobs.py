@@ -8,10 +8,8 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from jobbot.core.commands import MOST_JOBS, Candidates, Spelling, WatchJobs
-from jobbot.core.errors import Mistake
-from jobbot.core.parsing.cleaning import HIDDEN, echo
-from jobbot.core.parsing.resolving import (
+from jobbot.commands.cleaning import HIDDEN, echo
+from jobbot.commands.resolving import (
     Spellings,
     bad_id,
     form_of,
@@ -21,7 +19,7 @@ from jobbot.core.parsing.resolving import (
     unnamed_jobs,
     watch_of,
 )
-from jobbot.core.parsing.tokens import (
+from jobbot.commands.tokens import (
     OPTIONS,
     Kind,
     Token,
@@ -30,13 +28,15 @@ from jobbot.core.parsing.tokens import (
     option,
     retyped,
 )
-from jobbot.core.parsing.vocabulary import (
+from jobbot.commands.vocabulary import (
     ASIDES,
     COMMANDS,
     JOB_COMMANDS,
     is_uuid,
     nearest,
 )
+from jobbot.core.commands import MOST_JOBS, Candidates, Spelling, WatchJobs
+from jobbot.core.errors import Mistake
 
 _HELP_HINT = "`/jobstatus help` lists the commands."
 _LONGEST_EXAMPLE = 1500

@@ -2,12 +2,12 @@
 
 import re
 
+from jobbot.commands.cleaning import HIDDEN, echo
+from jobbot.commands.resolving import Spellings
+from jobbot.commands.tokens import Kind, Token, option, unwrap
+from jobbot.commands.vocabulary import fold, nearest
 from jobbot.core.commands import ListJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing.cleaning import HIDDEN, echo
-from jobbot.core.parsing.resolving import Spellings
-from jobbot.core.parsing.tokens import Kind, Token, option, unwrap
-from jobbot.core.parsing.vocabulary import fold, nearest
 from jobbot.core.snapshot import State
 from jobbot.core.text import one_line
 

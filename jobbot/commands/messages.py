@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
+from jobbot.commands.jobs import Group, by_backend, jobs_in
+from jobbot.commands.resolving import Spellings, watch_of
+from jobbot.commands.tokens import Kind, Token, mark_backends, meaningful, tokenize
+from jobbot.commands.vocabulary import NOUNS, UUID, fold, is_uuid
 from jobbot.core.commands import Catalog, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing.jobs import Group, by_backend, jobs_in
-from jobbot.core.parsing.resolving import Spellings, watch_of
-from jobbot.core.parsing.tokens import Kind, Token, mark_backends, meaningful, tokenize
-from jobbot.core.parsing.vocabulary import NOUNS, UUID, fold, is_uuid
 
 _UUID_WITHIN = re.compile(rf"(?<![a-z0-9]){UUID.pattern}(?![a-z0-9]|\.[a-z])", re.IGNORECASE)
 _OTHER_KIND_OF_ID = re.compile(r"\b(trace|span|user|worker|session|correlation|commit|sha)( ?id)?$")

@@ -7,8 +7,8 @@ own, or their end is cut off. So this follows only brackets and names.
 import re
 from dataclasses import dataclass, field
 
-from jobbot.core.parsing.cleaning import DOUBLE_QUOTES, HIDDEN, SINGLE_QUOTES, undo_autocorrect
-from jobbot.core.parsing.vocabulary import JOB_ID_NAMES, fold
+from jobbot.commands.cleaning import DOUBLE_QUOTES, HIDDEN, SINGLE_QUOTES, undo_autocorrect
+from jobbot.commands.vocabulary import JOB_ID_NAMES, fold
 
 OPENING = (
     rf"\{{\s*(?:\\?[{DOUBLE_QUOTES}{SINGLE_QUOTES}]|[A-Za-z_]{{1,30}}: )"

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlsplit, urlunsplit
 
+from jobbot.commands.cleaning import HIDDEN, echo, hide_keys, undo_autocorrect, visible
+from jobbot.commands.vocabulary import fold, nearest
 from jobbot.core.commands import MOST_JOBS, Candidates, Catalog, Spelling, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing.cleaning import HIDDEN, echo, hide_keys, undo_autocorrect, visible
-from jobbot.core.parsing.vocabulary import fold, nearest
 from jobbot.core.snapshot import JobKey
 from jobbot.core.text import one_line
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from jobbot.commands.cleaning import echo, undo_autocorrect
+from jobbot.commands.resolving import Spellings, key_in_link
+from jobbot.commands.vocabulary import JOB_ID_NAMES, fold, is_filler, is_long_id, is_plain_word
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing.cleaning import echo, undo_autocorrect
-from jobbot.core.parsing.resolving import Spellings, key_in_link
-from jobbot.core.parsing.vocabulary import JOB_ID_NAMES, fold, is_filler, is_long_id, is_plain_word
 
 _ID_HEADINGS = (JOB_ID_NAMES, ("id", "requestid"), ("job", "task", "prediction"))  # best first
 _SHORT_ID = re.compile(r"(?=.*[0-9])\w[-\w.+…]*(?<![.])")

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import islice, takewhile
 
-from jobbot.core.commands import MOST_JOBS, Spelling
-from jobbot.core.errors import Mistake
-from jobbot.core.parsing import replies
-from jobbot.core.parsing.cleaning import (
+from jobbot.commands import replies
+from jobbot.commands.cleaning import (
     DASHES,
     DOUBLE_QUOTES,
     HIDDEN,
@@ -20,9 +18,9 @@ from jobbot.core.parsing.cleaning import (
     undo_autocorrect,
     visible,
 )
-from jobbot.core.parsing.resolving import Spellings, key_in_link
-from jobbot.core.parsing.tables import Row, read_table
-from jobbot.core.parsing.vocabulary import (
+from jobbot.commands.resolving import Spellings, key_in_link
+from jobbot.commands.tables import Row, read_table
+from jobbot.commands.vocabulary import (
     COMMANDS,
     NOUNS,
     PREAMBLE,
@@ -33,6 +31,8 @@ from jobbot.core.parsing.vocabulary import (
     is_plain_word,
     is_uuid,
 )
+from jobbot.core.commands import MOST_JOBS, Spelling
+from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey
 
 LONGEST_COMMAND = 150_000  # 500 status URLs, each of which Slack may send twice as <url|url>

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import Action
-from jobbot.core.history import Outlook
 from jobbot.core.job import Job, Missing, Sighting, Trouble
+from jobbot.core.run_times import Outlook
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
 WATCH_LIMIT = 7 * DAY  # the longest that RunPod lets a job live

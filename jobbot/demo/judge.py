@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jobbot.demo.slack import Message, SlackStandIn
+from jobbot.testing.slack import Message, SlackStandIn
 
 
 @dataclass(frozen=True)

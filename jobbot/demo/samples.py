@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import BackendStandIns, Plan
+from jobbot.testing.backends import BackendStandIns, Plan
 
 
 @dataclass(frozen=True)

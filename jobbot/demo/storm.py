@@ -5,8 +5,8 @@ import asyncio
 import aiohttp
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan
 from jobbot.demo.world import World
+from jobbot.testing.backends import Plan
 
 ENDPOINT = "nightly-upscale"
 FAILURES = 200

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 from jobbot.core.clock import Clock
 from jobbot.core.text import count
-from jobbot.demo.backends import StandInJob
 from jobbot.demo.judge import RightEnding, flaws
 from jobbot.demo.samples import SAMPLES, Sample
-from jobbot.demo.slack import Message
 from jobbot.demo.world import World, open_world
+from jobbot.testing.backends import StandInJob
+from jobbot.testing.slack import Message
 
 STOPS = (
     *("seedream", "nano_banana", "runpod", "stream", "sidearm", "acedata", "finedata"),

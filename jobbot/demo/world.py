@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 
 from jobbot.app import running
 from jobbot.core.clock import Clock
-from jobbot.demo.backends import BackendStandIns
-from jobbot.demo.slack import SlackStandIn
 from jobbot.settings import Settings
 from jobbot.slack.manifest import SCOPES
+from jobbot.testing.backends import BackendStandIns
+from jobbot.testing.slack import SlackStandIn
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,11 @@ import httpx
 from aiohttp.http import HttpProcessingError
 from httpx_aiohttp import AiohttpTransport
 
-from jobbot import metrics
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
-from jobbot.background import LARGEST_ON_LOOP, steady_time
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater, Unreadable
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.proxies import Proxies
-from jobbot.polling.transfer import (
+from jobbot.net.proxies import Proxies
+from jobbot.net.transfer import (
     LARGE_BODY,
     USER_AGENT,
     TooLarge,
@@ -28,6 +26,8 @@ from jobbot.polling.transfer import (
     read_body,
     tls_context,
 )
+from jobbot.runtime import metrics
+from jobbot.runtime.tasks import LARGEST_ON_LOOP, steady_time
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 from yarl import URL
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.polling.addresses import is_loopback
+from jobbot.net.addresses import is_loopback
 
 
 class Proxies:

@@ -16,13 +16,13 @@ from jobbot.backends.base import (
 )
 from jobbot.backends.registry import Backends
 from jobbot.backends.wire import Exchange
-from jobbot.background import Bucket, steady_time
 from jobbot.core.clock import HOUR
 from jobbot.core.commands import Action
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, StreamRead
-from jobbot.polling.client import BackendClient
-from jobbot.polling.followed import Answer
+from jobbot.net.client import BackendClient
+from jobbot.polling.poll_state import Answer
+from jobbot.runtime.tasks import Bucket, steady_time
 
 T = TypeVar("T")
 

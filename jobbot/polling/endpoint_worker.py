@@ -6,16 +6,16 @@ import math
 from collections.abc import Awaitable, Sequence
 from functools import partial
 
-from jobbot.background import Bell, Crew, steady_time
 from jobbot.core import pacing
 from jobbot.core.clock import Clock
-from jobbot.core.history import History
 from jobbot.core.job import Job
+from jobbot.core.run_times import History
 from jobbot.core.wait import Wait
 from jobbot.polling.endpoint import Endpoint
-from jobbot.polling.followed import Followed
+from jobbot.polling.poll_handler import Visits
+from jobbot.polling.poll_state import Followed
 from jobbot.polling.schedule import Schedule
-from jobbot.polling.visits import Visits
+from jobbot.runtime.tasks import Bell, Crew, steady_time
 from jobbot.store.bad_rows import LONGEST_PUT_OFF
 
 STREAMS_AT_ONCE = 200

@@ -3,11 +3,11 @@
 import logging
 import math
 
-from jobbot.background import steady_time
 from jobbot.core.clock import MINUTE
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.job import Trouble
-from jobbot.polling.followed import Answer, Followed
+from jobbot.polling.poll_state import Answer, Followed
+from jobbot.runtime.tasks import steady_time
 from jobbot.tracker.recorder import Recorder
 
 log = logging.getLogger(__name__)

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 
-from jobbot import metrics
-from jobbot.background import PAUSE_AFTER_FAULT, steady_time
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.commands import Action
 from jobbot.core.errors import GiveUp, NeedsAdmin, StoreUnavailable, TryLater
-from jobbot.core.history import History, Timing
 from jobbot.core.job import Job
+from jobbot.core.run_times import History, Timing
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.polling.endpoint import Endpoint
-from jobbot.polling.followed import Answer, Followed
-from jobbot.polling.lookout import Lookout
+from jobbot.polling.outage_detector import Lookout
+from jobbot.polling.poll_state import Answer, Followed
+from jobbot.runtime import metrics
+from jobbot.runtime.tasks import PAUSE_AFTER_FAULT, steady_time
 from jobbot.store.bad_rows import report_failure
 from jobbot.tracker.recorder import Recorder, Report
 

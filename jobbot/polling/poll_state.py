@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from jobbot.background import steady_time
 from jobbot.core import job_rules
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
-from jobbot.core.history import Outlook
 from jobbot.core.job import Job, Missing, Order, Sighting, Trouble
 from jobbot.core.pacing import is_gone
+from jobbot.core.run_times import Outlook
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
+from jobbot.runtime.tasks import steady_time
 
 Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not know the job
 

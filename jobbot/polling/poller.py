@@ -4,14 +4,14 @@ import asyncio
 import math
 
 from jobbot.backends.registry import Backends
-from jobbot.background import Crew, forever, steady_time, until_done
 from jobbot.core.clock import HOUR, Clock
-from jobbot.core.history import History
-from jobbot.polling.client import BackendClient
+from jobbot.core.run_times import History
+from jobbot.net.client import BackendClient
 from jobbot.polling.endpoint import Endpoint
-from jobbot.polling.lane import Lane
-from jobbot.polling.lookout import Lookout
-from jobbot.polling.visits import Visits
+from jobbot.polling.endpoint_worker import Lane
+from jobbot.polling.outage_detector import Lookout
+from jobbot.polling.poll_handler import Visits
+from jobbot.runtime.tasks import Crew, forever, steady_time, until_done
 from jobbot.store import Store, Topic
 from jobbot.store.leases import Leases
 from jobbot.tracker.recorder import Recorder

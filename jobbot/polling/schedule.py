@@ -4,7 +4,7 @@ import heapq
 import itertools
 from enum import IntEnum
 
-from jobbot.polling.followed import Followed
+from jobbot.polling.poll_state import Followed
 
 SHARED_TURN = 4  # under load, one request in this many goes round the lower ranks
 

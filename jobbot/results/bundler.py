@@ -11,10 +11,11 @@ from jobbot.core.errors import GiveUp
 from jobbot.core.message import MOST_SHEETS, part_name
 from jobbot.core.snapshot import Media
 from jobbot.core.text import short_id
-from jobbot.media import bundles, pictures, sheets
-from jobbot.media.naming import identify
-from jobbot.polling.copying.fetcher import Fetcher
-from jobbot.polling.copying.parcel import Item, Parcel, Upload
+from jobbot.results import archives
+from jobbot.results import pictures, sheets
+from jobbot.results.fetcher import Fetcher
+from jobbot.results.naming import identify
+from jobbot.results.upload_state import Item, Parcel, Upload
 
 ZIP_BYTES = 100 * 2**20  # a ZIP is built in memory
 COLUMNS = (
@@ -57,7 +58,7 @@ class Bundler:
 
     async def copy_list(self) -> None:
         await self._put(
-            "jobs.csv", lambda: asyncio.to_thread(bundles.csv_of, COLUMNS, self._rows())
+            "jobs.csv", lambda: asyncio.to_thread(archives.csv_of, COLUMNS, self._rows())
         )
 
     async def _put(
@@ -103,7 +104,7 @@ class Bundler:
             (each.name, await self._fetcher.data(each.item.key, each.item.output.url))
             for each in group
         ]
-        return await asyncio.to_thread(bundles.zip_of, files)
+        return await asyncio.to_thread(archives.zip_of, files)
 
     def _rows(self) -> Iterator[Sequence[str]]:
         problems = self._parcel.delivery.problems

@@ -5,19 +5,19 @@ import logging
 from dataclasses import replace
 from functools import partial
 
-from jobbot import metrics
 from jobbot.backends.registry import Backends
-from jobbot.background import Bell, Crew, forever
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import StoreUnavailable
 from jobbot.core.message import Delivery, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.copying.bundled import Bundler
-from jobbot.polling.copying.fetcher import Fetcher
-from jobbot.polling.copying.loose import copy_loose
-from jobbot.polling.copying.parcel import Parcel, Upload, given_up
-from jobbot.polling.downloads import Downloader
+from jobbot.net.downloads import Downloader
+from jobbot.results.bundler import Bundler
+from jobbot.results.fetcher import Fetcher
+from jobbot.results.single_files import copy_loose
+from jobbot.results.upload_state import Parcel, Upload, given_up
+from jobbot.runtime import metrics
+from jobbot.runtime.tasks import Bell, Crew, forever
 from jobbot.store import Store, Topic
 
 log = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ from functools import partial
 
 from jobbot.backends.base import HostsOutputs
 from jobbot.backends.registry import Backends
-from jobbot.background import Crew
 from jobbot.core.errors import GiveUp, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.downloads import Downloader
+from jobbot.net.downloads import Downloader
+from jobbot.runtime.tasks import Crew
 from jobbot.store import Store
 from jobbot.store.outputs import OutputKey
 

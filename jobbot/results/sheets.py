@@ -8,7 +8,7 @@ from statistics import median
 
 from PIL import Image, ImageDraw, ImageFont
 
-from jobbot.media.pictures import THUMBNAIL_SIDE
+from jobbot.results.pictures import THUMBNAIL_SIDE
 
 SHEET_SIZE = 25
 

@@ -6,10 +6,10 @@ from hashlib import sha256
 
 from jobbot.core.errors import GiveUp
 from jobbot.core.snapshot import Media
-from jobbot.media import pictures
-from jobbot.media.naming import identify, with_extension
-from jobbot.polling.copying.fetcher import Fetcher
-from jobbot.polling.copying.parcel import Item, Parcel, Upload
+from jobbot.results import pictures
+from jobbot.results.fetcher import Fetcher
+from jobbot.results.naming import identify, with_extension
+from jobbot.results.upload_state import Item, Parcel, Upload
 
 
 async def copy_loose(parcel: Parcel, fetcher: Fetcher, upload: Upload) -> None:

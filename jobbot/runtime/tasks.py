@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextvars import ContextVar
 from typing import Generic, Self, TypeVar
 
-from jobbot import metrics
 from jobbot.core.errors import StoreUnavailable
-from jobbot.core.failures import Failures
+from jobbot.runtime import metrics
+from jobbot.runtime.loop_health import Failures
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from jobbot.core.errors import NeedsAdmin
 from jobbot.settings import kinds, network
 from jobbot.settings.environment import Environment
 from jobbot.settings.mistakes import find_mistakes, is_reference
-from jobbot.store.location import passwords_in
+from jobbot.store.drivers.location import passwords_in
 
 FIND_BOT_TOKEN = "Copy the xoxb- token from your Slack app's OAuth & Permissions page."
 FIND_APP_TOKEN = (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.settings.environment import Environment
-from jobbot.store.location import passwords_in
+from jobbot.store.drivers.location import passwords_in
 
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")

@@ -14,11 +14,11 @@ import httpx
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from jobbot import metrics
 from jobbot.backends.wire import retry_after
-from jobbot.background import steady_time
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
+from jobbot.runtime import metrics
+from jobbot.runtime.tasks import steady_time
 from jobbot.slack import codes
 
 Json = dict[str, Any]

@@ -14,9 +14,9 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
-from jobbot.background import steady_time
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
+from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import TOKEN_CHECK_GAP, Refused, SlackApi
 from jobbot.slack.manifest import REQUIRED_SCOPES, SCOPES
 from jobbot.slack.workspace import Identity, identify

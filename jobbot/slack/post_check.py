@@ -14,9 +14,9 @@ from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.message import Card, Message
 from jobbot.slack.api import Json, Refused, SlackApi
 from jobbot.slack.connection import GRANT_SCOPES
+from jobbot.slack.outbox.composer import Letter
+from jobbot.slack.outbox.post_lookup import History
 from jobbot.slack.render.blocks import Block, Draft, file_image, section
-from jobbot.slack.sending.composer import Letter
-from jobbot.slack.sending.history import History
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Identity
 

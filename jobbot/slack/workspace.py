@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from jobbot.backends.registry import Backends
-from jobbot.background import steady_time
 from jobbot.core.clock import DAY, MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import Refused, SlackApi
-from jobbot.slack.render.scene import Scene
+from jobbot.slack.render.context import Scene
 
 NAME_PATIENCE = 1.0  # a name is a nicety, and no message waits long for one
 PUBLICITY_LASTS = 10.0

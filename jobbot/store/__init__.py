@@ -6,13 +6,14 @@ from contextvars import ContextVar
 from importlib.util import find_spec
 from weakref import WeakSet
 
-from jobbot import metrics
-from jobbot.background import Bell
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
+from jobbot.runtime import metrics
+from jobbot.runtime.tasks import Bell
 from jobbot.store.alerts import Alerts
-from jobbot.store.driver import Connection, Deposed, Driver, Topic
+from jobbot.store.drivers.base import Connection, Deposed, Driver, Topic
+from jobbot.store.drivers.location import is_postgres, sqlite_path
+from jobbot.store.drivers.sqlite import check_sqlite, open_sqlite
 from jobbot.store.jobs import Jobs
-from jobbot.store.location import is_postgres, sqlite_path
 from jobbot.store.messages import Messages
 from jobbot.store.outcomes import Outcomes
 from jobbot.store.outputs import Outputs
@@ -20,7 +21,6 @@ from jobbot.store.purging import Purging
 from jobbot.store.receipts import Receipts
 from jobbot.store.replicas import Replicas
 from jobbot.store.search import Search
-from jobbot.store.sqlite import check_sqlite, open_sqlite
 from jobbot.store.statistics import Statistics
 from jobbot.store.subscriptions import Subscriptions
 from jobbot.store.watches import Watches
@@ -91,7 +91,7 @@ def open_driver(
     database: str, ring: Callable[[Topic], None] = lambda _: None
 ) -> contextlib.AbstractAsyncContextManager[Driver]:
     if _needs_postgres(database):
-        from jobbot.store.postgres import open_postgres
+        from jobbot.store.drivers.postgres import open_postgres
 
         return open_postgres(database, ring)
     return open_sqlite(sqlite_path(database), ring)
@@ -100,7 +100,7 @@ def open_driver(
 async def check(database: str) -> str:
     """One line on a usable database. Raises NeedsAdmin for any other."""
     if _needs_postgres(database):
-        from jobbot.store.postgres import check_postgres
+        from jobbot.store.drivers.postgres import check_postgres
 
         return await check_postgres(database)
     return await check_sqlite(sqlite_path(database))

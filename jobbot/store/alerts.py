@@ -3,7 +3,7 @@ from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
 from jobbot.store.bad_rows import readable
-from jobbot.store.driver import Table
+from jobbot.store.drivers.base import Table
 from jobbot.store.records import OUTAGE
 
 HELD = "channel = ?1 AND message_key = ''"

@@ -6,9 +6,9 @@ import traceback
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from jobbot import metrics
 from jobbot.core.clock import MINUTE
-from jobbot.store.driver import Row
+from jobbot.runtime import metrics
+from jobbot.store.drivers.base import Row
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Sequence
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.store import check, open_driver
-from jobbot.store.driver import Connection, Row, marks
+from jobbot.store.drivers.base import Connection, Row, marks
+from jobbot.store.drivers.location import described, is_postgres, sqlite_path
 from jobbot.store.leases import BEAT
-from jobbot.store.location import described, is_postgres, sqlite_path
 from jobbot.store.replicas import Replicas
 
 # Parents before children, each with its primary key, which is always its first columns.

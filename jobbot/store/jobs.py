@@ -1,6 +1,6 @@
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
-from jobbot.store.driver import Topic
+from jobbot.store.drivers.base import Topic
 from jobbot.store.rebuilding import RebuildingTable
 from jobbot.store.records import JOB
 

@@ -12,8 +12,8 @@ from collections.abc import Awaitable, Callable
 from hashlib import sha256
 from typing import Protocol
 
-from jobbot.background import Crew, forever, steady_time
 from jobbot.core.errors import StoreUnavailable
+from jobbot.runtime.tasks import Crew, forever, steady_time
 from jobbot.store import REPLICA, Store
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from jobbot.core.message import Content, Delivery, Garbled, Message, Urgency, Want, follow_up
-from jobbot.store.driver import Row, Table, Topic, marks
+from jobbot.store.drivers.base import Row, Table, Topic, marks
 from jobbot.store.records import CONTENT, DELIVERY
 
 log = logging.getLogger(__name__)

@@ -1,11 +1,11 @@
 """How past attempts ended."""
 
 from jobbot.core.causes import cause_of, error_of
-from jobbot.core.history import REMEMBERED, Timing
 from jobbot.core.job import Job
+from jobbot.core.run_times import REMEMBERED, Timing
 from jobbot.core.snapshot import JobKey
 from jobbot.store.bad_rows import readable
-from jobbot.store.driver import Table
+from jobbot.store.drivers.base import Table
 
 LONGEST = 1e9  # seconds; more, or the text that SQLite allows in any column, is no duration
 

@@ -11,7 +11,7 @@ from jobbot.core.job import NO_SNAPSHOT, Job, Stream
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.core.watch import Watch
 from jobbot.store.bad_rows import report_unreadable
-from jobbot.store.driver import Table
+from jobbot.store.drivers.base import Table
 from jobbot.store.records import JOB, WATCH
 
 REBUILT = "rebuilt from its other columns"

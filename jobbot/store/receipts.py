@@ -1,4 +1,4 @@
-from jobbot.store.driver import Table
+from jobbot.store.drivers.base import Table
 
 
 class Receipts(Table):

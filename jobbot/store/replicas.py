@@ -1,4 +1,4 @@
-from jobbot.store.driver import Table, Topic
+from jobbot.store.drivers.base import Table, Topic
 
 
 class Replicas(Table):

@@ -4,7 +4,7 @@ import re
 from importlib.resources import files
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.store.driver import Connection
+from jobbot.store.drivers.base import Connection
 
 MIGRATIONS = sorted((files(__package__) / "migrations").iterdir(), key=lambda file: file.name)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jobbot.core.alert import Bar, Cause, Summary
 from jobbot.core.commands import Filter
 from jobbot.core.snapshot import State
-from jobbot.store.driver import Table
+from jobbot.store.drivers.base import Table
 from jobbot.store.outcomes import LONGEST
 
 MOST_CAUSES = 5

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from jobbot.core.commands import Event
 from jobbot.core.subscription import Channel, Subscription
 from jobbot.store.bad_rows import readable, report_unreadable
-from jobbot.store.driver import Row, Table, Topic
+from jobbot.store.drivers.base import Row, Table, Topic
 from jobbot.store.records import CHANNEL
 
 

@@ -6,7 +6,7 @@ from jobbot.core.errors import StoreUnavailable
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.store.driver import Topic
+from jobbot.store.drivers.base import Topic
 from jobbot.store.rebuilding import RebuildingTable
 from jobbot.store.records import WATCH
 

@@ -1,17 +1,17 @@
 """What people, scripts, the poller and the sender can change, each change in one transaction."""
 
+from jobbot.alerts.channels import Channels
 from jobbot.backends.registry import Backends
 from jobbot.core.clock import Clock
 from jobbot.core.secrets import Scrubber
 from jobbot.store import Store
-from jobbot.tracker.channels import Channels
+from jobbot.tracker.api_watches import Scripts
 from jobbot.tracker.context import Context, Policy
 from jobbot.tracker.housekeeping import Housekeeping
+from jobbot.tracker.job_actions import Orders
 from jobbot.tracker.listing import Listing
-from jobbot.tracker.orders import Orders
 from jobbot.tracker.receipts import Receipts
 from jobbot.tracker.recorder import Recorder
-from jobbot.tracker.scripts import Scripts
 from jobbot.tracker.threads import Threads
 from jobbot.tracker.timers import Timers
 from jobbot.tracker.unwatching import Unwatching

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from jobbot.core import binding
+from jobbot.core import candidates as binding
 from jobbot.core.commands import MOST_JOBS, Candidates, WatchJobs
 from jobbot.core.job import Job
 from jobbot.core.watch import Asker, Numbered, Watch
 from jobbot.core.watch_rules import GATHERING
-from jobbot.tracker import reviews, watching
+from jobbot.tracker import reconcile as reviews
+from jobbot.tracker import watching
 from jobbot.tracker.context import Change, Context
 from jobbot.tracker.watching import Watched
 

@@ -4,8 +4,8 @@ import asyncio
 import math
 from dataclasses import replace
 
-from jobbot.background import forever
 from jobbot.core.clock import DAY, HOUR, MINUTE
+from jobbot.runtime.tasks import forever
 from jobbot.store.purging import Purging
 from jobbot.tracker.context import Context
 

@@ -8,7 +8,7 @@ from jobbot.core.errors import Mistake
 from jobbot.core.job import Job, Order
 from jobbot.core.text import short_id
 from jobbot.core.watch import Asker
-from jobbot.tracker import reviews
+from jobbot.tracker import reconcile as reviews
 from jobbot.tracker.context import Change, Context
 from jobbot.tracker.listing import find_job
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from jobbot.alerts import announce as alerts
 from jobbot.core import job_rules
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.tracker import alerts
 from jobbot.tracker.context import Change
 
 

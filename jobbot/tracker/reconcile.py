@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jobbot.core import binding, watch_rules
+from jobbot.core import candidates as binding
+from jobbot.core import watch_rules
 from jobbot.core.job import Job
 from jobbot.core.message import Results, Urgency
 from jobbot.core.watch import Watch

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+from jobbot.alerts import announce as alerts
 from jobbot.core import job_rules, streams, watch_rules
 from jobbot.core.alert import Outage
-from jobbot.core.history import Outlook
 from jobbot.core.job import Job, Sighting, Trouble
 from jobbot.core.message import Declined
+from jobbot.core.run_times import Outlook
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.store.outputs import OutputKey
 from jobbot.store.records import JOB
-from jobbot.tracker import alerts, reviews
+from jobbot.tracker import reconcile as reviews
 from jobbot.tracker.context import Change, Context
 
 Lesson = tuple[float | None, bool]  # for pacing: how long we waited, and whether a hint came

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 
+from jobbot.alerts import announce as alerts
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.message import Message, Results
 from jobbot.core.watch import Asker, Watch
-from jobbot.tracker import alerts, watching
+from jobbot.tracker import watching
 from jobbot.tracker.context import Change, Context
 
 

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from jobbot.background import forever
+from jobbot.alerts.channels import Channels
+from jobbot.runtime.tasks import forever
 from jobbot.store import Topic
-from jobbot.tracker import reviews
-from jobbot.tracker.channels import Channels
+from jobbot.tracker import reconcile as reviews
 from jobbot.tracker.context import Context
 
 

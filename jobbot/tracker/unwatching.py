@@ -8,7 +8,8 @@ from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
 from jobbot.core.text import short_id
 from jobbot.core.watch import Asker, Watch
-from jobbot.tracker import members, reviews
+from jobbot.tracker import members
+from jobbot.tracker import reconcile as reviews
 from jobbot.tracker.context import Change, Context
 from jobbot.tracker.listing import find_job
 

@@ -10,7 +10,8 @@ from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
-from jobbot.tracker import members, reviews
+from jobbot.tracker import members
+from jobbot.tracker import reconcile as reviews
 from jobbot.tracker.context import Change, Context
 from jobbot.tracker.listing import in_full
 

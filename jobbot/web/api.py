@@ -6,10 +6,10 @@ from typing import NoReturn
 from aiohttp import web
 
 from jobbot.backends.registry import Backends
+from jobbot.commands import parse, resolve
+from jobbot.commands.resolving import checked_label
 from jobbot.core.commands import WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import parse, resolve
-from jobbot.core.parsing.resolving import checked_label
 from jobbot.core.secrets import Scrubber
 from jobbot.tracker import Tracker
 from jobbot.web import openapi

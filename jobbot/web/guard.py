@@ -13,9 +13,9 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from jobbot.backends.wire import TooComplex, parse_json
-from jobbot.background import LARGEST_ON_LOOP, Bucket
 from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.text import clip
+from jobbot.runtime.tasks import LARGEST_ON_LOOP, Bucket
 
 log = logging.getLogger(__name__)
 

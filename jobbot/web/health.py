@@ -9,10 +9,10 @@ from typing import Protocol
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from jobbot import metrics
-from jobbot.background import steady_time
 from jobbot.core.errors import StoreUnavailable
-from jobbot.core.failures import Failures
+from jobbot.runtime import metrics
+from jobbot.runtime.loop_health import Failures
+from jobbot.runtime.tasks import steady_time
 from jobbot.store import Store
 
 COUNTS_LAST = 2.0  # so that nobody can keep the database busy counting

@@ -6,13 +6,13 @@ import contextlib
 from aiohttp import web
 
 from jobbot.backends.registry import Backends
-from jobbot.background import LARGEST_ON_LOOP
+from jobbot.commands import resolve
+from jobbot.commands.resolving import checked_label
 from jobbot.core.commands import Candidates
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import resolve
-from jobbot.core.parsing.resolving import checked_label
 from jobbot.core.secrets import Scrubber
-from jobbot.tracker.scripts import Scripts
+from jobbot.runtime.tasks import LARGEST_ON_LOOP
+from jobbot.tracker.api_watches import Scripts
 from jobbot.web.guard import Guard, Refusal, read_json, validated
 from jobbot.web.shapes import Destination
 

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Iterable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from jobbot import metrics
 from jobbot.core.errors import NeedsAdmin
+from jobbot.runtime import metrics
 
 LARGEST_BODY = 1024 * 1024
 

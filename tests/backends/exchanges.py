@@ -9,7 +9,7 @@ from jobbot.backends.configured import ConfigFile
 from jobbot.backends.registry import BUILT_IN, Backends
 from jobbot.backends.wire import Reply
 from jobbot.core.snapshot import EXCERPT_LENGTH, Media, Output, Snapshot, State
-from tests.backends import examples
+from tests.backends.configured import examples
 
 REPLIES = Path(__file__).parents[1] / "replies"
 KEYS = {each.key_variable: f"secret-of-{each.name}" for each in BUILT_IN}

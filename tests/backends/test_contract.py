@@ -12,7 +12,7 @@ from jobbot.backends.base import Cancels, HostsOutputs
 from jobbot.backends.registry import BUILT_IN
 from jobbot.backends.wire import Reply
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
-from tests.backends import examples
+from tests.backends.configured import examples
 from tests.backends.exchanges import (
     BACKENDS,
     FILES,

@@ -5,7 +5,7 @@ from bench.pacing.simulator import Endpoint, back_off, best_fixed_gap
 from bench.pacing.trials import Trials
 from bench.pacing.workloads import FAST, IMAGE, LONG, VIDEO, Fate
 from jobbot.core import timetable
-from jobbot.core.history import History
+from jobbot.core.run_times import History
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import itertools
 
 from jobbot.core.errors import TryLater
 from jobbot.core.job import Missing
-from jobbot.polling.followed import Followed
-from jobbot.slack.sending.composer import Composer
-from jobbot.slack.sending.history import History
+from jobbot.polling.poll_state import Followed
+from jobbot.slack.outbox.composer import Composer
+from jobbot.slack.outbox.post_lookup import History
 
 
 def never_look_in_history():

@@ -6,12 +6,12 @@ import pytest
 from jobbot.app import running
 from jobbot.cli.doctor import DIRECT_MESSAGES, doctor
 from jobbot.core.errors import NeedsAdmin
-from jobbot.demo.backends import BackendStandIns, Scripted
-from jobbot.demo.slack import Fault, SlackStandIn
 from jobbot.settings import Settings
 from jobbot.slack.manifest import SCOPES
-from jobbot.slack.trial import channel_id
-from tests.polling.raw_server import RawServer, response
+from jobbot.slack.post_check import channel_id
+from jobbot.testing.backends import BackendStandIns, Scripted
+from jobbot.testing.slack import Fault, SlackStandIn
+from tests.net.raw_server import RawServer, response
 
 KEYS = ["RUNPOD_API_KEY", "SDRM_API_KEY", "ACEDATACLOUD_API_TOKEN", "FINEDATA_API_KEY"]
 KEYS += ["REPLICATE_API_TOKEN", "FAL_KEY"]
@@ -132,7 +132,7 @@ async def test_a_file_that_is_no_database(examine, tmp_path):
 
 
 async def test_a_file_that_another_program_has_locked(examine, settings, clock, monkeypatch):
-    monkeypatch.setattr("jobbot.store.sqlite.LOCK_WAIT", 0.001)
+    monkeypatch.setattr("jobbot.store.drivers.sqlite.LOCK_WAIT", 0.001)
     async with running(settings(), clock):
         pass
     other = sqlite3.connect("jobbot.db", isolation_level=None)

@@ -6,7 +6,7 @@ import pytest
 from jobbot.cli.logs import set_up_logging
 from jobbot.core.errors import TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.client import BackendClient
+from jobbot.net.client import BackendClient
 
 KEY = "rpa_0123456789abcdef"
 
@@ -23,7 +23,7 @@ async def test_our_tracebacks_are_whole_but_for_the_key(capsys):
     set_up_logging("INFO", [KEY])
     await log_a_traceback(f"key {KEY}")
     log = capsys.readouterr().err
-    assert "ERROR jobbot.polling.client: A backend's adapter failed\nTraceback" in log
+    assert "ERROR jobbot.net.client: A backend's adapter failed\nTraceback" in log
     assert log.endswith("'key [hidden]'\n")
 
 
@@ -74,5 +74,5 @@ async def test_json_logs_are_one_object_a_line_with_no_key(capsys):
     set_up_logging("INFO", [KEY], as_json=True)
     await log_a_traceback(f"key {KEY}")
     (line,) = map(json.loads, capsys.readouterr().err.splitlines())
-    assert (line["level"], line["logger"]) == ("error", "jobbot.polling.client")
+    assert (line["level"], line["logger"]) == ("error", "jobbot.net.client")
     assert line["message"].endswith("'key [hidden]'")

@@ -8,9 +8,9 @@ import subprocess
 import sys
 import time
 
-from jobbot.demo.slack import Fault, SlackStandIn
 from jobbot.slack.manifest import SCOPES
-from tests.polling.raw_server import RawServer, response
+from jobbot.testing.slack import Fault, SlackStandIn
+from tests.net.raw_server import RawServer, response
 
 PATIENCE = 30
 

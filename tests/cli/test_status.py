@@ -11,8 +11,8 @@ from jobbot.backends.registry import BUILT_IN
 from jobbot.cli.status import status
 from jobbot.core.pacing import GRACE
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import BackendStandIns, Plan, Scripted
 from jobbot.settings import Settings
+from jobbot.testing.backends import BackendStandIns, Plan, Scripted
 
 OUT_OF_MEMORY = Plan(ends=State.FAILED, error="CUDA out of memory")
 FOREVER = Plan(running=math.inf)

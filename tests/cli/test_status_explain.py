@@ -5,9 +5,9 @@ import textwrap
 import pytest
 
 from jobbot.cli.status import explain
-from jobbot.demo.backends import BackendStandIns, Plan, Scripted
 from jobbot.settings import Settings
-from tests.backends.examples import GUIDE
+from jobbot.testing.backends import BackendStandIns, Plan, Scripted
+from tests.backends.configured.examples import GUIDE
 
 FARM = """
 [backends.farm]

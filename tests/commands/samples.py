@@ -3,9 +3,9 @@
 import pytest
 
 from jobbot.backends.registry import Backends
+from jobbot.commands import parse
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import parse
 from jobbot.core.snapshot import JobKey
 
 VARIABLES = ("RUNPOD_API_KEY", "SDRM_API_KEY", "ACEDATACLOUD_API_TOKEN", "FINEDATA_API_KEY")

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jobbot.commands import LONGEST_COMMAND, find_jobs, parse
+from jobbot.commands.vocabulary import COMMANDS
 from jobbot.core.commands import MOST_JOBS, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import LONGEST_COMMAND, find_jobs, parse
-from jobbot.core.parsing.vocabulary import COMMANDS
-from tests.core.parsing.samples import CATALOG, URL, A, B, all_of, refusal
+from tests.commands.samples import CATALOG, URL, A, B, all_of, refusal
 
 PIECES = [
     *(spelling.word for spelling in CATALOG.spellings),

@@ -2,6 +2,7 @@ from datetime import time
 
 import pytest
 
+from jobbot.commands import parse
 from jobbot.core.commands import (
     Act,
     Action,
@@ -18,9 +19,8 @@ from jobbot.core.commands import (
     Unsubscribe,
     Unwatch,
 )
-from jobbot.core.parsing import parse
 from jobbot.core.snapshot import State
-from tests.core.parsing.samples import CATALOG, OWN, SEEDREAM, URL, A, all_of, catalog_with, refusal
+from tests.commands.samples import CATALOG, OWN, SEEDREAM, URL, A, all_of, catalog_with, refusal
 
 FAILED = frozenset({Event.FAILED})
 HOUR, DAY = 3600, 86_400

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jobbot.commands import parse
 from jobbot.core.commands import MOST_JOBS, Spelling, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import parse
 from jobbot.core.snapshot import JobKey
-from tests.core.parsing.samples import (
+from tests.commands.samples import (
     ACEDATA,
     CATALOG,
     FINEDATA,

@@ -1,8 +1,8 @@
 import pytest
 
+from jobbot.commands import find_jobs
 from jobbot.core.commands import WatchJobs
-from jobbot.core.parsing import find_jobs
-from tests.core.parsing.samples import (
+from tests.commands.samples import (
     CATALOG,
     OWN,
     SEEDREAM,

@@ -1,9 +1,9 @@
 import pytest
 
+from jobbot.commands import resolve
 from jobbot.core.commands import WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import resolve
-from tests.core.parsing.samples import (
+from tests.commands.samples import (
     ACEDATA,
     CATALOG,
     NANO_BANANA,

@@ -1,8 +1,8 @@
 import pytest
 
+from jobbot.commands import parse
 from jobbot.core.commands import MOST_JOBS, WatchJobs
-from jobbot.core.parsing import parse
-from tests.core.parsing.samples import (
+from tests.commands.samples import (
     CATALOG,
     OWN,
     SEEDREAM,

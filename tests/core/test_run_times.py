@@ -1,5 +1,5 @@
 from jobbot.core.clock import HOUR, MINUTE
-from jobbot.core.history import ENOUGH, REMEMBERED, History, Outlook, Timing
+from jobbot.core.run_times import ENOUGH, REMEMBERED, History, Outlook, Timing
 from jobbot.core.wait import Wait
 
 HINTED = Timing(HOUR, HOUR, HOUR, hinted=True)

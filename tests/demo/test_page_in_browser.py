@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from jobbot.demo.backends import Plan
 from jobbot.demo.page.server import serving_page
 from jobbot.demo.world import open_world
+from jobbot.testing.backends import Plan
 
 HOSTILE = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 

@@ -11,8 +11,8 @@ from jobbot.demo import serve_demo
 from jobbot.demo.page.markup import as_delivered
 from jobbot.demo.page.server import serving_page
 from jobbot.demo.samples import SAMPLES
-from jobbot.demo.slack import File
 from jobbot.demo.world import open_world
+from jobbot.testing.slack import File
 
 
 @pytest.fixture

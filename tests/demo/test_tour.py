@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from jobbot.demo import play_tour
-from jobbot.demo.backends import StandInJob
 from jobbot.demo.judge import RightEnding, flaws
-from jobbot.demo.slack import SlackStandIn
+from jobbot.testing.backends import StandInJob
+from jobbot.testing.slack import SlackStandIn
 
 FINISHED = "<@{ada}> job 7f3a91c2 finished"
 

@@ -4,9 +4,9 @@ import logging
 
 import pytest
 
-from jobbot.demo.backends import BackendStandIns
-from jobbot.demo.slack import SlackStandIn
 from jobbot.slack.manifest import EVENTS, SCOPES
+from jobbot.testing.backends import BackendStandIns
+from jobbot.testing.slack import SlackStandIn
 from tests.team import Team
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from jobbot.core.clock import HOUR, MINUTE
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Scripted
-from jobbot.demo.slack import Fault
+from jobbot.testing.backends import Scripted
+from jobbot.testing.slack import Fault
 from tests.team import FOREVER, until
 
 

@@ -6,8 +6,8 @@ import sqlite3
 
 import pytest
 
-from jobbot.demo.slack import Fault
 from jobbot.slack.render import ending as endings
+from jobbot.testing.slack import Fault
 from tests.flows.test_refusals import behave, refuse
 from tests.flows.test_results import shown_in
 from tests.team import FOREVER, Thread, until

@@ -6,11 +6,12 @@ import sqlite3
 
 import pytest
 
-from jobbot import metrics
-from jobbot.core import alert_rules, job_rules, watch_rules
+from jobbot.alerts import rules as alert_rules
+from jobbot.core import job_rules, watch_rules
 from jobbot.core.clock import DAY, HOUR, MINUTE
-from jobbot.demo.backends import Plan
+from jobbot.runtime import metrics
 from jobbot.store.bad_rows import report_unreadable
+from jobbot.testing.backends import Plan
 from tests import postgres
 from tests.team import FOREVER, until
 

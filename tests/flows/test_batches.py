@@ -3,7 +3,7 @@ import csv
 import io
 import zipfile
 
-from jobbot.demo.backends import Scripted
+from jobbot.testing.backends import Scripted
 from tests.team import FOREVER, until
 
 

@@ -1,7 +1,7 @@
 import asyncio
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan, Scripted
+from jobbot.testing.backends import Plan, Scripted
 from tests.team import FOREVER, until
 
 

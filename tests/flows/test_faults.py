@@ -8,7 +8,7 @@ import pytest
 
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.errors import NeedsAdmin
-from jobbot.demo.slack import Fault
+from jobbot.testing.slack import Fault
 from tests.team import FOREVER, Team, Thread, until
 
 
@@ -201,7 +201,7 @@ async def test_a_jump_of_the_clock_neither_stalls_a_job_nor_cuts_its_grace(team,
 @pytest.mark.logs_errors
 @pytest.mark.sqlite_only
 async def test_a_locked_database_refuses_commands_plainly_and_loses_no_ending(team, monkeypatch):
-    monkeypatch.setattr("jobbot.store.sqlite.LOCK_WAIT", 0.001)
+    monkeypatch.setattr("jobbot.store.drivers.sqlite.LOCK_WAIT", 0.001)
     await team.restart()
     thread = await team.watch(team.job(running=5))
     await asyncio.sleep(1)

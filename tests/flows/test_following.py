@@ -5,7 +5,7 @@ import pytest
 
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Scripted
+from jobbot.testing.backends import Scripted
 from tests.team import FOREVER, until
 
 

@@ -13,9 +13,9 @@ import pytest
 
 from jobbot.core.clock import DAY
 from jobbot.core.snapshot import State
-from jobbot.demo.backends.pictures import landscape
-from jobbot.demo.slack import Fault
 from jobbot.store import open_driver, records, schema
+from jobbot.testing.backends.pictures import landscape
+from jobbot.testing.slack import Fault
 from tests.team import FOREVER, until
 
 pytestmark = pytest.mark.sqlite_only

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from jobbot.core.errors import StoreUnavailable
-from jobbot.demo.backends import Scripted
-from jobbot.demo.slack import Fault
+from jobbot.testing.backends import Scripted
+from jobbot.testing.slack import Fault
 from jobbot.tracker.watching import Watching
 from tests.team import until
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from jobbot.core.watch import MOST_MENTIONS
-from jobbot.demo.backends import Scripted
+from jobbot.testing.backends import Scripted
 from tests.team import FOREVER, until
 
 
@@ -19,7 +19,7 @@ from tests.team import FOREVER, until
     ids=["large", "deep", "wide"],
 )
 async def test_a_reply_that_cannot_be_read_is_named_as_such(team, monkeypatch, output, cause):
-    monkeypatch.setattr("jobbot.polling.client.LARGEST_REPLY", 2**20)
+    monkeypatch.setattr("jobbot.net.client.LARGEST_REPLY", 2**20)
     monkeypatch.setattr("jobbot.backends.wire.MOST_CONTAINERS", 10_000)
     await team.type("subscribe", channel=(alerts := team.slack.add_channel("alerts")))
     job = team.job()

@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.demo.backends import Scripted
+from jobbot.testing.backends import Scripted
 from tests.team import FOREVER
 
 
@@ -41,7 +41,7 @@ async def test_metrics_count_the_work_and_name_nothing(team):
 async def test_work_that_keeps_failing_is_counted_and_then_taken_up(team, monkeypatch):
     _, before = await scrape(team)
     with monkeypatch.context() as broken:
-        broken.setattr("jobbot.polling.followed.Followed.sighting", None)
+        broken.setattr("jobbot.polling.poll_state.Followed.sighting", None)
         thread = await team.watch(team.job())
         await asyncio.sleep(10)
     _, after = await scrape(team)

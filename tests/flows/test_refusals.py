@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from jobbot.core.clock import HOUR, MINUTE
-from jobbot.demo.slack import Fault
+from jobbot.testing.slack import Fault
 from tests.flows.test_faults import once_for_each_post
 from tests.flows.test_results import VIDEO, shown, shown_in
 from tests.team import FOREVER, Thread, until
@@ -74,7 +74,7 @@ async def test_an_unknown_code_that_lasts_for_one_form_gets_the_plainest(team):
 
 
 async def test_an_unknown_code_that_lasts_for_one_channel_moves_the_thread(team, monkeypatch):
-    monkeypatch.setattr("jobbot.slack.sending.poster.UNKNOWN_FOR_AN_HOUR", 11)
+    monkeypatch.setattr("jobbot.slack.outbox.poster.UNKNOWN_FOR_AN_HOUR", 11)
     await team.watch(team.job(running=5))
     team.slack.fault = lambda _, args: UNKNOWN if args.get("channel") == team.channel else None
     (card,) = await until(lambda: team.posts(team.slack.bot_dm(team.ada)), 6 * MINUTE)
@@ -138,7 +138,7 @@ async def test_an_edit_is_not_parsed_as_if_typed(team):
 async def test_a_post_in_doubt_is_found_under_all_that_was_said_while_we_were_down(
     team, monkeypatch
 ):
-    monkeypatch.setattr("jobbot.slack.sending.history.MOST_PAGES", 1)
+    monkeypatch.setattr("jobbot.slack.outbox.post_lookup.MOST_PAGES", 1)
     team.slack.fault = once_for_each_post(Fault.LOSE_REPLY)
     await team.type(team.job(running=FOREVER).words)
     await until(team.posts)
@@ -152,7 +152,7 @@ async def test_a_post_in_doubt_is_found_under_all_that_was_said_while_we_were_do
 
 
 async def test_a_post_is_known_by_its_user_where_history_gives_no_bot_id(team, monkeypatch):
-    monkeypatch.setattr("jobbot.demo.slack.objects.BOT", None)
+    monkeypatch.setattr("jobbot.testing.slack.objects.BOT", None)
     team.slack.fault = once_for_each_post(Fault.LOSE_REPLY)
     await (await team.watch(team.job(images=0))).ending()
     assert len(team.posts()) == 1

@@ -8,10 +8,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.demo.slack import Fault
 from jobbot.store import open_driver, schema
-from jobbot.store.copying import TABLES, copy_database
+from jobbot.store.copy_db import TABLES, copy_database
 from jobbot.store.replicas import Replicas
+from jobbot.testing.slack import Fault
 from tests.postgres import psql
 from tests.team import FOREVER, until
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from jobbot.core.clock import DAY, HOUR
-from jobbot.demo.backends import Scripted
-from jobbot.demo.slack import Fault
+from jobbot.testing.backends import Scripted
+from jobbot.testing.slack import Fault
 from tests.team import until
 
 VIDEO = b"\0\0\0\x18ftypmp42" + bytes(5000)
@@ -206,7 +206,7 @@ async def test_a_jump_of_the_clock_does_not_end_the_tries_to_upload(team):
 
 
 async def test_when_uploads_are_given_up_the_ending_says_so(team, monkeypatch):
-    monkeypatch.setattr("jobbot.polling.copying.copier.MOST_TRIES", 3)
+    monkeypatch.setattr("jobbot.results.copier.MOST_TRIES", 3)
     team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
     ending = await (await team.watch(team.job(endpoint="comfy", inline=True))).ending()
     await until(lambda: "the upload to Slack kept failing" in ending.reads)

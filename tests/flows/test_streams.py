@@ -1,7 +1,7 @@
 import asyncio
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Scripted
+from jobbot.testing.backends import Scripted
 from tests.team import FOREVER, until
 
 WORDS = [f"word{number} " for number in range(40)]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobbot.polling.addresses import is_loopback, is_public, may_be_public
+from jobbot.net.addresses import is_loopback, is_public, may_be_public
 
 NOT_PUBLIC = {
     "loopback": ["127.0.0.1", "127.255.0.9", "::1"],

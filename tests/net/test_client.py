@@ -11,8 +11,8 @@ import pytest
 from jobbot.backends.wire import Request
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.client import LARGEST_REPLY, BackendClient
-from tests.polling.raw_server import RawServer, cut, drip, endless, redirect, response
+from jobbot.net.client import LARGEST_REPLY, BackendClient
+from tests.net.raw_server import RawServer, cut, drip, endless, redirect, response
 
 KEY = "rpa_0123456789abcdef"
 MB = 1024 * 1024

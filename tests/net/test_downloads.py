@@ -4,8 +4,8 @@ import gzip
 import pytest
 
 from jobbot.core.errors import GiveUp, TryLater
-from jobbot.polling.downloads import Downloader
-from tests.polling.raw_server import RawServer, cut, drip, endless, redirect, response
+from jobbot.net.downloads import Downloader
+from tests.net.raw_server import RawServer, cut, drip, endless, redirect, response
 
 MB = 1024 * 1024
 KEY = {"Authorization": "Bearer backend-key"}

@@ -2,9 +2,9 @@ import asyncio
 
 from jobbot.backends.wire import Request
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.client import LARGE_AT_ONCE, REQUEST_SECONDS, BackendClient
-from jobbot.polling.transfer import LARGE_BODY
-from tests.polling.raw_server import RawServer, response
+from jobbot.net.client import LARGE_AT_ONCE, REQUEST_SECONDS, BackendClient
+from jobbot.net.transfer import LARGE_BODY
+from tests.net.raw_server import RawServer, response
 
 SIZE = 2 * LARGE_BODY
 

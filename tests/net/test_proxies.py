@@ -13,10 +13,10 @@ import trustme
 from jobbot.backends.wire import Request
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.polling.client import BackendClient
-from jobbot.polling.downloads import Downloader
-from jobbot.polling.proxies import Proxies
-from tests.polling.raw_server import RawServer, redirect, response, tunnel_to
+from jobbot.net.client import BackendClient
+from jobbot.net.downloads import Downloader
+from jobbot.net.proxies import Proxies
+from tests.net.raw_server import RawServer, redirect, response, tunnel_to
 
 FILE = response(b"picture")
 LOGIN = "me:hunter%402"
@@ -190,7 +190,7 @@ async def test_a_backends_own_files_take_the_route_of_its_polls(proxy, names):
 
 async def test_a_look_up_that_hangs_does_not_stop_a_download(proxy, monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr("jobbot.polling.downloads.LOOKUP_SECONDS", 0)
+    monkeypatch.setattr("jobbot.net.downloads.LOOKUP_SECONDS", 0)
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: released.wait(10))
     try:
         assert await download("http://files.test/") == b"picture"

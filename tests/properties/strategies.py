@@ -6,16 +6,16 @@ from itertools import cycle
 from hypothesis import strategies as st
 
 from jobbot.backends.base import LONGEST_ID
-from jobbot.backends.blobs import LONGEST_URL
-from jobbot.backends.failures import ERROR_LENGTH, TRACEBACK_LENGTH
-from jobbot.backends.files import MOST_OUTPUTS, is_link
-from jobbot.backends.values import LINE_LENGTH, LONGEST_DURATION, printable
+from jobbot.backends.extraction.blobs import LONGEST_URL
+from jobbot.backends.extraction.failures import ERROR_LENGTH, TRACEBACK_LENGTH
+from jobbot.backends.extraction.files import MOST_OUTPUTS, is_link
+from jobbot.backends.extraction.values import LINE_LENGTH, LONGEST_DURATION, printable
+from jobbot.commands import LONGEST_LABEL
 from jobbot.core.commands import MOST_JOBS, Action
 from jobbot.core.job import NO_SNAPSHOT, Job, Missing, Order, Stream, Trouble
 from jobbot.core.message import MOST_SHEETS, Delivery, Results, SlackFile, part_name
-from jobbot.core.parsing import LONGEST_LABEL
 from jobbot.core.snapshot import EXCERPT_LENGTH, JobKey, Media, Output, Snapshot, State
-from jobbot.demo.slack.model import TEAM_URL
+from jobbot.testing.slack.model import TEAM_URL
 from tests.slack.samples import SCENE, watch_of
 
 HOSTILE = [

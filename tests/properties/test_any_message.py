@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from jobbot.alerts.channels import MOST_SUBSCRIPTIONS
 from jobbot.core.alert import ROLL_PAGE, Alert, Bar, Cause, HeldBack, Outage, Summary
 from jobbot.core.answers import Entry, Page, Parting, Unwatched
 from jobbot.core.clock import DAY
@@ -19,18 +20,17 @@ from jobbot.core.message import MOST_LOOSE, Declined, Doubt, Files, Results, Sta
 from jobbot.core.snapshot import State
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.core.text import one_line, short_id
-from jobbot.demo.slack import reading
-from jobbot.demo.slack.content import size
-from jobbot.demo.slack.methods.chat import LONGEST_EDIT
-from jobbot.demo.slack.model import TEAM_URL
-from jobbot.demo.slack.wire import walk
+from jobbot.slack.outbox.folding import MOST_FOLDED
 from jobbot.slack.render import alerts, answers, ending, fold, lists, subscriptions, updates
 from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link
 from jobbot.slack.render.card import card
 from jobbot.slack.render.outputs import Plainness
 from jobbot.slack.render.summary import summary
-from jobbot.slack.sending.folder import MOST_FOLDED
-from jobbot.tracker.channels import MOST_SUBSCRIPTIONS
+from jobbot.testing.slack import reading
+from jobbot.testing.slack.content import size
+from jobbot.testing.slack.methods.chat import LONGEST_EDIT
+from jobbot.testing.slack.model import TEAM_URL
+from jobbot.testing.slack.wire import walk
 from tests.properties import strategies as any_
 from tests.properties.strategies import ENDED, NOW, sizes, texts
 from tests.slack.samples import SCENE, posted

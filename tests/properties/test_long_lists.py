@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobbot.backends.outputs import completed
-from jobbot.backends.sifting import Sifted
+from jobbot.backends.extraction.outputs import completed
+from jobbot.backends.extraction.walk import Sifted
 from jobbot.core.snapshot import Media
 from tests.backends.exchanges import FILES, RED_BASE64
 

@@ -25,9 +25,9 @@ from hypothesis.stateful import (
 
 from jobbot.core.clock import MINUTE
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import BackendStandIns, Plan, Scripted
-from jobbot.demo.slack import Fault, SlackStandIn
 from jobbot.slack.manifest import SCOPES
+from jobbot.testing.backends import BackendStandIns, Plan, Scripted
+from jobbot.testing.slack import Fault, SlackStandIn
 from tests.team import FOREVER, Team
 from tests.virtual_time import VirtualClock, VirtualTimeLoop
 

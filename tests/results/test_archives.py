@@ -4,7 +4,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pytest
 
-from jobbot.media.bundles import csv_of, zip_of
+from jobbot.results.archives import csv_of, zip_of
 
 
 def unzipped(files):

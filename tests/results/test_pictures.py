@@ -6,8 +6,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from jobbot.core.errors import GiveUp
-from jobbot.media.pictures import THUMBNAIL_SIDE, dimensions, for_slack, thumbnail
-from tests.media.samples import BLUE, RED, about, encoded, opened, plain
+from jobbot.results.pictures import THUMBNAIL_SIDE, dimensions, for_slack, thumbnail
+from tests.results.samples import BLUE, RED, about, encoded, opened, plain
 
 READERS = [for_slack, thumbnail, dimensions]
 

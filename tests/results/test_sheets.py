@@ -1,9 +1,9 @@
 import pytest
 from PIL import ImageChops
 
-from jobbot.media.pictures import thumbnail
-from jobbot.media.sheets import SHEET_SIZE, contact_sheet
-from tests.media.samples import BLUE, RED, about, opened, plain
+from jobbot.results.pictures import thumbnail
+from jobbot.results.sheets import SHEET_SIZE, contact_sheet
+from tests.results.samples import BLUE, RED, about, opened, plain
 
 
 def tile(caption, size=(64, 64), colour=RED):

@@ -1,6 +1,6 @@
 import pytest
 
-from jobbot.core.failures import Failures
+from jobbot.runtime.loop_health import Failures
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from jobbot.background import Bucket, steady_time
+from jobbot.runtime.tasks import Bucket, steady_time
 
 
 def drained(bucket):

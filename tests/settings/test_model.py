@@ -9,7 +9,7 @@ from jobbot.core.errors import NeedsAdmin
 from jobbot.settings import Settings, environment, network
 from jobbot.settings.environment import Environment
 
-EXAMPLE = Path(__file__).parents[1] / ".env.example"
+EXAMPLE = Path(__file__).parents[2] / ".env.example"
 SECRETS = {
     "SLACK_BOT_TOKEN": "xoxb-bot-token",
     "SLACK_APP_TOKEN": "xapp-app-token",

@@ -5,11 +5,11 @@ from collections import Counter
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.demo.slack import content
-from jobbot.demo.slack.model import TEAM_URL, File
-from jobbot.demo.slack.wire import walk
-from jobbot.demo.slack.workspace import Workspace
-from jobbot.slack.render.scene import Scene
+from jobbot.slack.render.context import Scene
+from jobbot.testing.slack import content
+from jobbot.testing.slack.model import TEAM_URL, File
+from jobbot.testing.slack.wire import walk
+from jobbot.testing.slack.workspace import Workspace
 from tests.backends.exchanges import BACKENDS
 from tests.virtual_time import EPOCH
 

@@ -5,9 +5,9 @@ import trustme
 
 from jobbot.core.errors import TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.demo.slack import SlackStandIn
 from jobbot.slack.api import open_api, tls_context
-from tests.polling.raw_server import RawServer, response
+from jobbot.testing.slack import SlackStandIn
+from tests.net.raw_server import RawServer, response
 
 
 async def test_the_scopes_are_those_of_the_latest_reply_to_the_bot_token(clock):

@@ -5,7 +5,7 @@ import contextvars
 import pytest
 
 from jobbot.store import open_store
-from jobbot.store.driver import Deposed
+from jobbot.store.drivers.base import Deposed
 from jobbot.store.leases import serve
 from tests.team import until
 

@@ -13,10 +13,10 @@ from jobbot.core.clock import DAY, MINUTE
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import BackendStandIns, Plan, Scripted
-from jobbot.demo.backends.pictures import landscape
-from jobbot.polling.client import BackendClient
-from jobbot.polling.downloads import Downloader
+from jobbot.net.client import BackendClient
+from jobbot.net.downloads import Downloader
+from jobbot.testing.backends import BackendStandIns, Plan, Scripted
+from jobbot.testing.backends.pictures import landscape
 
 every_backend = pytest.mark.parametrize("name", [backend.name for backend in BUILT_IN])
 

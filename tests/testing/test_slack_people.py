@@ -8,7 +8,7 @@ from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from jobbot.demo.slack import NotAcknowledged, SlackStandIn
+from jobbot.testing.slack import NotAcknowledged, SlackStandIn
 
 SCOPES = ["commands", "chat:write", "app_mentions:read"]
 CANCEL = {"type": "button", "text": {"type": "plain_text", "text": "Cancel"}, "action_id": "cancel"}

@@ -7,7 +7,7 @@ import pytest
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from jobbot.demo.slack import Fault, SlackStandIn
+from jobbot.testing.slack import Fault, SlackStandIn
 
 SCOPES = [
     *("chat:write", "channels:history", "channels:join", "channels:read"),

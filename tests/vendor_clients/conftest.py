@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from jobbot.demo.backends import BackendStandIns
+from jobbot.testing.backends import BackendStandIns
 from tests.virtual_time import EPOCH
 
 

@@ -5,7 +5,7 @@ import pytest
 from fal_client.client import FalClientHTTPError
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan
+from jobbot.testing.backends import Plan
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from replicate import Client
 from replicate.exceptions import ReplicateError
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan
+from jobbot.testing.backends import Plan
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import runpod
 from runpod.endpoint.runner import Job
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan
+from jobbot.testing.backends import Plan
 
 
 @pytest.fixture

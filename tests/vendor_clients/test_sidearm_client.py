@@ -4,7 +4,7 @@ import pytest
 from sidearm import Sidearm, SidearmError
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends import Plan
+from jobbot.testing.backends import Plan
 
 
 @pytest.fixture

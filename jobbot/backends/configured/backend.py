@@ -27,9 +27,9 @@ from jobbot.backends.configured.rules import (
 )
 from jobbot.backends.configured.tables import Table
 from jobbot.backends.configured.templates import Filling, NothingToFill, Scope, UrlTemplate
-from jobbot.backends.failures import is_error
-from jobbot.backends.files import is_link
-from jobbot.backends.values import line, record
+from jobbot.backends.extraction.failures import is_error
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.values import line, record
 from jobbot.backends.wire import Exchange, Reply, retry_after
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp, Mistake, TryLater

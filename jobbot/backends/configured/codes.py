@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from jobbot.backends.failures import read_failure
-from jobbot.backends.values import fields
+from jobbot.backends.extraction.failures import read_failure
+from jobbot.backends.extraction.values import fields
 
 _CODE_NAMES = ("code", "status_code", "error_code", "status")
 _ABOUT_THE_REQUEST = re.compile(

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jobbot.backends.failures import ERROR_NAMES, TRACEBACK_NAMES, is_error
-from jobbot.backends.progress import running
-from jobbot.backends.sifting import Sifted
-from jobbot.backends.values import fields, record, snake_case, word
+from jobbot.backends.extraction.failures import ERROR_NAMES, TRACEBACK_NAMES, is_error
+from jobbot.backends.extraction.progress import running
+from jobbot.backends.extraction.values import fields, record, snake_case, word
+from jobbot.backends.extraction.walk import Sifted
 from jobbot.core.snapshot import State
 
 # "ready" is left out: it means finished at Black Forest Labs, and not yet started at Apify.

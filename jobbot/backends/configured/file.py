@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from jobbot.backends.base import Backend
 from jobbot.backends.configured.backend import TABLE_KEYS, from_table
 from jobbot.backends.configured.tables import Table
+from jobbot.commands import is_reserved
+from jobbot.commands.vocabulary import fold
 from jobbot.core.errors import NeedsAdmin
-from jobbot.core.parsing import is_reserved
-from jobbot.core.parsing.vocabulary import fold
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,38}[A-Za-z0-9]")
 _LINE_NUMBER = re.compile(r"at line ([0-9]+)")

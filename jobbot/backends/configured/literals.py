@@ -3,8 +3,8 @@
 import re
 
 from jobbot.backends.configured.tables import Table
+from jobbot.commands.vocabulary import fold
 from jobbot.core.key_prefixes import KEY_PREFIXES
-from jobbot.core.parsing.vocabulary import fold
 
 _SECRET_NAME = re.compile(
     r"^x?(key|auth)$|(api|access|client|secret|subscription|auth)key$"

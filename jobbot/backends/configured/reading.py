@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from jobbot.backends.configured import usual
+from jobbot.backends.configured import defaults
 from jobbot.backends.configured.contents import Content, Kind
 from jobbot.backends.configured.paths import Path, path_at
 from jobbot.backends.configured.tables import Table
-from jobbot.backends.facts import HIGHEST_COST, read_facts
-from jobbot.backends.files import Files, is_link
-from jobbot.backends.outputs import completed, failed, succeeded
-from jobbot.backends.progress import percentage, ratio, running
-from jobbot.backends.values import clean, fields, line, number, seconds_between
+from jobbot.backends.extraction.files import Files, is_link
+from jobbot.backends.extraction.metadata import HIGHEST_COST, read_facts
+from jobbot.backends.extraction.outputs import completed, failed, succeeded
+from jobbot.backends.extraction.progress import percentage, ratio, running
+from jobbot.backends.extraction.values import clean, fields, line, number, seconds_between
 from jobbot.core.snapshot import Media, Snapshot, State
 
 READING_KEYS = ("progress", "note", "output", "error", "cost")
@@ -38,7 +38,7 @@ class Reader:
         note = line(self._note.find(document)) if self._note else ""
         if state is State.QUEUED:
             return Snapshot(state=state, note=note)
-        guess = running(usual.progress_in(document))
+        guess = running(defaults.progress_in(document))
         progress = self._fraction(document) if self._progress else guess.progress
         return Snapshot(state=state, progress=progress, note=note if self._note else guess.note)
 
@@ -51,8 +51,8 @@ class Reader:
             extension = "jsonl" if content.document.startswith("{") else "txt"
             return succeeded(Files(), clean(content.document), extension)
         document = content.document
-        output = self._output.find(document) if self._output else usual.output_in(document)
-        error = usual.report_in(document).said.get("error")
+        output = self._output.find(document) if self._output else defaults.output_in(document)
+        error = defaults.report_in(document).said.get("error")
         if self._output and self._output.misses(document):
             return completed(
                 None, error=error, if_empty=f"No result is shown: {_miss(self._output)}."
@@ -71,7 +71,7 @@ class Reader:
         return (_miss(path) for path in paths if path and path.misses(content.document))
 
     def with_facts(self, snapshot: Snapshot, document: Any) -> Snapshot:
-        said = fields(usual.report_in(document).said)
+        said = fields(defaults.report_in(document).said)
         visual = any(output.media in (Media.IMAGE, Media.VIDEO) for output in snapshot.outputs)
         facts = read_facts(said, visual=visual)
         facts = {name: getattr(snapshot, name) or value for name, value in facts.items()}
@@ -87,8 +87,8 @@ class Reader:
     def _failure(self, state: State, document: Any, word: str) -> Snapshot:
         snapshot = failed(self._error and self._error.find(document), state=state)
         if not snapshot.error:
-            snapshot = failed(*usual.errors_in(document), state=state)
-        if not snapshot.error and usual.spelling_of(word) not in usual.STATES:
+            snapshot = failed(*defaults.errors_in(document), state=state)
+        if not snapshot.error and defaults.spelling_of(word) not in defaults.STATES:
             snapshot = failed(word, state=state)  # such as "Content Moderated"
         return snapshot
 

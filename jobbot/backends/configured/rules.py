@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from jobbot.backends.configured import usual
+from jobbot.backends.configured import defaults
 from jobbot.backends.configured.codes import error_code_in
 from jobbot.backends.configured.contents import Content, Kind
 from jobbot.backends.configured.paths import path_at
 from jobbot.backends.configured.tables import Table
-from jobbot.backends.failures import is_error, read_failure
-from jobbot.backends.values import line, record
+from jobbot.backends.extraction.failures import is_error, read_failure
+from jobbot.backends.extraction.values import line, record
 from jobbot.backends.wire import Reply
 from jobbot.core.snapshot import State
 
@@ -112,17 +112,17 @@ class Judge:
     def _stated(self, document: Any) -> tuple[Any, str]:
         if self._path:
             return self._path.find(document), self._path.source
-        report = usual.report_in(document)
+        report = defaults.report_in(document)
         return report.state, report.state_path
 
     def _by_word(self, stated: Any, where: str) -> Verdict | None:
-        if not (spelling := usual.spelling_of(stated)):
+        if not (spelling := defaults.spelling_of(stated)):
             return None
         shown = f'"{line(str(stated), _LONGEST_WORD)}"'
         if outcome := self._words.get(spelling):
             because = f"{where} is {shown}, which is listed in states.{outcome.name.lower()}"
             return Verdict(outcome, because, trouble=f"the state {shown}")
-        if state := usual.STATES.get(spelling):
+        if state := defaults.STATES.get(spelling):
             return Verdict(state, f"{where} is {shown}, a usual word for {state}")
         return None
 
@@ -135,19 +135,19 @@ class Judge:
         if not self._path and isinstance(done := said.get("done"), bool):
             ending = State.FAILED if is_error(said.get("error")) else State.SUCCEEDED
             return Verdict(ending if done else State.RUNNING, f"done is {json.dumps(done)}")
-        if not self._path and usual.is_under_way(usual.report_in(content.document).said):
+        if not self._path and defaults.is_under_way(defaults.report_in(content.document).said):
             return Verdict(State.RUNNING, "the job shows progress, and has no state or result yet")
-        if usual.is_null_job(content.document):
+        if defaults.is_null_job(content.document):
             return Verdict(NoState.NOT_FOUND, "null in place of the job usually means not_found")
         where = f"at {self._path.source}" if self._path else "in the usual places"
         because = f'no rule matched, and no state is {where}. Set state = "<path>", or add a rule'
-        remark = line(read_failure(*usual.errors_in(said)).error, 200)
+        remark = line(read_failure(*defaults.errors_in(said)).error, 200)
         trouble = f"a reply with no state: {remark}" if remark else "a reply with no state"
         return Verdict(NoState.TRY_LATER, because, trouble=trouble)
 
 
 def _by_unknown_word(stated: Any, where: str) -> Verdict | None:
-    if not usual.spelling_of(stated):
+    if not defaults.spelling_of(stated):
         return None
     shown = f'"{line(str(stated), _LONGEST_WORD)}"'
     advice = f"Add it to the state that it means, as in states.running = [{shown}]"
@@ -187,7 +187,7 @@ def _own_words(table: Table) -> Iterator[tuple[str, Outcome]]:
     table.allow(*_OUTCOMES)
     seen: dict[str, str] = {}
     for name in table:
-        for spelling in map(usual.spelling_of, table.one_or_many(name)):
+        for spelling in map(defaults.spelling_of, table.one_or_many(name)):
             if not spelling:
                 raise table.mistake(name, 'must list words or whole numbers, such as ["Ready", 3].')
             if seen.setdefault(spelling, name) != name:

@@ -4,7 +4,7 @@ import binascii
 import re
 from collections.abc import Callable
 
-from jobbot.backends.scanning import substitute
+from jobbot.backends.extraction.scanning import substitute
 from jobbot.core.sniff import UNKNOWN, sniff
 
 PLACEHOLDER = "[binary data]"

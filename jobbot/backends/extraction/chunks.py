@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from jobbot.backends.blobs import without_blobs
-from jobbot.backends.files import is_link
-from jobbot.backends.prose import prose_in
-from jobbot.backends.sifting import Sifted, as_json
-from jobbot.backends.values import printable
+from jobbot.backends.extraction.blobs import without_blobs
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.prose import prose_in
+from jobbot.backends.extraction.values import printable
+from jobbot.backends.extraction.walk import Sifted, as_json
 from jobbot.core.snapshot import Media
 from jobbot.core.sniff import UNKNOWN, sniff
 from jobbot.core.text import count

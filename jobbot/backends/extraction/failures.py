@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from jobbot.backends.values import clean, fields, unquoted, word
+from jobbot.backends.extraction.values import clean, fields, unquoted, word
 from jobbot.core.snapshot import State
 from jobbot.core.text import clip, clip_start
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote, urlsplit
 
-from jobbot.backends.blobs import LONGEST_URL
+from jobbot.backends.extraction.blobs import LONGEST_URL
 from jobbot.core.snapshot import Media, Output
 from jobbot.core.sniff import UNKNOWN, sniff
 

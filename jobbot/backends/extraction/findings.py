@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from jobbot.backends.blobs import PLACEHOLDER
-from jobbot.backends.files import is_link
-from jobbot.backends.values import snake_case
+from jobbot.backends.extraction.blobs import PLACEHOLDER
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.values import snake_case
 
 BOOKKEEPING = re.compile(
     r"status|state|success|ok|code|id|type|object|role|model|index|done|usage|metrics|cost|seed"

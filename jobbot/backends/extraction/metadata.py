@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jobbot.backends.values import fields, line, number, unquoted
+from jobbot.backends.extraction.values import fields, line, number, unquoted
 
 # In order of trust: Automatic1111 echoes a seed of -1 in `parameters`; `info` has the real one.
 _PLACES = (

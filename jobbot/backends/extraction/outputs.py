@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from jobbot.backends import failures
-from jobbot.backends.blobs import PLACEHOLDER
-from jobbot.backends.facts import read_facts
-from jobbot.backends.failures import WRAPPER_NAMES
-from jobbot.backends.files import MOST_OUTPUTS, Files, is_link
-from jobbot.backends.findings import BOOKKEEPING, holds_findings, is_finding
-from jobbot.backends.prose import TEXT_NAMES, prose_in
-from jobbot.backends.sifting import Sifted, as_json
-from jobbot.backends.values import clean, fields, line, record, snake_case, unquoted
+from jobbot.backends.extraction import failures
+from jobbot.backends.extraction.blobs import PLACEHOLDER
+from jobbot.backends.extraction.failures import WRAPPER_NAMES
+from jobbot.backends.extraction.files import MOST_OUTPUTS, Files, is_link
+from jobbot.backends.extraction.findings import BOOKKEEPING, holds_findings, is_finding
+from jobbot.backends.extraction.metadata import read_facts
+from jobbot.backends.extraction.prose import TEXT_NAMES, prose_in
+from jobbot.backends.extraction.values import clean, fields, line, record, snake_case, unquoted
+from jobbot.backends.extraction.walk import Sifted, as_json
 from jobbot.core.snapshot import EXCERPT_LENGTH, Media, Output, Snapshot, State
 from jobbot.core.text import clip
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jobbot.backends.blobs import PLACEHOLDER
-from jobbot.backends.files import is_link
-from jobbot.backends.values import fields, line, number, unquoted
+from jobbot.backends.extraction.blobs import PLACEHOLDER
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.values import fields, line, number, unquoted
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.text import count
 

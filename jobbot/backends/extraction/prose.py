@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from jobbot.backends.files import is_link
-from jobbot.backends.values import record, unquoted
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.values import record, unquoted
 
 TEXT_NAMES = (
     *("text", "tokens", "token", "generated_text", "output_text", "completion", "delta"),

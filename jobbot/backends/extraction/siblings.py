@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jobbot.backends.blobs import decode_blob
-from jobbot.backends.files import is_link
-from jobbot.backends.values import fields, record
+from jobbot.backends.extraction.blobs import decode_blob
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.values import fields, record
 
 EITHER_WAY = re.compile(r"^(original|(image|audio|video)_urls?)$")
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from jobbot.backends.blobs import without_blobs
-from jobbot.backends.scanning import substitute
+from jobbot.backends.extraction.blobs import without_blobs
+from jobbot.backends.extraction.scanning import substitute
 from jobbot.backends.wire import parse_json
 from jobbot.core.clock import DAY
 from jobbot.core.text import clip, one_line

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from jobbot.backends.blobs import PLACEHOLDER, decode_blob, without_blobs
-from jobbot.backends.failures import ERROR_NAMES, TRACEBACK_NAMES
-from jobbot.backends.files import Files, is_link
-from jobbot.backends.prose import TEXT_NAMES
-from jobbot.backends.siblings import EITHER_WAY, is_input_among
-from jobbot.backends.values import clean, printable, snake_case, unquoted
+from jobbot.backends.extraction.blobs import PLACEHOLDER, decode_blob, without_blobs
+from jobbot.backends.extraction.failures import ERROR_NAMES, TRACEBACK_NAMES
+from jobbot.backends.extraction.files import Files, is_link
+from jobbot.backends.extraction.prose import TEXT_NAMES
+from jobbot.backends.extraction.siblings import EITHER_WAY, is_input_among
+from jobbot.backends.extraction.values import clean, printable, snake_case, unquoted
 from jobbot.core.snapshot import Media
 
 _DEEPEST = 100

@@ -7,11 +7,18 @@ from typing import Any
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
-from jobbot.backends.facts import read_facts
-from jobbot.backends.failures import is_error
-from jobbot.backends.outputs import failed, succeeded
-from jobbot.backends.sifting import Sifted
-from jobbot.backends.values import LONGEST_DURATION, line, number, record, seconds_between, word
+from jobbot.backends.extraction.failures import is_error
+from jobbot.backends.extraction.metadata import read_facts
+from jobbot.backends.extraction.outputs import failed, succeeded
+from jobbot.backends.extraction.values import (
+    LONGEST_DURATION,
+    line,
+    number,
+    record,
+    seconds_between,
+    word,
+)
+from jobbot.backends.extraction.walk import Sifted
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import NeedsAdmin, TryLater

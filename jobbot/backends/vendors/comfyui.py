@@ -9,10 +9,18 @@ from urllib.parse import quote, urlencode
 
 from jobbot.backends import replies
 from jobbot.backends.base import Backend, Limits
-from jobbot.backends.files import Files
-from jobbot.backends.outputs import failed, succeeded
-from jobbot.backends.progress import queued_behind
-from jobbot.backends.values import LONGEST_DURATION, clean, line, number, printable, record, word
+from jobbot.backends.extraction.files import Files
+from jobbot.backends.extraction.outputs import failed, succeeded
+from jobbot.backends.extraction.progress import queued_behind
+from jobbot.backends.extraction.values import (
+    LONGEST_DURATION,
+    clean,
+    line,
+    number,
+    printable,
+    record,
+    word,
+)
 from jobbot.backends.variables import read_base_url
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import Spelling

@@ -8,10 +8,10 @@ from urllib.parse import parse_qs
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.failures import is_error
-from jobbot.backends.outputs import completed, failed
-from jobbot.backends.progress import queued_behind, running_by_logs
-from jobbot.backends.values import LONGEST_DURATION, line, number, record, word
+from jobbot.backends.extraction.failures import is_error
+from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.extraction.progress import queued_behind, running_by_logs
+from jobbot.backends.extraction.values import LONGEST_DURATION, line, number, record, word
 from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.core.commands import Spelling

@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.blobs import decode_blob
-from jobbot.backends.failures import is_error
-from jobbot.backends.files import Files, is_link
-from jobbot.backends.outputs import failed, succeeded
-from jobbot.backends.sifting import Sifted, as_json
-from jobbot.backends.values import clean, number, record, seconds_between, word
+from jobbot.backends.extraction.blobs import decode_blob
+from jobbot.backends.extraction.failures import is_error
+from jobbot.backends.extraction.files import Files, is_link
+from jobbot.backends.extraction.outputs import failed, succeeded
+from jobbot.backends.extraction.values import clean, number, record, seconds_between, word
+from jobbot.backends.extraction.walk import Sifted, as_json
 from jobbot.backends.wire import Exchange, Reply, Request
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp

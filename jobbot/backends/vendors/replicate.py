@@ -7,11 +7,18 @@ from typing import Any
 
 from jobbot.backends import replies
 from jobbot.backends.base import Backend, Limits
-from jobbot.backends.facts import read_facts
-from jobbot.backends.files import is_link
-from jobbot.backends.outputs import completed, failed
-from jobbot.backends.progress import running_by_logs
-from jobbot.backends.values import LONGEST_DURATION, line, number, record, seconds_between, word
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.metadata import read_facts
+from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.extraction.progress import running_by_logs
+from jobbot.backends.extraction.values import (
+    LONGEST_DURATION,
+    line,
+    number,
+    record,
+    seconds_between,
+    word,
+)
 from jobbot.backends.wire import LONGEST_RETRY_AFTER, Exchange, Request, parse_json
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
-from jobbot.backends.chunks import chunks_as_text
-from jobbot.backends.outputs import completed, failed
-from jobbot.backends.progress import running
-from jobbot.backends.values import LONGEST_DURATION, number, record, word
+from jobbot.backends.extraction.chunks import chunks_as_text
+from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.extraction.progress import running
+from jobbot.backends.extraction.values import LONGEST_DURATION, number, record, word
 from jobbot.backends.wire import Exchange, Reply, Request
 from jobbot.core.commands import Spelling
 from jobbot.core.errors import GiveUp, TryLater

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.outputs import completed, failed
-from jobbot.backends.progress import percentage, ratio
-from jobbot.backends.values import record, seconds_between
+from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.extraction.progress import percentage, ratio
+from jobbot.backends.extraction.values import record, seconds_between
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import Spelling
 from jobbot.core.snapshot import JobKey, Snapshot, State

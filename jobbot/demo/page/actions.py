@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 from jobbot.demo.page.feed import Feed
 from jobbot.demo.page.markup import as_delivered
 from jobbot.demo.samples import SAMPLES
-from jobbot.demo.slack import NotAcknowledged
-from jobbot.demo.slack.wire import Refusal
 from jobbot.demo.storm import cause_storm
 from jobbot.demo.world import World
+from jobbot.testing.slack import NotAcknowledged
+from jobbot.testing.slack.wire import Refusal
 
 COMMAND = "/jobstatus"
 SHORTCUT = "watch_job"

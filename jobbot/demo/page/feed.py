@@ -4,8 +4,8 @@ import asyncio
 
 from aiohttp import web
 
-from jobbot.demo.slack import Message, SlackStandIn
-from jobbot.demo.slack.wire import Json
+from jobbot.testing.slack import Message, SlackStandIn
+from jobbot.testing.slack.wire import Json
 
 
 class Feed:

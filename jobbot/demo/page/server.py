@@ -15,8 +15,8 @@ from jobbot.demo.page.actions import Actions, explain_failures
 from jobbot.demo.page.feed import Feed
 from jobbot.demo.page.guard import add_security_headers, refuse_other_sites
 from jobbot.demo.samples import SAMPLES
-from jobbot.demo.slack.wire import Json
 from jobbot.demo.world import World, open_world
+from jobbot.testing.slack.wire import Json
 
 STATIC = Path(__file__).with_name("static")
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from jobbot.alerts.channels import Channels
 from jobbot.core import commands
 from jobbot.core.commands import ChannelCommand
 from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
@@ -12,7 +13,6 @@ from jobbot.slack.api import Refused
 from jobbot.slack.render import subscriptions, summary
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.workspace import Workspace
-from jobbot.tracker.channels import Channels
 
 SLACK_PATIENCE = 2.0
 

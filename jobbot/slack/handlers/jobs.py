@@ -1,12 +1,12 @@
 """Doing what a person asked, and wording the private answer."""
 
 from jobbot.backends.registry import Backends
+from jobbot.commands import find_jobs, parse
 from jobbot.core import commands
 from jobbot.core.commands import Action, Command
 from jobbot.core.errors import Mistake
-from jobbot.core.parsing import find_jobs, parse
 from jobbot.core.watch import Asker
-from jobbot.slack.channel_desk import ChannelDesk
+from jobbot.slack.handlers.channels import ChannelDesk
 from jobbot.slack.render import answers, lists
 from jobbot.slack.render.blocks import Block, Draft
 from jobbot.slack.render.buttons import Button

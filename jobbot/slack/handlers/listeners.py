@@ -12,19 +12,19 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from jobbot import metrics
-from jobbot.background import Crew
 from jobbot.core.errors import Mistake, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
+from jobbot.runtime import metrics
+from jobbot.runtime.tasks import Crew
 from jobbot.slack.api import Json, Refused, SlackApi
-from jobbot.slack.desk import Desk
-from jobbot.slack.membership import Membership, Origin
+from jobbot.slack.handlers.jobs import Desk
+from jobbot.slack.handlers.membership import Membership, Origin
 from jobbot.slack.render import answers
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
-from jobbot.slack.render.scene import COMMAND
+from jobbot.slack.render.context import COMMAND
 from jobbot.slack.workspace import Workspace
 from jobbot.tracker import Policy
 from jobbot.tracker.receipts import Receipts

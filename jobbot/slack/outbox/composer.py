@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from jobbot.core import binding
+from jobbot.core import candidates as binding
 from jobbot.core.alert import Alert, HeldBack, Outage, Roll, Summary
 from jobbot.core.errors import StoreUnavailable
 from jobbot.core.message import (

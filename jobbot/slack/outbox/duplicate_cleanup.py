@@ -3,12 +3,12 @@
 import asyncio
 import logging
 
-from jobbot.background import forever, steady_time
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.message import Message
+from jobbot.runtime.tasks import forever, steady_time
 from jobbot.slack.api import Refused, SlackApi
-from jobbot.slack.sending.history import History
+from jobbot.slack.outbox.post_lookup import History
 from jobbot.store import Store
 
 log = logging.getLogger(__name__)

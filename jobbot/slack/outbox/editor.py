@@ -5,16 +5,16 @@ import logging
 from dataclasses import replace
 from functools import partial
 
-from jobbot.background import Bucket, Crew, forever
 from jobbot.core.alert import Alert
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.message import Message
 from jobbot.core.pacing import LONGEST_GAP, after_failures
+from jobbot.runtime.tasks import Bucket, Crew, forever
 from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
-from jobbot.slack.sending import refusals
-from jobbot.slack.sending.composer import Composer
-from jobbot.slack.sending.isolation import isolated
+from jobbot.slack.outbox import refusals
+from jobbot.slack.outbox.composer import Composer
+from jobbot.slack.outbox.isolation import isolated
 from jobbot.store import Store, Topic
 
 log = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator
 
-from jobbot import metrics
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import StoreUnavailable
 from jobbot.core.pacing import after_failures
+from jobbot.runtime import metrics
 from jobbot.store import Store
 
 log = logging.getLogger(__name__)

@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator
 
-from jobbot.background import Bucket
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.message import Message
+from jobbot.runtime.tasks import Bucket
 from jobbot.slack.api import Json, Refused, SlackApi
 from jobbot.slack.workspace import Identity
 

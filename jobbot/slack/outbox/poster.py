@@ -7,19 +7,19 @@ between, the post is in doubt, and we look for its key in Slack before we think 
 import logging
 from dataclasses import replace
 
-from jobbot import metrics
-from jobbot.background import Bucket
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.message import Files, Fold, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
+from jobbot.runtime import metrics
+from jobbot.runtime.tasks import Bucket
 from jobbot.slack import codes
 from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
-from jobbot.slack.sending import refusals
-from jobbot.slack.sending.composer import Composer, Letter
-from jobbot.slack.sending.history import History
-from jobbot.slack.sending.notices import Notices
+from jobbot.slack.outbox import refusals
+from jobbot.slack.outbox.composer import Composer, Letter
+from jobbot.slack.outbox.notices import Notices
+from jobbot.slack.outbox.post_lookup import History
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store
 from jobbot.tracker.threads import Threads

@@ -4,18 +4,18 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-from jobbot.background import Bucket, Crew, forever
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
+from jobbot.runtime.tasks import Bucket, Crew, forever
 from jobbot.slack.api import SlackApi
-from jobbot.slack.sending.composer import Composer
-from jobbot.slack.sending.editor import Editor
-from jobbot.slack.sending.folder import Folder
-from jobbot.slack.sending.history import History
-from jobbot.slack.sending.isolation import isolated
-from jobbot.slack.sending.poster import Poster
-from jobbot.slack.sending.tidier import Tidier
+from jobbot.slack.outbox.composer import Composer
+from jobbot.slack.outbox.duplicate_cleanup import Tidier
+from jobbot.slack.outbox.editor import Editor
+from jobbot.slack.outbox.folding import Folder
+from jobbot.slack.outbox.isolation import isolated
+from jobbot.slack.outbox.post_lookup import History
+from jobbot.slack.outbox.poster import Poster
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic
 from jobbot.tracker.threads import Threads

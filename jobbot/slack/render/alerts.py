@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from jobbot.alerts.rules import LATEST_SHOWN
 from jobbot.core.alert import MOST_ROLL_PAGES, ROLL_PAGE, Alert, Cause, HeldBack, Outage
-from jobbot.core.alert_rules import LATEST_SHOWN
 from jobbot.core.commands import Event
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.text import clip, count, duration, short_id
@@ -22,8 +22,8 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
+from jobbot.slack.render.context import COMMAND, LOOKS, Scene, labelled, words
 from jobbot.slack.render.ending import what_happened
-from jobbot.slack.render.scene import COMMAND, LOOKS, Scene, labelled, words
 
 PublicWatches = Mapping[JobKey, Watch]
 

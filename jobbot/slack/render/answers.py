@@ -10,7 +10,7 @@ from jobbot.core.job import Job
 from jobbot.core.text import clip, count
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
-from jobbot.slack.render.scene import COMMAND, Scene, labelled, look_of, words
+from jobbot.slack.render.context import COMMAND, Scene, labelled, look_of, words
 
 OTHER_COMMANDS = {
     "list [state] [words]": "your jobs and this channel's, or a search",

@@ -9,7 +9,7 @@ from jobbot.core.text import duration, progress_bar, short_id
 from jobbot.core.watch import Numbered, Watch
 from jobbot.slack.render import buttons
 from jobbot.slack.render.blocks import Draft, actions, context, inline, literal, moment, sections
-from jobbot.slack.render.scene import Scene, labelled, look_of, tallied, words
+from jobbot.slack.render.context import Scene, labelled, look_of, tallied, words
 
 MOST_NOTICES = 3
 

@@ -29,8 +29,7 @@ from jobbot.slack.render.blocks import (
     sections,
     size,
 )
-from jobbot.slack.render.outputs import Outputs, Plainness
-from jobbot.slack.render.scene import (
+from jobbot.slack.render.context import (
     COMMAND,
     LOOKS,
     Scene,
@@ -40,6 +39,7 @@ from jobbot.slack.render.scene import (
     tallied,
     words,
 )
+from jobbot.slack.render.outputs import Outputs, Plainness
 
 MOST_CAUSES = 5
 MOST_NUMBERS = 12

@@ -17,8 +17,8 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
+from jobbot.slack.render.context import LOOKS, Scene, labelled, words
 from jobbot.slack.render.ending import FOLDED_LINK, FOLDED_WORDS, what_happened
-from jobbot.slack.render.scene import LOOKS, Scene, labelled, words
 
 Ended = tuple[Watch, Job]
 

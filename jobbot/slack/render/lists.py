@@ -14,7 +14,7 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.scene import COMMAND, LOOKS, Scene, labelled, look_of, tallied, words
+from jobbot.slack.render.context import COMMAND, LOOKS, Scene, labelled, look_of, tallied, words
 
 ROOM_FOR_A_PAGE = 4800
 NARROW = f"There are more. Search with `{COMMAND} list &lt;state or words&gt;`."

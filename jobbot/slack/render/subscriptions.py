@@ -8,7 +8,7 @@ from jobbot.core.commands import Event, Filter
 from jobbot.core.subscription import Channel, Subscription
 from jobbot.slack.render.answers import said
 from jobbot.slack.render.blocks import ROOM_FOR_LINES, Draft, inline, literal, moment, within
-from jobbot.slack.render.scene import COMMAND, Scene, words
+from jobbot.slack.render.context import COMMAND, Scene, words
 
 NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
 

@@ -14,8 +14,8 @@ from jobbot.slack.render.blocks import (
     literal,
     sections,
 )
+from jobbot.slack.render.context import COMMAND, Scene, look_of, mentions, words
 from jobbot.slack.render.outputs import Plainness
-from jobbot.slack.render.scene import COMMAND, Scene, look_of, mentions, words
 
 STREAM_SHOWN = 5000
 

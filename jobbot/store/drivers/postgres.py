@@ -11,11 +11,11 @@ from typing import Any
 
 import asyncpg
 
-from jobbot.background import Crew, forever
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
+from jobbot.runtime.tasks import Crew, forever
 from jobbot.store import schema
-from jobbot.store.driver import Connection, Deposed, Row, Topic
-from jobbot.store.location import described
+from jobbot.store.drivers.base import Connection, Deposed, Row, Topic
+from jobbot.store.drivers.location import described
 
 log = logging.getLogger(__name__)
 

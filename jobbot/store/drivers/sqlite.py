@@ -10,11 +10,11 @@ from pathlib import Path
 import aiosqlite
 from filelock import FileLock, Timeout
 
-from jobbot.background import steady_time
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
+from jobbot.runtime.tasks import steady_time
 from jobbot.store import schema
-from jobbot.store.driver import Connection, Row, Topic
-from jobbot.store.location import described
+from jobbot.store.drivers.base import Connection, Row, Topic
+from jobbot.store.drivers.location import described
 
 Group = asyncio.Future[str]  # why its commit failed, if it did
 

@@ -6,9 +6,9 @@ from typing import Any
 from aiohttp import web
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.scripted import Scripted
-from jobbot.demo.backends.vendor import Vendor, answer
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.scripted import Scripted
+from jobbot.testing.backends.vendor import Vendor, answer
 
 _USUAL_LIMIT = 12
 

@@ -5,8 +5,8 @@ from typing import Any
 from aiohttp import web
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.vendor import Vendor, answer
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.vendor import Vendor, answer
 
 _SAVE_NODE = "9"
 

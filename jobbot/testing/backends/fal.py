@@ -5,9 +5,9 @@ from typing import Any
 from aiohttp import web
 
 from jobbot.core.snapshot import JobKey, State
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.plan import Plan
-from jobbot.demo.backends.vendor import Vendor, answer, iso_time, step_log
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.vendor import Vendor, answer, iso_time, step_log
 
 
 class Fal(Vendor):

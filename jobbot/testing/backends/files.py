@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from jobbot.demo.backends.pictures import landscape
+from jobbot.testing.backends.pictures import landscape
 
 
 class FileServer:

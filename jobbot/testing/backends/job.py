@@ -9,10 +9,10 @@ from typing import Any
 
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey, State
-from jobbot.demo.backends.files import FileServer
-from jobbot.demo.backends.pictures import landscape
-from jobbot.demo.backends.plan import Plan
-from jobbot.demo.backends.scripted import Scripted
+from jobbot.testing.backends.files import FileServer
+from jobbot.testing.backends.pictures import landscape
+from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.scripted import Scripted
 
 
 class StandInJob:

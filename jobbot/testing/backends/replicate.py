@@ -7,8 +7,8 @@ from aiohttp import web
 
 from jobbot.core.clock import HOUR
 from jobbot.core.snapshot import State
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.vendor import Vendor, answer, iso_time, step_log
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.vendor import Vendor, answer, iso_time, step_log
 
 _STATUSES = {
     State.QUEUED: "starting",

@@ -10,9 +10,9 @@ from aiohttp import web
 
 from jobbot.core.clock import MINUTE
 from jobbot.core.snapshot import JobKey, State
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.plan import Plan
-from jobbot.demo.backends.vendor import Vendor, answer
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.vendor import Vendor, answer
 
 _PUBLIC_ENDPOINTS = {  # the word for each, and its price per image
     "seedream-v4-t2i": ("seedream", 0.027),

@@ -14,12 +14,12 @@ from jobbot.backends.base import Backend
 from jobbot.backends.registry import BUILT_IN
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
-from jobbot.demo.backends.files import FileServer
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.plan import Plan
-from jobbot.demo.backends.runpod import RunPod
-from jobbot.demo.backends.scripted import Scripted
-from jobbot.demo.backends.vendor import Vendor
+from jobbot.testing.backends.files import FileServer
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.runpod import RunPod
+from jobbot.testing.backends.scripted import Scripted
+from jobbot.testing.backends.vendor import Vendor
 
 _HOST = "127.0.0.1"
 

@@ -5,8 +5,8 @@ from typing import Any
 from aiohttp import web
 
 from jobbot.core.snapshot import State
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.vendor import Vendor, answer, iso_time
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.vendor import Vendor, answer, iso_time
 
 _STATUSES = {State.QUEUED: "queued", State.RUNNING: "running", State.SUCCEEDED: "completed"}
 

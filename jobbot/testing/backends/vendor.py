@@ -8,9 +8,9 @@ from aiohttp.typedefs import Handler
 
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
-from jobbot.demo.backends.job import StandInJob
-from jobbot.demo.backends.plan import Plan
-from jobbot.demo.backends.scripted import Answer
+from jobbot.testing.backends.job import StandInJob
+from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.scripted import Answer
 
 
 class Vendor(ABC):

@@ -5,10 +5,10 @@ import re
 
 from pydantic import ValidationError
 
-from jobbot.demo.slack.block_kit import Layout
-from jobbot.demo.slack.model import TEAM_URL, File
-from jobbot.demo.slack.wire import Json, Refusal, structured, walk
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack.block_kit import Layout
+from jobbot.testing.slack.model import TEAM_URL, File
+from jobbot.testing.slack.wire import Json, Refusal, structured, walk
+from jobbot.testing.slack.workspace import Workspace
 
 LONGEST_TEXT = 40_000
 MOST_BLOCKS = 50

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import Enum
 
-from jobbot.demo.slack.wire import Json
+from jobbot.testing.slack.wire import Json
 
 
 class Fault(Enum):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from jobbot.demo.slack.model import TEAM
-from jobbot.demo.slack.wire import Json
+from jobbot.testing.slack.model import TEAM
+from jobbot.testing.slack.wire import Json
 
 
 @dataclass

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from jobbot.demo.slack import reading
-from jobbot.demo.slack.wire import Json, walk
+from jobbot.testing.slack import reading
+from jobbot.testing.slack.wire import Json, walk
 
 TEAM = "T0DEMO0001"
 TEAM_DOMAIN = "demo"

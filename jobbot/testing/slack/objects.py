@@ -1,8 +1,8 @@
 """Messages, files and views as Slack writes them in replies and events."""
 
-from jobbot.demo.slack.model import APP, BOT, BOT_USER, TEAM, File, Kind, Message
-from jobbot.demo.slack.wire import Json
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack.model import APP, BOT, BOT_USER, TEAM, File, Kind, Message
+from jobbot.testing.slack.wire import Json
+from jobbot.testing.slack.workspace import Workspace
 
 
 def message_json(slack: Workspace, message: Message, *, all_metadata: bool = True) -> Json:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from jobbot.core.clock import MINUTE, Clock
-from jobbot.demo.slack.model import APP, BOT_USER, TEAM, TEAM_DOMAIN, Kind, Message
-from jobbot.demo.slack.objects import message_json, view_json
-from jobbot.demo.slack.responses import Responses
-from jobbot.demo.slack.socket_mode import NotAcknowledged, SocketMode
-from jobbot.demo.slack.wire import Json, walk
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack.model import APP, BOT_USER, TEAM, TEAM_DOMAIN, Kind, Message
+from jobbot.testing.slack.objects import message_json, view_json
+from jobbot.testing.slack.responses import Responses
+from jobbot.testing.slack.socket_mode import NotAcknowledged, SocketMode
+from jobbot.testing.slack.wire import Json, walk
+from jobbot.testing.slack.workspace import Workspace
 
 REDELIVERY_WAITS = (0, MINUTE, 5 * MINUTE)
 HOME_PATIENCE = 10.0

@@ -3,7 +3,7 @@
 import math
 
 from jobbot.core.clock import MINUTE, Clock
-from jobbot.demo.slack.wire import RateLimited
+from jobbot.testing.slack.wire import RateLimited
 
 POST_BURST = 4
 _ROUNDING = 1e-3  # a caller that waited exactly as long as it was told must get through

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from jobbot.demo.slack.wire import Json, walk
+from jobbot.testing.slack.wire import Json, walk
 
 Names = Mapping[str, str]  # the id of a person or a channel -> its name
 

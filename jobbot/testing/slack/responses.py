@@ -4,10 +4,10 @@ import secrets
 from dataclasses import dataclass
 
 from jobbot.core.clock import MINUTE
-from jobbot.demo.slack import content
-from jobbot.demo.slack.model import Message
-from jobbot.demo.slack.wire import Json, Refusal, flag
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack import content
+from jobbot.testing.slack.model import Message
+from jobbot.testing.slack.wire import Json, Refusal, flag
+from jobbot.testing.slack.workspace import Workspace
 
 MOST_USES = 5
 LIFETIME = 30 * MINUTE

@@ -6,8 +6,8 @@ import uuid
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
-from jobbot.demo.slack.model import APP
-from jobbot.demo.slack.wire import Json
+from jobbot.testing.slack.model import APP
+from jobbot.testing.slack.wire import Json
 
 ACK_TIME = 3.0
 MOST_SOCKETS = 10

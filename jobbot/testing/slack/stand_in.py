@@ -8,12 +8,12 @@ from typing import Self
 from aiohttp import web
 
 from jobbot.core.clock import HOUR, Clock
-from jobbot.demo.slack.faults import Fault, FaultPicker
-from jobbot.demo.slack.methods import METHODS, files
-from jobbot.demo.slack.model import BOT_USER, TEAM, TEAM_URL
-from jobbot.demo.slack.people import LiveWorkspace
-from jobbot.demo.slack.rates import Rates
-from jobbot.demo.slack.wire import Json, RateLimited, Refusal
+from jobbot.testing.slack.faults import Fault, FaultPicker
+from jobbot.testing.slack.methods import METHODS, files
+from jobbot.testing.slack.model import BOT_USER, TEAM, TEAM_URL
+from jobbot.testing.slack.people import LiveWorkspace
+from jobbot.testing.slack.rates import Rates
+from jobbot.testing.slack.wire import Json, RateLimited, Refusal
 
 BOT_TOKEN = "xoxb-stand-in"
 APP_TOKEN = "xapp-stand-in"

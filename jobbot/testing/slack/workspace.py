@@ -7,10 +7,10 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 from jobbot.core.clock import Clock
-from jobbot.demo.slack import reading
-from jobbot.demo.slack.grid import Grid
-from jobbot.demo.slack.model import BOT_NAME, BOT_USER, TEAM, Channel, File, Kind, Message, User
-from jobbot.demo.slack.wire import Json, Refusal
+from jobbot.testing.slack import reading
+from jobbot.testing.slack.grid import Grid
+from jobbot.testing.slack.model import BOT_NAME, BOT_USER, TEAM, Channel, File, Kind, Message, User
+from jobbot.testing.slack.wire import Json, Refusal
 
 
 class Workspace:

@@ -8,7 +8,7 @@ from pathlib import Path
 from jobbot.backends.wire import Reply
 from jobbot.core.snapshot import Media, Output, Snapshot, State
 
-GUIDE = (Path(__file__).parents[2] / "docs/configured-backends.md").read_text("utf-8")
+GUIDE = (Path(__file__).parents[3] / "docs/configured-backends.md").read_text("utf-8")
 TOML = "\n".join(map(textwrap.dedent, re.findall(r"(?s)```toml\n(.*?) *```", GUIDE)))
 ENV = {name: f"secret-of-{name.lower()}" for name in re.findall(r"\$\{(\w+)\}", TOML)}
 IDS = {"veo": "models/veo-3.1/operations/job-1", "actions": "1234567"}

@@ -7,9 +7,9 @@ import pytest
 from jobbot.backends.configured import ConfigFile
 from jobbot.backends.registry import Backends
 from jobbot.backends.wire import Reply
+from jobbot.commands import parse
 from jobbot.core.commands import Action
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
-from jobbot.core.parsing import parse
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from tests.backends.exchanges import (
     BACKENDS,

@@ -2,8 +2,8 @@
 
 import pytest
 
+from jobbot.commands import parse
 from jobbot.core.errors import Mistake, NeedsAdmin
-from jobbot.core.parsing import parse
 from jobbot.settings import Settings
 
 URL = 'url = "https://farm.example/jobs/{id}"\n'

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from jobbot.backends.configured import usual
+from jobbot.backends.configured import defaults
 from jobbot.backends.configured.backend import TABLE_KEYS
 from jobbot.backends.registry import BUILT_IN
-from tests.backends.examples import GUIDE, SAMPLES
+from tests.backends.configured.examples import GUIDE, SAMPLES
 from tests.backends.exchanges import BACKENDS, poll
 
 
@@ -30,5 +30,5 @@ def test_every_key_is_in_the_reference():
 
 def test_the_usual_words_are_the_ones_listed():
     rows = re.findall(r"(?m)^\| `(\w+)` \| \w+ \| ([\w, ]+) \|$", GUIDE)
-    listed = {usual.spelling_of(word): state for state, words in rows for word in words.split(",")}
-    assert listed == usual.STATES
+    listed = {defaults.spelling_of(word): state for state, words in rows for word in words.split(",")}
+    assert listed == defaults.STATES

@@ -1,6 +1,6 @@
 import pytest
 
-from jobbot.backends.progress import running
+from jobbot.backends.extraction.progress import running
 from tests.backends.exchanges import FILES, RED_BASE64
 
 

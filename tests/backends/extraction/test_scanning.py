@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobbot.backends import scanning
-from jobbot.backends.values import clean
+from jobbot.backends.extraction import scanning
+from jobbot.backends.extraction.values import clean
 from tests.backends.exchanges import RED_BASE64
 
 PIECES = [

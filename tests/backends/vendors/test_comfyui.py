@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jobbot.backends.comfyui import NOTHING_SAVED
+from jobbot.backends.vendors.comfyui import NOTHING_SAVED
 from jobbot.backends.wire import Reply
 from jobbot.core.errors import GiveUp
 from jobbot.core.snapshot import Media, Output, Snapshot, State

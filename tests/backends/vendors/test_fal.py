@@ -2,8 +2,8 @@ import pytest
 
 from jobbot.backends.registry import Backends
 from jobbot.backends.wire import Reply
+from jobbot.commands import parse
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
-from jobbot.core.parsing import parse
 from jobbot.core.snapshot import Snapshot, State
 from tests.backends.exchanges import (
     BACKENDS,

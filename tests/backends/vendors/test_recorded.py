@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from jobbot.backends.runpod import NO_OUTPUT
+from jobbot.backends.vendors.runpod import NO_OUTPUT
 from jobbot.core.snapshot import Media, State
 from tests.backends.exchanges import BACKENDS, job_at, poll, run, saved, saved_poll
 

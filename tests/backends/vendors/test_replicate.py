@@ -1,6 +1,6 @@
 import pytest
 
-from jobbot.backends.replicate import EXPIRED
+from jobbot.backends.vendors.replicate import EXPIRED
 from jobbot.core.snapshot import Snapshot, State
 from tests.backends.exchanges import (
     BACKENDS,

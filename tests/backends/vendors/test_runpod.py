@@ -1,6 +1,6 @@
 import pytest
 
-from jobbot.backends.runpod import NO_OUTPUT
+from jobbot.backends.vendors.runpod import NO_OUTPUT
 from jobbot.backends.wire import Reply
 from jobbot.core.errors import GiveUp, TryLater
 from jobbot.core.snapshot import Media, Output, Snapshot, State, StreamRead

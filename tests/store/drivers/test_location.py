@@ -3,8 +3,8 @@ import pytest
 from jobbot import store
 from jobbot.core.errors import NeedsAdmin
 from jobbot.settings import Settings
-from jobbot.store.copying import copy_database
-from jobbot.store.location import described, sqlite_path
+from jobbot.store.copy_db import copy_database
+from jobbot.store.drivers.location import described, sqlite_path
 
 
 @pytest.fixture(autouse=True)

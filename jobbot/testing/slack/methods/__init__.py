@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jobbot.demo.slack.methods import chat, conversations, files, identity, views
-from jobbot.demo.slack.wire import Json
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack.methods import chat, conversations, files, identity, views
+from jobbot.testing.slack.wire import Json
+from jobbot.testing.slack.workspace import Workspace
 
 TIER_3, TIER_4, SEVERAL_HUNDRED = 50, 100, 300
 

@@ -1,10 +1,10 @@
 """Posting, editing and deleting messages."""
 
-from jobbot.demo.slack import content, reading
-from jobbot.demo.slack.model import TEAM_URL, Channel, Message
-from jobbot.demo.slack.objects import message_json
-from jobbot.demo.slack.wire import Json, Refusal, flag, required, walk
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack import content, reading
+from jobbot.testing.slack.model import TEAM_URL, Channel, Message
+from jobbot.testing.slack.objects import message_json
+from jobbot.testing.slack.wire import Json, Refusal, flag, required, walk
+from jobbot.testing.slack.workspace import Workspace
 
 LONGEST_EDIT = 4_000
 

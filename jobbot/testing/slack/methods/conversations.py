@@ -4,10 +4,10 @@ from bisect import bisect_left, bisect_right
 from decimal import Decimal, InvalidOperation
 from itertools import islice
 
-from jobbot.demo.slack.model import Channel, Kind, Message
-from jobbot.demo.slack.objects import message_json
-from jobbot.demo.slack.wire import Json, Refusal, flag, required, whole_number
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack.model import Channel, Kind, Message
+from jobbot.testing.slack.objects import message_json
+from jobbot.testing.slack.wire import Json, Refusal, flag, required, whole_number
+from jobbot.testing.slack.workspace import Workspace
 
 LARGEST_PAGE = 200  # Slack may send fewer than `limit`, so callers must follow the cursor
 

@@ -5,11 +5,11 @@ import mimetypes
 from collections.abc import Callable
 from functools import partial
 
-from jobbot.demo.slack import content
-from jobbot.demo.slack.model import File
-from jobbot.demo.slack.objects import file_json
-from jobbot.demo.slack.wire import Json, Refusal, required, structured, whole_number
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack import content
+from jobbot.testing.slack.model import File
+from jobbot.testing.slack.objects import file_json
+from jobbot.testing.slack.wire import Json, Refusal, required, structured, whole_number
+from jobbot.testing.slack.workspace import Workspace
 
 LARGEST_FILE = 1024**3
 LONGEST_ALT_TEXT = 1000

@@ -1,8 +1,8 @@
 """Who the app is, where it connects, and who people are."""
 
-from jobbot.demo.slack.model import BOT, BOT_NAME, BOT_USER, TEAM, TEAM_URL
-from jobbot.demo.slack.wire import Json, Refusal
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack.model import BOT, BOT_NAME, BOT_USER, TEAM, TEAM_URL
+from jobbot.testing.slack.wire import Json, Refusal
+from jobbot.testing.slack.workspace import Workspace
 
 
 def auth_test(slack: Workspace, args: Json) -> Json:

@@ -1,9 +1,9 @@
 """App Home."""
 
-from jobbot.demo.slack import content
-from jobbot.demo.slack.objects import view_json
-from jobbot.demo.slack.wire import Json, Refusal, required, structured
-from jobbot.demo.slack.workspace import Workspace
+from jobbot.testing.slack import content
+from jobbot.testing.slack.objects import view_json
+from jobbot.testing.slack.wire import Json, Refusal, required, structured
+from jobbot.testing.slack.workspace import Workspace
 
 MOST_BLOCKS = 100
 LONGEST_VIEW = 250_000

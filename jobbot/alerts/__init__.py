@@ -1,0 +1,1 @@
+"""What subscribed channels are told: alerts, storms, mutes and digests."""

@@ -1,0 +1,1 @@
+"""Finds the results, the error and the progress in a worker's free-form JSON."""

@@ -1,1 +1,0 @@
-"""Pictures, contact sheets and bundles: bytes in, bytes out, and safe in worker threads."""

@@ -1,0 +1,1 @@
+"""The HTTP clients for polls and downloads, with their limits and guards."""

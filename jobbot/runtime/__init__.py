@@ -1,0 +1,1 @@
+"""What the background loops are built from: tasks, rate limits and metrics."""

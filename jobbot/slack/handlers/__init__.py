@@ -1,0 +1,1 @@
+"""Receives commands, mentions and button presses from Slack, and answers them."""

@@ -1,0 +1,1 @@
+"""One driver for each database, behind the interface in base.py."""

@@ -1,0 +1,1 @@
+"""Stand-ins for Slack and the backends, as loopback servers, for the tests and the demo."""
