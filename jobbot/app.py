@@ -9,17 +9,18 @@ from functools import partial
 from pathlib import Path
 
 from jobbot.core.clock import Clock
+from jobbot.core.policy import Policy
 from jobbot.core.secrets import Scrubber
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.polling.poller import Poller
 from jobbot.results.copier import Copier
 from jobbot.runtime.loop_health import Failures
-from jobbot.runtime.tasks import FAILURES, Crew, forever
+from jobbot.runtime.tasks import FAILURES, KeyedTasks, forever
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
 from jobbot.slack.connection import Link, check_scopes, sign_in
-from jobbot.slack.handlers.jobs import Desk
+from jobbot.slack.handlers.jobs import JobHandlers
 from jobbot.slack.handlers.listeners import Listeners
 from jobbot.slack.outbox.sender import Sender
 from jobbot.slack.uploads import Uploads
@@ -27,7 +28,7 @@ from jobbot.slack.workspace import Workspace
 from jobbot.store import open_store
 from jobbot.store.drivers.location import described, is_postgres
 from jobbot.store.leases import Leases, serve, wait_for
-from jobbot.tracker import Policy, Tracker
+from jobbot.tracker import Tracker
 from jobbot.web.api import Api
 from jobbot.web.health import Health
 from jobbot.web.hooks import Hooks
@@ -50,7 +51,7 @@ class Bot:
         await self._stopped.wait()
 
 
-class Shift:
+class LeasedWork:
     """The work that is done under leases: one for each endpoint, and one for all the rest."""
 
     def __init__(self, poller: Callable[[Leases], Poller], beside_sender: Sequence[Loop]) -> None:
@@ -65,9 +66,9 @@ class Shift:
                 loops.create_task(loop())
             await (await asyncio.shield(self.sender)).run()
 
-    async def own_up(self) -> None:
+    async def have_last_posts_checked(self) -> None:
         if self.sender.done():
-            await self.sender.result().own_up()
+            await self.sender.result().have_last_posts_checked()
 
 
 @contextlib.asynccontextmanager
@@ -89,7 +90,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         routes = [
             *Health(store, link, failures).routes(),
             *Api(tracker, backends, scrubber).routes(settings.api_token),
-            *Hooks(tracker.scripts, backends, scrubber).routes(settings.hook_secret),
+            *Hooks(tracker.api_watches, backends, scrubber).routes(settings.hook_secret),
             *link.routes(),
         ]
         url = await enter(serving(routes, settings.host, settings.port))
@@ -97,23 +98,28 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         # Results expire, so nothing that can work without Slack waits for it.
         upload, copying = Uploads(api).upload, settings.copy_results
         copier = Copier(store, downloader, upload, backends, scrubber, clock, copying=copying)
-        shift = Shift(
+        leased_work = LeasedWork(
             poller=lambda leases: Poller(store, leases, tracker.recorder, backends, client, clock),
             beside_sender=[copier.run, tracker.timers.run, tracker.housekeeping.run],
         )
-        loops = await enter(Crew[str]())
-        loops.start("work", lambda: forever(partial(serve, store, shift.work, shift.own_up)))
+        loops = await enter(KeyedTasks[str]())
+        loops.start(
+            "work",
+            lambda: forever(
+                partial(serve, store, leased_work.work, leased_work.have_last_posts_checked)
+            ),
+        )
 
         patiently = await store.read.watches.exist()
         has_work = any(await store.read.statistics.load())
         identity = await sign_in(api, patiently=patiently, has_work=has_work)
         check_scopes(api, has_work=has_work)
         workspace = Workspace(api, identity, backends, clock)
-        shift.sender.set_result(Sender(store, tracker.threads, api, workspace, clock))
+        leased_work.sender.set_result(Sender(store, tracker.threads, api, workspace, clock))
         loops.start("token", lambda: forever(api.check_token))
 
-        desk = Desk(tracker, backends, workspace)
-        listeners = Listeners(desk, tracker.policy, tracker.receipts, api, workspace, scrubber)
+        handlers = JobHandlers(tracker, backends, workspace)
+        listeners = Listeners(handlers, tracker.policy, tracker.receipts, api, workspace, scrubber)
         await enter(listeners.afterwards)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
         await enter(link.leading_to(bolt, patiently=patiently, has_work=has_work))

@@ -22,7 +22,7 @@ from bench.chaos.scaled_time import ScaledTime
 from bench.chaos.slack import UnreliableSlack
 from bench.chaos.workload import Workload
 from jobbot.core.clock import HOUR
-from jobbot.runtime.tasks import Crew
+from jobbot.runtime.tasks import KeyedTasks
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ async def open_world(setup: Setup, scaled: ScaledTime) -> AsyncIterator[World]:
         maker = JobMaker(backends, setup.dice("jobs"))
         workload = Workload(slack, people, maker, setup.dice("workload"))
 
-        supervisors, replicas = await enter(Crew[int]()), []
+        supervisors, replicas = await enter(KeyedTasks[int]()), []
         pause = partial(setup.dice("restarts").uniform, 0.5, 10)
         for seat, port in enumerate(ports):
             own = {

@@ -12,12 +12,13 @@ from bench.load.figure import Figure
 from bench.load.stage import open_stage
 from jobbot.backends.registry import Backends
 from jobbot.core.commands import Candidates, WatchJobs
-from jobbot.core.run_times import Outlook
+from jobbot.core.policy import Policy
+from jobbot.core.run_times import Expectations
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Media, Output, Snapshot, State
 from jobbot.core.watch import Asker
 from jobbot.store import open_store
-from jobbot.tracker import Policy, Tracker
+from jobbot.tracker import Tracker
 from jobbot.tracker.recorder import Report
 from tests import postgres
 
@@ -63,7 +64,7 @@ async def _write(tracker: Tracker, writer: int, until: float) -> int:
         key = JobKey("runpod", "endpoint", str(uuid.uuid4()))
         await tracker.watching.watch(asker, WatchJobs((Candidates((key,), named=True),)))
         for seen in SIGHTINGS:
-            await tracker.recorder.record(key, Report(seen, Outlook()))
+            await tracker.recorder.record(key, Report(seen, Expectations()))
         transactions += 1 + len(SIGHTINGS)
     return transactions
 

@@ -8,7 +8,7 @@ from time import process_time
 
 from bench.pacing.trials import Row, Trials
 from bench.pacing.workloads import IMAGE, WORKLOADS
-from jobbot.core.run_times import REMEMBERED, History, Timing
+from jobbot.core.run_times import REMEMBERED, RunTimes, Timing
 from jobbot.core.wait import Wait
 
 PLOT = Path(__file__).parents[2] / "docs" / "pacing.png"
@@ -49,13 +49,13 @@ def _cells(row: Row) -> str:
 
 def _cpu_cost(seed: int, calls: int = 20_000) -> str:
     runs = [fate.runs_for for fate in IMAGE.draw(calls, Random(seed))]
-    history, wait = History(Timing(run, run) for run in runs[:REMEMBERED]), Wait(0, started_at=0)
+    run_times, wait = RunTimes(Timing(run, run) for run in runs[:REMEMBERED]), Wait(0, started_at=0)
     began = process_time()
     for run in runs:
-        history.add(Timing(run, run, run))
+        run_times.add(Timing(run, run, run))
     added = process_time()
     for run in runs:
-        history.gap(wait, run)
+        run_times.gap(wait, run)
     gap, add = (process_time() - added) / calls, (added - began) / calls
     return f"CPU: {gap * 1e6:.1f} µs to choose a gap, {add * 1e6:.0f} µs to learn from an ending."
 

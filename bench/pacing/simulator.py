@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bench.pacing.workloads import Fate
 from jobbot.core.pacing import on_beat
-from jobbot.core.run_times import History, Timing
+from jobbot.core.run_times import RunTimes, Timing
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
 
@@ -40,7 +40,7 @@ class Tells(Enum):
 
 @dataclass(frozen=True)
 class Endpoint:
-    history: History
+    run_times: RunTimes
     tells: Tells = Tells.TIMES
     learns: bool = True
 
@@ -72,9 +72,9 @@ class Endpoint:
         wait, now, requests = Wait(heard_at), heard_at, 1
         while now < ends_at:
             wait.saw(queued if now < starts_at else running, now)
-            now = on_beat(now, self.history.gap(wait, now))
+            now = on_beat(now, self.run_times.gap(wait, now))
             if hint_at <= now:
-                now = wait.hinted_at = hint_at
+                now = wait.webhook_at = hint_at
             yield now
             requests += 1
 
@@ -82,7 +82,7 @@ class Endpoint:
         if fate.succeeds and self.learns:
             ran_for = ended.ran_for or now - heard_at
             took = ran_for + (ended.queued_for or 0)
-            self.history.add(Timing(took, ran_for, *wait.ending(ended, now)))
+            self.run_times.add(Timing(took, ran_for, *wait.ending(ended, now)))
 
     def _replies(self, fate: Fate) -> tuple[Snapshot, Snapshot, Snapshot]:
         timed = self.tells is Tells.TIMES

@@ -7,7 +7,7 @@ from random import Random
 from bench.pacing import workloads
 from bench.pacing.simulator import Cost, Endpoint, Tells, back_off, best_fixed_gap, mean
 from bench.pacing.workloads import FAST, IMAGE, VIDEO, Fate, Twist, Workload
-from jobbot.core.run_times import REMEMBERED, History
+from jobbot.core.run_times import REMEMBERED, RunTimes
 
 COLD_STARTS = 100
 BURST = 1000
@@ -88,7 +88,7 @@ class Trials:
 
     def webhooks_stop(self, workload: Workload, jobs: int = 10) -> Row:
         rng = Random(self.seed)
-        endpoint, costs, fates = Endpoint(History()), [], []
+        endpoint, costs, fates = Endpoint(RunTimes()), [], []
         for _ in range(COLD_STARTS):
             endpoint.follow([fate._replace(sends_webhook=True) for fate in workload.draw(50, rng)])
             fates += workload.draw(jobs, rng)
@@ -100,13 +100,13 @@ class Trials:
         costs, fates = [], []
         for _ in range(COLD_STARTS):
             jobs = workload.draw(last, rng)
-            costs += Endpoint(History()).follow(jobs)[first - 1 :]
+            costs += Endpoint(RunTimes()).follow(jobs)[first - 1 :]
             fates += jobs[first - 1 :]
         return _row(workload, f"cold start, jobs {first}–{last}", costs, fates)
 
     def bursts(self, workload: Workload) -> Row:
         """From a cold start. The history lags, and holds only the slowest of the last burst."""
-        endpoint, fates, costs = Endpoint(History()), self.fates(workload), []
+        endpoint, fates, costs = Endpoint(RunTimes()), self.fates(workload), []
         for start in range(0, len(fates), BURST):
             costs += endpoint.follow_together(fates[start : start + BURST])
         return _row(workload, f"{BURST:,} at a time", costs, fates)
@@ -119,7 +119,7 @@ class Trials:
         self, workload: Workload, twist: Twist = workloads.unchanged, tells: Tells = Tells.TIMES
     ) -> Endpoint:
         """An endpoint that began with no history, and has filled it by following other jobs."""
-        endpoint = Endpoint(History(), tells)
+        endpoint = Endpoint(RunTimes(), tells)
         endpoint.follow(Trials(REMEMBERED, self.seed + 1).fates(workload, twist))
         return endpoint
 

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from jobbot.alerts import rules as alert_rules
-from jobbot.core.alert import MOST_ROLL_PAGES, ROLL_PAGE, Alert, HeldBack, Outage, Roll
+from jobbot.core.alert import JOBS_PER_PAGE, MOST_LIST_PAGES, Alert, HeldBack, JobList, Outage
 from jobbot.core.clock import MINUTE
 from jobbot.core.commands import Event
 from jobbot.core.job import Job
-from jobbot.core.message import Urgency, Want
+from jobbot.core.message import Urgency, WantedMessage
 from jobbot.core.subscription import Channel, Subscription
 from jobbot.core.watch import Watch
-from jobbot.tracker.context import Change
+from jobbot.store.change import Change
 
 # A storm's changes are gathered for a moment, since edits are scarce.
 COUNT_DELAY = 3.0
@@ -80,7 +80,7 @@ async def announce_outage(change: Change, outage: Outage) -> None:
             )
         else:
             news = outage if outage.ended_at else replace(outage, mentions=mentions)
-            want = Want(_new_key("outage"), channel_id, news, urgency=Urgency.ENDING)
+            want = WantedMessage(_new_key("outage"), channel_id, news, urgency=Urgency.ENDING)
             await change.db.messages.want(want, change.now)
 
 
@@ -90,8 +90,8 @@ async def end_mute(change: Change, channel: Channel) -> None:
         key, count = _new_key("held"), sum(cause.count for cause in causes)
         held = HeldBack(tuple(causes[:MOST_HELD_CAUSES]), count, channel.held_outages)
         await change.db.alerts.release_held(channel.id, key)
-        await change.db.messages.want(Want(key, channel.id, held), change.now)
-        for page in range(math.ceil(count / ROLL_PAGE)):
+        await change.db.messages.want(WantedMessage(key, channel.id, held), change.now)
+        for page in range(math.ceil(count / JOBS_PER_PAGE)):
             await _want_roll(change, channel.id, key, page, change.now)
     await change.db.subscriptions.save_channel(replace(channel, muted_until=None, held_outages=()))
 
@@ -113,7 +113,7 @@ async def _tell(
     if await change.db.alerts.add(channel, job, key, alert.count - 1):
         await _save(change, channel, key, alert, COUNT_DELAY if alert.count > 1 else wait)
         if alert.count > alert_rules.LATEST_SHOWN + 1:
-            page = (alert.count - 1) // ROLL_PAGE
+            page = (alert.count - 1) // JOBS_PER_PAGE
             await _want_roll(change, channel, key, page, change.now + ROLL_DELAY)
 
 
@@ -129,7 +129,7 @@ async def _note_success(change: Change, job: Job) -> None:
 
 
 async def _save(change: Change, channel: str, key: str, alert: Alert, wait: float) -> None:
-    want = Want(
+    want = WantedMessage(
         key, channel, alert, urgency=Urgency.MANY_JOBS, not_before=change.now + wait, edits=True
     )
     await change.db.messages.want(want, change.now)
@@ -137,12 +137,12 @@ async def _save(change: Change, channel: str, key: str, alert: Alert, wait: floa
 
 
 async def _want_roll(change: Change, channel: str, parent: str, page: int, at: float) -> None:
-    if page < MOST_ROLL_PAGES:
+    if page < MOST_LIST_PAGES:
         key = f"{parent}:{page}"
-        want = Want(
+        want = WantedMessage(
             key,
             channel,
-            Roll(page),
+            JobList(page),
             parent=parent,
             urgency=Urgency.ENDING,
             not_before=at,

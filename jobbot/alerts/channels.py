@@ -7,9 +7,9 @@ from jobbot.core.alert import Summary
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import Event, Filter
 from jobbot.core.errors import Mistake
-from jobbot.core.message import Want
+from jobbot.core.message import WantedMessage
 from jobbot.core.subscription import Channel, DailyTime, Subscription
-from jobbot.tracker.context import Context
+from jobbot.store.change import Context
 
 MOST_SUBSCRIPTIONS = 150  # in one channel, counting each event
 
@@ -93,7 +93,7 @@ class Channels:
                 await alerts.end_mute(change, due)
                 return
             if digest:
-                want = Want(f"digest:{due.id}:{digest.end:.0f}", due.id, digest)
+                want = WantedMessage(f"digest:{due.id}:{digest.end:.0f}", due.id, digest)
                 await change.db.messages.want(want, change.now)
             # Saved even with no digest, or a channel that was rebuilt would stay due for ever.
             next_at = due.digest.after(now) if due.digest else None

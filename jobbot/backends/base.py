@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, Snapshot, StreamRead
 
@@ -35,7 +35,7 @@ class Backend(ABC):
     limits = Limits()
     retention = ""  # one sentence on when it forgets a job, if that is known
 
-    spellings: Sequence[Spelling] = ()
+    aliases: Sequence[BackendAlias] = ()
     url_variable = ""  # the variable that overrides `default_url`
     default_url = ""
     id_shape = re.compile(r"[\w-]+(?:[.:][\w-]+)*", re.ASCII)  # nothing that alters a path

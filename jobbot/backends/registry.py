@@ -7,7 +7,7 @@ from jobbot.backends.base import Backend, Cancels, Retries
 from jobbot.backends.configured import ConfigFile, load
 from jobbot.backends.vendors import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.wire import Exchange
-from jobbot.core.commands import Action, Spelling
+from jobbot.core.commands import Action, BackendAlias
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey
 
@@ -27,13 +27,13 @@ class Backends:
 
     def __init__(self, backends: Iterable[Backend]) -> None:
         self._by_name = {backend.name: backend for backend in backends}
-        self._by_word = {each.word: each for backend in self.all for each in backend.spellings}
+        self._by_word = {each.word: each for backend in self.all for each in backend.aliases}
 
     @classmethod
     def from_env(cls, env: Mapping[str, str], config: ConfigFile | None = None) -> Self:
         """Raises NeedsAdmin for a malformed key or base URL, or a mistake in the file."""
         built_in = [backend.from_env(env) for backend in BUILT_IN]
-        taken = [each.word for backend in built_in for each in backend.spellings]
+        taken = [each.word for backend in built_in for each in backend.aliases]
         return cls([*built_in, *(load(config, env, taken) if config else ())])
 
     @property
@@ -45,7 +45,7 @@ class Backends:
         return tuple(backend for backend in self.all if backend.is_on)
 
     @property
-    def spellings(self) -> Sequence[Spelling]:
+    def aliases(self) -> Sequence[BackendAlias]:
         return tuple(self._by_word.values())
 
     @property
@@ -70,7 +70,7 @@ class Backends:
 
     def words_for(self, key: JobKey) -> str:
         """What a person would type to watch this job."""
-        for each in self.spellings:
+        for each in self.aliases:
             if key.endpoint and (each.backend, each.endpoint) == key[:2]:
                 return f"{each.word} {key.id}"
         return " ".join(filter(None, key))
@@ -83,8 +83,8 @@ class Backends:
 
     def key(self, backend: str, endpoint: str, job_id: str) -> JobKey:
         """`backend` is a name or a spelling."""
-        spelling = self._by_word.get(backend)
-        return self._named(backend).key(endpoint or (spelling.endpoint if spelling else ""), job_id)
+        alias = self._by_word.get(backend)
+        return self._named(backend).key(endpoint or (alias.endpoint if alias else ""), job_id)
 
     def key_in_url(self, url: str) -> JobKey | None:
         return next(filter(None, (backend.key_in_url(url) for backend in self.all)), None)

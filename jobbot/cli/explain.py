@@ -9,7 +9,7 @@ from jobbot.backends.base import Backend, ExplainsPolls
 from jobbot.backends.configured.contents import Kind, read_content
 from jobbot.backends.extraction.values import clean
 from jobbot.backends.wire import Exchange, Reply, Request
-from jobbot.cli.following import Sighting
+from jobbot.cli.following import PollResult
 from jobbot.cli.terminal import say
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import HIDDEN, SHORTEST_SECRET, Scrubber
@@ -29,17 +29,17 @@ class Explainer:
         self._client, self._scrubber = client, Scrubber(secrets)
         self._short_secrets = [secret for secret in secrets if len(secret) < SHORTEST_SECRET]
 
-    async def poll(self, backend: Backend, key: JobKey) -> Sighting:
+    async def poll(self, backend: Backend, key: JobKey) -> PollResult:
         try:
             snapshot = await self._client.run(self._aloud(backend, key))
-        except (TryLater, NeedsAdmin, GiveUp) as trouble:
-            self._say(f"No snapshot: {trouble}")
-            return Sighting(key, trouble=trouble)
+        except (TryLater, NeedsAdmin, GiveUp) as poll_error:
+            self._say(f"No snapshot: {poll_error}")
+            return PollResult(key, poll_error=poll_error)
         if snapshot:
             self._say(f"Snapshot: {_shown_snapshot(snapshot)}")
         else:
             self._say(f"No snapshot: {backend.title} does not know this job.")
-        return Sighting(key, snapshot)
+        return PollResult(key, snapshot)
 
     def _aloud(self, backend: Backend, key: JobKey) -> Exchange[Snapshot | None]:
         if isinstance(backend, ExplainsPolls):

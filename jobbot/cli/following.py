@@ -15,29 +15,29 @@ from jobbot.net.client import BackendClient
 
 STREAM_GAP = 0.5  # seconds between reads of a running stream
 
-Trouble = TryLater | NeedsAdmin | GiveUp
+PollError = TryLater | NeedsAdmin | GiveUp
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PollResult:
     """One poll. With neither snapshot nor trouble, no backend knows the job."""
 
     key: JobKey
     snapshot: Snapshot | None = None
-    trouble: Trouble | None = None
+    poll_error: PollError | None = None
     streamed: str = ""
 
     @property
     def state(self) -> State:
         if self.snapshot:
             return self.snapshot.state
-        return State.UNSEEN if self.trouble else State.NOT_FOUND
+        return State.UNSEEN if self.poll_error else State.NOT_FOUND
 
     @property
     def final(self) -> bool:
         """Asking again would change nothing."""
         ended = self.snapshot is not None and self.state.ended
-        return ended or isinstance(self.trouble, NeedsAdmin | GiveUp)
+        return ended or isinstance(self.poll_error, NeedsAdmin | GiveUp)
 
 
 class Follower:
@@ -48,52 +48,52 @@ class Follower:
         self._slots = {each.name: asyncio.Semaphore(each.limits.at_once) for each in backends.on}
         self._next_turn: defaultdict[str, float] = defaultdict(self._now)
 
-    async def sightings(self, keys: tuple[JobKey, ...], *, wait: bool) -> AsyncIterator[Sighting]:
+    async def results(self, keys: tuple[JobKey, ...], *, wait: bool) -> AsyncIterator[PollResult]:
         """Every poll's outcome. The last is the answer."""
         started, misses = self._now(), list[float]()
         while True:
             asked_at = self._now()
-            sighting = await self._look_for(keys)
-            yield sighting
-            if not wait or sighting.final:
+            result = await self._look_for(keys)
+            yield result
+            if not wait or result.final:
                 return
-            if sighting.snapshot:
-                keys, misses = (sighting.key,), []
-            elif not sighting.trouble:
+            if result.snapshot:
+                keys, misses = (result.key,), []
+            elif not result.poll_error:
                 misses.append(self._now())
                 if is_gone(len(misses), misses[0], asked_at):
                     return
-            await asyncio.sleep(self._gap_after(sighting, age=self._now() - started))
+            await asyncio.sleep(self._gap_after(result, age=self._now() - started))
 
-    def _gap_after(self, sighting: Sighting, age: float) -> float:
-        if self._streaming and sighting.state is State.RUNNING:
+    def _gap_after(self, result: PollResult, age: float) -> float:
+        if self._streaming and result.state is State.RUNNING:
             return STREAM_GAP
-        asked = sighting.trouble.after if isinstance(sighting.trouble, TryLater) else None
+        asked = result.poll_error.after if isinstance(result.poll_error, TryLater) else None
         return max(back_off(age), asked or 0)
 
-    async def _look_for(self, keys: tuple[JobKey, ...]) -> Sighting:
+    async def _look_for(self, keys: tuple[JobKey, ...]) -> PollResult:
         """A backend that gave no answer may yet know the job, so trouble outranks "not found"."""
         misses = []
         for key in keys:
-            sighting = await self._poll(key)
-            if sighting.snapshot or sighting.streamed:
-                return sighting
-            misses.append(sighting)
+            result = await self._poll(key)
+            if result.snapshot or result.streamed:
+                return result
+            misses.append(result)
         return max(
-            misses, key=lambda miss: (isinstance(miss.trouble, TryLater), bool(miss.trouble))
+            misses, key=lambda miss: (isinstance(miss.poll_error, TryLater), bool(miss.poll_error))
         )
 
-    async def _poll(self, key: JobKey) -> Sighting:
+    async def _poll(self, key: JobKey) -> PollResult:
         backend = self._backends[key.backend]
         wait_turn = partial(self._wait_turn, backend)
         try:
             async with self._slots[key.backend]:
                 if self._streaming and isinstance(backend, Streams):
                     read = await self._client.run(backend.read_stream(key), wait_turn)
-                    return Sighting(key, read.snapshot, streamed=read.text)
-                return Sighting(key, await self._client.run(backend.poll(key), wait_turn))
-        except (TryLater, NeedsAdmin, GiveUp) as trouble:
-            return Sighting(key, trouble=trouble)
+                    return PollResult(key, read.snapshot, streamed=read.text)
+                return PollResult(key, await self._client.run(backend.poll(key), wait_turn))
+        except (TryLater, NeedsAdmin, GiveUp) as poll_error:
+            return PollResult(key, poll_error=poll_error)
 
     async def _wait_turn(self, backend: Backend) -> None:
         turn = max(self._next_turn[backend.name], self._now())

@@ -5,48 +5,48 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from jobbot.backends.registry import Backends
-from jobbot.cli.following import Sighting
+from jobbot.cli.following import PollResult
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.snapshot import Media, Snapshot, State
 from jobbot.core.text import count, dollars, duration, progress_bar, short_id
 
 
-def as_text(sighting: Sighting, backends: Backends) -> str:
-    lines = [_headline(sighting, backends, sighting.key.id)]
-    if sighting.snapshot:
-        lines += _results(sighting.snapshot, sighting.streamed)
-        lines += _details(sighting.snapshot)
-    elif backend := backends.get(sighting.key.backend):
-        retention = backend.retention_of(sighting.key)
+def as_text(result: PollResult, backends: Backends) -> str:
+    lines = [_headline(result, backends, result.key.id)]
+    if result.snapshot:
+        lines += _results(result.snapshot, result.streamed)
+        lines += _details(result.snapshot)
+    elif backend := backends.get(result.key.backend):
+        retention = backend.retention_of(result.key)
         lines.append(f"Check the id, and that it was made with the same account. {retention}")
     return "\n".join(line.rstrip() for line in lines if line)
 
 
-def as_json(sighting: Sighting) -> str:
-    fields: dict[str, object] = dict(sighting.key._asdict())
-    if sighting.snapshot:
-        fields |= sighting.snapshot.model_dump(mode="json")
-    elif sighting.trouble:
-        fields |= {"state": "unknown", "note": str(sighting.trouble)}
+def as_json(result: PollResult) -> str:
+    fields: dict[str, object] = dict(result.key._asdict())
+    if result.snapshot:
+        fields |= result.snapshot.model_dump(mode="json")
+    elif result.poll_error:
+        fields |= {"state": "unknown", "note": str(result.poll_error)}
     else:
         fields["state"] = State.NOT_FOUND
-    if sighting.streamed:
-        fields["streamed"] = sighting.streamed
+    if result.streamed:
+        fields["streamed"] = result.streamed
     return json.dumps(fields)
 
 
-def trouble(sighting: Sighting, backends: Backends) -> str:
-    if isinstance(sighting.trouble, NeedsAdmin):
-        return str(sighting.trouble)
-    title = backends.title(sighting.key.backend)
-    return f"No answer from {title} about job {short_id(sighting.key.id)}: {sighting.trouble}"
+def poll_error(result: PollResult, backends: Backends) -> str:
+    if isinstance(result.poll_error, NeedsAdmin):
+        return str(result.poll_error)
+    title = backends.title(result.key.backend)
+    return f"No answer from {title} about job {short_id(result.key.id)}: {result.poll_error}"
 
 
-def progress_of_one(sighting: Sighting, backends: Backends) -> str:
-    if sighting.trouble:
-        return f"{trouble(sighting, backends)}. Asking again."
-    line = _headline(sighting, backends, short_id(sighting.key.id))
-    return f"{line} {sighting.snapshot.note}" if sighting.snapshot else f"{line}. Looking again."
+def progress_of_one(result: PollResult, backends: Backends) -> str:
+    if result.poll_error:
+        return f"{poll_error(result, backends)}. Asking again."
+    line = _headline(result, backends, short_id(result.key.id))
+    return f"{line} {result.snapshot.note}" if result.snapshot else f"{line}. Looking again."
 
 
 def progress_of_many(ended: Sequence[bool]) -> str:
@@ -54,11 +54,11 @@ def progress_of_many(ended: Sequence[bool]) -> str:
     return f"{bar} {sum(ended)} of {count(len(ended), 'job')} ended"
 
 
-def _headline(sighting: Sighting, backends: Backends, job_id: str) -> str:
-    state = sighting.state.replace("_", " ").capitalize()
-    line = f"{state}: {backends.title(sighting.key.backend)} job {job_id}"
-    progress = sighting.snapshot.progress if sighting.snapshot else None
-    if progress is None or sighting.state.ended:
+def _headline(result: PollResult, backends: Backends, job_id: str) -> str:
+    state = result.state.replace("_", " ").capitalize()
+    line = f"{state}: {backends.title(result.key.backend)} job {job_id}"
+    progress = result.snapshot.progress if result.snapshot else None
+    if progress is None or result.state.ended:
         return line
     return f"{line} {progress_bar(progress)} {progress:.0%}"
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from jobbot.backends.registry import Backends
 from jobbot.cli import report
 from jobbot.cli.explain import Explainer
-from jobbot.cli.following import Follower, Sighting
+from jobbot.cli.following import Follower, PollResult
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, ProgressLine, complain, printable, say
 from jobbot.cli.words import as_typed
@@ -78,18 +78,18 @@ def _parse(words: Sequence[str], backends: Backends) -> WatchJobs:
 
 async def _follow(
     follower: Follower, jobs: Sequence[Candidates], backends: Backends, wait: bool
-) -> list[Sighting]:
+) -> list[PollResult]:
     line = ProgressLine()
     ended = [False] * len(jobs)
 
-    async def follow(index: int, job: Candidates) -> Sighting:
-        async for sighting in follower.sightings(job.keys, wait=wait):
-            ended[index] = sighting.final
+    async def follow(index: int, job: Candidates) -> PollResult:
+        async for result in follower.results(job.keys, wait=wait):
+            ended[index] = result.final
             if wait and len(jobs) > 1:
                 line.show(report.progress_of_many(ended))
-            elif wait and not sighting.final:
-                line.show(report.progress_of_one(sighting, backends))
-        return sighting
+            elif wait and not result.final:
+                line.show(report.progress_of_one(result, backends))
+        return result
 
     try:
         return await asyncio.gather(*(follow(index, job) for index, job in enumerate(jobs)))
@@ -99,40 +99,40 @@ async def _follow(
 
 async def _stream(
     follower: Follower, job: Candidates, backends: Backends, as_json: bool
-) -> Sighting:
+) -> PollResult:
     """Always to the end, and shown at once even beside JSON: what is read cannot be read again."""
     out = sys.stderr if as_json else sys.stdout
     line = ProgressLine()
     text, lost_a_read = "", False
-    async for sighting in follower.sightings(job.keys, wait=True):
-        lost_a_read |= isinstance(sighting.trouble, TryLater) and not sighting.trouble.unsent
-        if not (text or sighting.streamed or sighting.final):
-            line.show(report.progress_of_one(sighting, backends))
+    async for result in follower.results(job.keys, wait=True):
+        lost_a_read |= isinstance(result.poll_error, TryLater) and not result.poll_error.unsent
+        if not (text or result.streamed or result.final):
+            line.show(report.progress_of_one(result, backends))
         elif not text:
             line.erase()
-        text += sighting.streamed
-        print(printable(sighting.streamed), end="", file=out, flush=True)
+        text += result.streamed
+        print(printable(result.streamed), end="", file=out, flush=True)
     if not text:
         line.erase()
     elif not text.endswith("\n"):
         print(file=out)
     if lost_a_read:
         complain("A read of the stream was lost, so the text may be incomplete.")
-    return replace(sighting, streamed=text)
+    return replace(result, streamed=text)
 
 
-def _print(answers: Sequence[Sighting], backends: Backends, as_json: bool) -> None:
+def _print(answers: Sequence[PollResult], backends: Backends, as_json: bool) -> None:
     if as_json:
         say("\n".join(map(report.as_json, answers)))
-    elif known := [answer for answer in answers if not answer.trouble]:
+    elif known := [answer for answer in answers if not answer.poll_error]:
         say("\n\n".join(report.as_text(answer, backends) for answer in known))
-    troubles = [report.trouble(answer, backends) for answer in answers if answer.trouble]
-    for trouble in dict.fromkeys(troubles):  # a refused key reads the same for every job
-        complain(trouble)
+    troubles = [report.poll_error(answer, backends) for answer in answers if answer.poll_error]
+    for poll_error in dict.fromkeys(troubles):  # a refused key reads the same for every job
+        complain(poll_error)
 
 
-def _exit_for(answer: Sighting) -> Exit:
-    if answer.trouble:
+def _exit_for(answer: PollResult) -> Exit:
+    if answer.poll_error:
         return Exit.CANNOT_TELL
     if answer.state is State.SUCCEEDED:
         return Exit.SUCCESS

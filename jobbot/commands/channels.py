@@ -15,20 +15,20 @@ from jobbot.commands.tokens import (
     option,
     retyped,
 )
-from jobbot.commands.vocabulary import fold, nearest
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import (
+    BackendAlias,
     Digest,
     Event,
     Filter,
     Mute,
-    Spelling,
     Stats,
     Subscribe,
     Unmute,
     Unsubscribe,
 )
 from jobbot.core.errors import Mistake
+from jobbot.core.names import nearest, normalize
 
 _MOST_DAYS = 30
 
@@ -63,14 +63,14 @@ _TIME_OF_DAY = re.compile(r"([0-9]{1,2})(?:[:.h]?([0-9]{2}))?(?::00)? ?(?:([ap])
 _NAMED_TIMES = {"noon": time(12), "midday": time(12), "midnight": time(0)}
 
 
-def subscribe(tokens: list[Token], spellings: Spellings) -> Subscribe:
-    return Subscribe(_filter("subscribe", tokens, spellings, must_be_on=True), _one_mention(tokens))
+def subscribe(tokens: list[Token], aliases: Spellings) -> Subscribe:
+    return Subscribe(_filter("subscribe", tokens, aliases, must_be_on=True), _one_mention(tokens))
 
 
-def unsubscribe(tokens: list[Token], spellings: Spellings) -> Unsubscribe:
+def unsubscribe(tokens: list[Token], aliases: Spellings) -> Unsubscribe:
     if empty := next((token.name for token in tokens if token.name and not token.text), ""):
         raise Mistake(f"{empty}= has no value, so nothing was removed.", example="subscriptions")
-    return Unsubscribe(_filter("unsubscribe", tokens, spellings), _one_mention(tokens))
+    return Unsubscribe(_filter("unsubscribe", tokens, aliases), _one_mention(tokens))
 
 
 def mute(tokens: list[Token], _: Spellings) -> Mute | Unmute:
@@ -93,9 +93,9 @@ def digest(tokens: list[Token], _: Spellings) -> Digest:
     )
 
 
-def stats(tokens: list[Token], spellings: Spellings) -> Stats:
+def stats(tokens: list[Token], aliases: Spellings) -> Stats:
     period = [token for token in tokens if _is_period(token)]
-    wanted = _filter("stats", [token for token in tokens if not _is_period(token)], spellings)
+    wanted = _filter("stats", [token for token in tokens if not _is_period(token)], aliases)
     return Stats(wanted, _seconds(_phrase(period), "stats", "7d")) if period else Stats(wanted)
 
 
@@ -170,14 +170,14 @@ def _mention(typed: str) -> str:
 
 
 def _filter(
-    command: str, tokens: list[Token], spellings: Spellings, *, must_be_on: bool = False
+    command: str, tokens: list[Token], aliases: Spellings, *, must_be_on: bool = False
 ) -> Filter:
-    spelling: Spelling | None = None
+    alias: BackendAlias | None = None
     endpoint, events = option(tokens, "endpoint"), frozenset[Event]()
-    for item in mark_backends([each for each in tokens if each.kind is not Kind.NOISE], spellings):
-        if backend := item.spelling:
-            if merged := (spellings.merge(spelling, backend) if spelling else backend):
-                spelling = merged
+    for item in mark_backends([each for each in tokens if each.kind is not Kind.NOISE], aliases):
+        if backend := item.alias:
+            if merged := (aliases.merge(alias, backend) if alias else backend):
+                alias = merged
             else:
                 raise Mistake(
                     f"{command} takes one backend at a time.", example=f"{command} {backend.word}"
@@ -186,24 +186,24 @@ def _filter(
             continue
         elif named := _events(item):
             events |= named
-        elif spelling and spelling.placeholder and not endpoint and _could_be_endpoint(item):
+        elif alias and alias.placeholder and not endpoint and _could_be_endpoint(item):
             endpoint = item.text
         else:
-            raise _unknown_word(command, item, tokens, spellings)
-    if spelling and (must_be_on or any(map(spellings.is_on, spellings.with_fallback(spelling)))):
-        spelling = spellings.usable(spelling)[0]
+            raise _unknown_word(command, item, tokens, aliases)
+    if alias and (must_be_on or any(map(aliases.is_on, aliases.with_fallback(alias)))):
+        alias = aliases.usable(alias)[0]
     try:
-        endpoint = _endpoint(spelling, endpoint, spellings)
+        endpoint = _endpoint(alias, endpoint, aliases)
     except Mistake as mistake:
         mistake.example = ""  # it would show a watch
         raise
     label = checked_label(option(tokens, "label"))
-    return Filter(spelling.backend if spelling else "", endpoint, label, events)
+    return Filter(alias.backend if alias else "", endpoint, label, events)
 
 
 def _events(token: Token) -> frozenset[Event]:
     """Every event that the token names, or none if any part of it is something else."""
-    parts = [_EVENTS.get(fold(part)) for part in re.split("[,|+/]", token.text)]
+    parts = [_EVENTS.get(normalize(part)) for part in re.split("[,|+/]", token.text)]
     return frozenset(event for part in parts for event in part or ()) if all(parts) else frozenset()
 
 
@@ -213,26 +213,26 @@ def _could_be_endpoint(token: Token) -> bool:
     return not (token.text.isalpha() and nearest(token.text, _EVENTS))
 
 
-def _endpoint(spelling: Spelling | None, endpoint: str, spellings: Spellings) -> str:
-    if (alias := spellings.named(endpoint)) and alias.endpoint:
+def _endpoint(alias: BackendAlias | None, endpoint: str, aliases: Spellings) -> str:
+    if (alias := aliases.named(endpoint)) and alias.endpoint:
         endpoint = alias.endpoint
-    if spelling:
-        return checked_endpoint(spelling, endpoint, spellings)
+    if alias:
+        return checked_endpoint(alias, endpoint, aliases)
     if not endpoint:
         return ""
-    for each in spellings.all:
+    for each in aliases.all:
         with suppress(Mistake):
-            return checked_endpoint(each, endpoint, spellings)
+            return checked_endpoint(each, endpoint, aliases)
     raise Mistake(f'"{echo(endpoint)}" is not a valid endpoint id.', field="endpoint")
 
 
-def _unknown_word(command: str, token: Token, tokens: list[Token], spellings: Spellings) -> Mistake:
+def _unknown_word(command: str, token: Token, tokens: list[Token], aliases: Spellings) -> Mistake:
     typed = token.text if token.kind is Kind.WORD or token.name else token.kind.name.lower()
     name, equals, _ = typed.partition("=")
-    backends = [spelling.word for spelling in spellings.all]
+    backends = [alias.word for alias in aliases.all]
     guess = nearest(name, OPTIONS if equals else [*Event, "all", *backends])
     cause = f'{command} does not know "{echo(name)}".'
-    hint = f"It takes a backend, and failed, succeeded, stuck or all. {spellings.hint()}"
+    hint = f"It takes a backend, and failed, succeeded, stuck or all. {aliases.note_webhook()}"
     if not guess:
         return Mistake(cause, example=f"{command} failed", hint=hint)
     corrected = retyped(tokens, token, f"{guess}=…" if equals else guess)

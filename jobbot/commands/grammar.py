@@ -9,7 +9,7 @@ from jobbot.commands.jobs import first_link, job_ids, watch
 from jobbot.commands.listing import list_jobs
 from jobbot.commands.resolving import Spellings, bad_id, could_be_id, unknown_link
 from jobbot.commands.tokens import OPTIONS, Kind, Token, mark_backends, meaningful, tokenize
-from jobbot.commands.vocabulary import ASIDES, PREAMBLE, fold
+from jobbot.commands.vocabulary import ASIDES, PREAMBLE
 from jobbot.core.commands import (
     Act,
     Action,
@@ -44,12 +44,25 @@ _OTHER_WORDINGS = {
     ("list", "subscriptions"): "subscriptions",
     ("subscribe", "list"): "subscriptions",
 }
+# A backend with one of these names could be taken for part of a command.
+RESERVED = frozenset(
+    (
+        *_COMMANDS,
+        *(words[0] for words in _OTHER_WORDINGS),
+        *PREAMBLE,
+        *OPTIONS,
+        *ASIDES,
+        *Event,
+        "all",
+        "curl",
+    )
+)
 
 
 def parse(text: str, catalog: Catalog) -> Command:
     """Read a command. Raises Mistake, which never holds a pasted key, for text that is none."""
-    spellings = Spellings(catalog)
-    tokens = _without_preamble(tokenize(text, spellings))
+    aliases = Spellings(catalog)
+    tokens = _without_preamble(tokenize(text, aliases))
     if not tokens:
         return Help()
     # An option may come anywhere, even before the command's word.
@@ -57,15 +70,8 @@ def parse(text: str, catalog: Catalog) -> Command:
     for length in (2, 1):
         words = tuple(token.word for token in tokens[start : start + length])
         if command := _COMMANDS.get(_OTHER_WORDINGS.get(words, " ".join(words))):
-            return command(tokens[:start] + tokens[start + length :], spellings)
-    return watch(tokens, spellings)
-
-
-def is_reserved(word: str) -> bool:
-    """Whether a backend of this name could be taken for part of a command."""
-    other_wordings = (words[0] for words in _OTHER_WORDINGS)
-    reserved = {*_COMMANDS, *other_wordings, *PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl"}
-    return fold(word) in reserved
+            return command(tokens[:start] + tokens[start + length :], aliases)
+    return watch(tokens, aliases)
 
 
 def _without_preamble(tokens: list[Token]) -> list[Token]:
@@ -84,12 +90,12 @@ def _refuse_stop(job_id: str) -> NoReturn:
     )
 
 
-def _one_id(command: str, tokens: list[Token], spellings: Spellings) -> str:
+def _one_id(command: str, tokens: list[Token], aliases: Spellings) -> str:
     """Read the one id that a command acts on. A backend and endpoint beside it are not needed."""
-    marked = mark_backends(meaningful(tokens), spellings)
+    marked = mark_backends(meaningful(tokens), aliases)
     words = [token for token in marked if (token.word or token.is_id) and not token.is_filler]
-    if len(words) == 2 and any(token.spelling and token.spelling.placeholder for token in marked):
-        marked = [words[1] if marked[0].spelling else words[0]]
+    if len(words) == 2 and any(token.alias and token.alias.placeholder for token in marked):
+        marked = [words[1] if marked[0].alias else words[0]]
     ids = list(dict.fromkeys(token.text for token in job_ids(marked, f"{command} {{}}")))
     if not ids:
         if link := first_link(marked):
@@ -101,6 +107,6 @@ def _one_id(command: str, tokens: list[Token], spellings: Spellings) -> str:
         )
     if len(ids) > 1:
         raise Mistake(f"{command} takes one job id at a time.", example=f"{command} {echo(ids[0])}")
-    if not could_be_id(ids[0], spellings):
+    if not could_be_id(ids[0], aliases):
         raise bad_id(ids[0], f"{command} <id>")
     return ids[0]

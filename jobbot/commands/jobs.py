@@ -28,15 +28,10 @@ from jobbot.commands.tokens import (
     option,
     retyped,
 )
-from jobbot.commands.vocabulary import (
-    ASIDES,
-    COMMANDS,
-    JOB_COMMANDS,
-    is_uuid,
-    nearest,
-)
-from jobbot.core.commands import MOST_JOBS, Candidates, Spelling, WatchJobs
+from jobbot.commands.vocabulary import ASIDES, COMMANDS, JOB_COMMANDS, is_uuid
+from jobbot.core.commands import MOST_JOBS, BackendAlias, Candidates, WatchJobs
 from jobbot.core.errors import Mistake
+from jobbot.core.names import nearest
 
 _HELP_HINT = "`/jobstatus help` lists the commands."
 _LONGEST_EXAMPLE = 1500
@@ -48,7 +43,7 @@ _FORMATTED_NUMBER = re.compile(r"[0-9.,]+E\+[0-9]+|[0-9]+\.0+|[0-9]+(?:,[0-9]{3}
 class Group:
     """A backend, if one is named, and the tokens that belong with it."""
 
-    spelling: Spelling | None
+    alias: BackendAlias | None
     after: list[Token] = field(default_factory=list)  # what follows the backend's name
     before: list[Token] = field(default_factory=list)
 
@@ -57,20 +52,20 @@ class Group:
         return self.before + self.after
 
 
-def watch(typed: list[Token], spellings: Spellings) -> WatchJobs:
-    tokens = mark_backends(_without_curl_flags(meaningful(typed)), spellings)
-    _check_paste(typed, tokens, spellings)
+def watch(typed: list[Token], aliases: Spellings) -> WatchJobs:
+    tokens = mark_backends(_without_curl_flags(meaningful(typed)), aliases)
+    _check_paste(typed, tokens, aliases)
     if any(token.name == "mention" for token in tokens):
         raise Mistake(
             "mention= is for subscriptions. Ask again without it.",
             hint="Anyone who wants to hear of the ending can press Follow on the card.",
         )
     tokens = _with_whole_label([token for token in tokens if token.kind is not Kind.MENTION])
-    label, groups = option(tokens, "label"), by_backend(tokens, spellings)
+    label, groups = option(tokens, "label"), by_backend(tokens, aliases)
     # A correction can be copied only if it is the whole command.
     ending = (f' label="{echo(label, 100)}"' if label else "") if len(groups) == 1 else None
-    jobs = [job for group in groups for job in jobs_in(group, spellings, ending)]
-    streaming = any(group.spelling and group.spelling.streams for group in groups)
+    jobs = [job for group in groups for job in jobs_in(group, aliases, ending)]
+    streaming = any(group.alias and group.alias.streams for group in groups)
     return watch_of(jobs, label, streaming=streaming)
 
 
@@ -139,27 +134,27 @@ def _check_whole(ids: list[Token]) -> None:
             )
 
 
-def by_backend(tokens: list[Token], spellings: Spellings) -> list[Group]:
+def by_backend(tokens: list[Token], aliases: Spellings) -> list[Group]:
     """Split the tokens at each backend's name. There is always at least one group."""
     groups = [Group(None)]
     for token in tokens:
         last = groups[-1]
-        if not token.spelling:
+        if not token.alias:
             last.after.append(token)
-        elif not last.spelling or _has_id(last.after):
-            groups.append(Group(token.spelling))
-        elif merged := spellings.merge(last.spelling, token.spelling):
-            last.spelling = merged
-        elif last.spelling.placeholder and not last.after:
+        elif not last.alias or _has_id(last.after):
+            groups.append(Group(token.alias))
+        elif merged := aliases.merge(last.alias, token.alias):
+            last.alias = merged
+        elif last.alias.placeholder and not last.after:
             last.after.append(Token(Kind.WORD, token.text))  # an endpoint named after a backend
         else:
-            groups.append(Group(token.spelling))
+            groups.append(Group(token.alias))
     leading, *named = groups
     if len(named) > 1 and not _has_id(named[-1].after):
-        earlier, final = named[-2].spelling, named[-1].spelling
+        earlier, final = named[-2].alias, named[-1].alias
         if _has_id(leading.after):  # each id comes before its backend
-            return [Group(b.spelling, a.after) for a, b in zip(groups, named, strict=False)]
-        if earlier and final and spellings.merge(earlier, final):  # `seedream <id> on runpod`
+            return [Group(b.alias, a.after) for a, b in zip(groups, named, strict=False)]
+        if earlier and final and aliases.merge(earlier, final):  # `seedream <id> on runpod`
             named[-2].after += named.pop().after
     if named:
         named[0].before = leading.after
@@ -170,41 +165,41 @@ def _has_id(tokens: list[Token]) -> bool:
     return any(token.is_id or (token.word and not token.is_plain) for token in tokens)
 
 
-def jobs_in(group: Group, spellings: Spellings, ending: str | None = None) -> list[Candidates]:
+def jobs_in(group: Group, aliases: Spellings, ending: str | None = None) -> list[Candidates]:
     """The group's jobs, in the order given. `ending` completes a correction; None offers none."""
-    spelling, tokens = group.spelling, group.tokens
+    alias, tokens = group.alias, group.tokens
     linked = {token.text: token.key for token in tokens if token.key}
     endpoint = option(tokens, "endpoint")
-    if spelling and spelling.placeholder and not endpoint and (found := _endpoint(group)):
+    if alias and alias.placeholder and not endpoint and (found := _endpoint(group)):
         endpoint, tokens = found.text, [token for token in tokens if token is not found]
         model, _, last_part = endpoint.rpartition("/")
         if model and is_uuid(last_part):
             endpoint, tokens = model, [Token(Kind.WORD, last_part), *tokens]
-    _check_words(spelling, endpoint, tokens, spellings)
-    if not spelling:
-        _check_backend_is_not_missing(tokens, spellings)
-    command = form_of(spelling, echo(endpoint), "{}") if spelling else "{}"
+    _check_words(alias, endpoint, tokens, aliases)
+    if not alias:
+        _check_backend_is_not_missing(tokens, aliases)
+    command = form_of(alias, echo(endpoint), "{}") if alias else "{}"
     chosen = job_ids(tokens, "" if ending is None else command + ending)
     _check_whole(chosen)
     ids = list(dict.fromkeys(token.text for token in chosen))
     unlinked = [job_id for job_id in ids if job_id not in linked]
-    jobs = [linked_job(key, spellings) for key in linked.values()]
-    if not spelling:
-        jobs += unnamed_jobs(unlinked, endpoint, first_link(tokens), spellings)
+    jobs = [linked_job(key, aliases) for key in linked.values()]
+    if not alias:
+        jobs += unnamed_jobs(unlinked, endpoint, first_link(tokens), aliases)
     elif unlinked or not linked:
-        if linked and spelling.placeholder:
+        if linked and alias.placeholder:
             endpoint = endpoint or next(iter(linked.values())).endpoint
-        if spelling.placeholder and endpoint and not ids:
+        if alias.placeholder and endpoint and not ids:
             raise Mistake(
-                f"The job id is missing: {spelling.word} takes an endpoint, "
+                f"The job id is missing: {alias.word} takes an endpoint, "
                 f'here "{echo(endpoint)}", and then the id.',
-                example=form_of(spelling, echo(endpoint)),
-                hint=f"If that is the job id, put the endpoint first: {form_of(spelling)}",
+                example=form_of(alias, echo(endpoint)),
+                hint=f"If that is the job id, put the endpoint first: {form_of(alias)}",
                 field="job_ids",
             )
-        jobs += named_jobs(spelling, endpoint, unlinked, spellings)
-    if spelling and spelling.streams and any(j.keys[0].backend != spelling.backend for j in jobs):
-        raise Mistake("That job's backend has no stream to read.", example=form_of(spelling))
+        jobs += named_jobs(alias, endpoint, unlinked, aliases)
+    if alias and alias.streams and any(j.keys[0].backend != alias.backend for j in jobs):
+        raise Mistake("That job's backend has no stream to read.", example=form_of(alias))
     order = {job_id: place for place, job_id in enumerate(ids)}
     return sorted(jobs, key=lambda job: order.get(job.id, len(order)))
 
@@ -240,7 +235,7 @@ def _with_whole_label(tokens: list[Token]) -> list[Token]:
     if at is None or not _has_id(tokens):
         return tokens
     before, rest = tokens[:at], tokens[at + 1 :]
-    if before and before[-1].spelling and before[-1].spelling.placeholder:
+    if before and before[-1].alias and before[-1].alias.placeholder:
         return tokens  # the endpoint comes next
     has_id = any(token.is_id for token in tokens)
     words = [*takewhile(lambda t: t.is_plain or (has_id and t.word and not t.is_id), rest)]
@@ -252,24 +247,24 @@ def _with_whole_label(tokens: list[Token]) -> list[Token]:
     return [*before, replace(tokens[at], text=label), *rest[len(words) :]]
 
 
-def _check_paste(typed: list[Token], tokens: list[Token], spellings: Spellings) -> None:
+def _check_paste(typed: list[Token], tokens: list[Token], aliases: Spellings) -> None:
     """Say what is wrong with a pasted link, key or reply that gives no job."""
     kinds = {token.kind for token in typed}
     is_explained = Kind.ID in kinds or (Kind.JOB in kinds and any(map(_is_curl, typed)))
     if (link := first_link(tokens)) and not is_explained:
         raise unknown_link(link)
     if Kind.KEY in kinds and not _has_id(tokens):
-        raise bad_id(HIDDEN, spellings.form())
+        raise bad_id(HIDDEN, aliases.form())
     if Kind.REPLY in kinds and not _has_id(tokens):
         raise Mistake(
             "There is no job id in that JSON.",
-            example=spellings.form(),
+            example=aliases.form(),
             hint="Paste the reply that came when the job was submitted.",
         )
 
 
 def _check_words(
-    spelling: Spelling | None, endpoint: str, tokens: list[Token], spellings: Spellings
+    alias: BackendAlias | None, endpoint: str, tokens: list[Token], aliases: Spellings
 ) -> None:
     """Catch a misplaced command or a misspelt option."""
     words = [token for token in tokens if token.word and not token.is_filler]
@@ -282,22 +277,22 @@ def _check_words(
     if guess := nearest(name, OPTIONS):
         raise Mistake(
             f'There is no option called "{echo(name)}". Did you mean "{guess}"?',
-            example=f'{form_of(spelling, echo(endpoint)) if spelling else "<id>"} {guess}="…"',
+            example=f'{form_of(alias, echo(endpoint)) if alias else "<id>"} {guess}="…"',
         )
 
 
-def _check_backend_is_not_missing(tokens: list[Token], spellings: Spellings) -> None:
+def _check_backend_is_not_missing(tokens: list[Token], aliases: Spellings) -> None:
     """Refuse a text that names no backend, unless it can be read as ids alone."""
     words = [token for token in tokens if token.word and not token.is_filler]
-    known = [*(spelling.word for spelling in spellings.all), *COMMANDS, "watch"]
+    known = [*(alias.word for alias in aliases.all), *COMMANDS, "watch"]
     for token in words[:2]:
         if guess := nearest(token.text, known):
-            spelling, corrected = spellings.named(guess), retyped(tokens, token, guess)
-            noun = "backend" if spelling else "command"
+            alias, corrected = aliases.named(guess), retyped(tokens, token, guess)
+            noun = "backend" if alias else "command"
             raise Mistake(
                 f'There is no {noun} called "{echo(token.text)}". Did you mean this?',
-                example=form_of(spelling) if spelling and corrected == guess else corrected,
-                hint=spellings.hint() if spelling else _HELP_HINT,
+                example=form_of(alias) if alias and corrected == guess else corrected,
+                hint=aliases.note_webhook() if alias else _HELP_HINT,
             )
     ids = [echo(token.text) for token in tokens if _has_id([token])]
     plain = [token for token in words if token.is_plain]
@@ -305,18 +300,18 @@ def _check_backend_is_not_missing(tokens: list[Token], spellings: Spellings) -> 
     if plain and (plain[0] is tokens[0] or (len(plain) == 1 and is_certain)):
         raise Mistake(
             f'There is no backend or command called "{echo(plain[0].text)}".',
-            example=spellings.form(ids[0] if is_certain else "<id>"),
-            hint=f"{spellings.hint()} {_HELP_HINT}",
+            example=aliases.form(ids[0] if is_certain else "<id>"),
+            hint=f"{aliases.note_webhook()} {_HELP_HINT}",
         )
     if not ids or (plain and not is_certain):
         raise Mistake(
-            "There is no job id or command in that.", example=spellings.form(), hint=_HELP_HINT
+            "There is no job id or command in that.", example=aliases.form(), hint=_HELP_HINT
         )
-    takers = [each for each in spellings.on if each.placeholder and not each.streams]
+    takers = [each for each in aliases.on if each.placeholder and not each.streams]
     if takers and len(ids) == len(words) == 2 and is_uuid(ids[1]) and not words[0].is_id:
         likely = min(takers, key=lambda each: ("/" in each.placeholder) != ("/" in ids[0]))
         raise Mistake(
             "That looks like an endpoint and a job id, but the backend is missing.",
             example=form_of(likely, *ids),
-            hint=spellings.hint(),
+            hint=aliases.note_webhook(),
         )

@@ -5,9 +5,9 @@ import re
 from jobbot.commands.cleaning import HIDDEN, echo
 from jobbot.commands.resolving import Spellings
 from jobbot.commands.tokens import Kind, Token, option, unwrap
-from jobbot.commands.vocabulary import fold, nearest
 from jobbot.core.commands import ListJobs
 from jobbot.core.errors import Mistake
+from jobbot.core.names import nearest, normalize
 from jobbot.core.snapshot import State
 from jobbot.core.text import one_line
 
@@ -35,12 +35,12 @@ _STATES = {
 _GLUE = ("my", "jobs", "and", "or", "please")
 
 
-def list_jobs(tokens: list[Token], spellings: Spellings) -> ListJobs:
+def list_jobs(tokens: list[Token], aliases: Spellings) -> ListJobs:
     """Split the words into states and a search. In quotes, a state's word is searched for."""
     states = {state for token in tokens if token.name == "state" for state in _named(token.text)}
     words = [token for token in tokens if token.raw and not token.name]
     searched: list[Token] = []
-    narrowed = [_place(option(tokens, name), spellings) for name in ("backend", "endpoint")]
+    narrowed = [_place(option(tokens, name), aliases) for name in ("backend", "endpoint")]
     index, stuck = 0, False
     while index < len(words):
         token, pair = words[index], words[index : index + 2]
@@ -54,8 +54,8 @@ def list_jobs(tokens: list[Token], spellings: Spellings) -> ListJobs:
             states |= _STATES[token.word]
         elif token.word == "stuck":
             stuck = True
-        elif not searched and token.word and spellings.named(token.text):
-            narrowed.append(_place(token.text, spellings))
+        elif not searched and token.word and aliases.named(token.text):
+            narrowed.append(_place(token.text, aliases))
         elif searched or (token.word not in _GLUE and token.kind is not Kind.NOISE):
             searched.append(token)
         index += 1
@@ -66,10 +66,10 @@ def list_jobs(tokens: list[Token], spellings: Spellings) -> ListJobs:
     return ListJobs(frozenset(states), search, stuck)
 
 
-def _place(word: str, spellings: Spellings) -> str:
+def _place(word: str, aliases: Spellings) -> str:
     """A backend's word as it stands in a job's key, where `nano_banana` is an endpoint's id."""
-    spelling = spellings.named(word)
-    return (spelling.endpoint or spelling.backend) if spelling and not spelling.streams else word
+    alias = aliases.named(word)
+    return (alias.endpoint or alias.backend) if alias and not alias.streams else word
 
 
 def _as_typed(tokens: list[Token]) -> str:
@@ -82,11 +82,11 @@ def _as_typed(tokens: list[Token]) -> str:
 def _named(typed: str) -> set[State]:
     states: set[State] = set()
     for word in re.split("[,|]", typed):
-        if fold(word) not in _STATES:
+        if normalize(word) not in _STATES:
             raise Mistake(
                 f'There is no state called "{echo(word)}".',
                 example=f"list {nearest(word, _STATES) or 'failed'}",
                 hint="States: active, queued, running, succeeded, failed, cancelled, lost.",
             )
-        states |= _STATES[fold(word)]
+        states |= _STATES[normalize(word)]
     return states

@@ -11,9 +11,10 @@ from itertools import takewhile
 from jobbot.commands.jobs import Group, by_backend, jobs_in
 from jobbot.commands.resolving import Spellings, watch_of
 from jobbot.commands.tokens import Kind, Token, mark_backends, meaningful, tokenize
-from jobbot.commands.vocabulary import NOUNS, UUID, fold, is_uuid
+from jobbot.commands.vocabulary import NOUNS, UUID, is_uuid
 from jobbot.core.commands import Catalog, WatchJobs
 from jobbot.core.errors import Mistake
+from jobbot.core.names import normalize
 
 _UUID_WITHIN = re.compile(rf"(?<![a-z0-9]){UUID.pattern}(?![a-z0-9]|\.[a-z])", re.IGNORECASE)
 _OTHER_KIND_OF_ID = re.compile(r"\b(trace|span|user|worker|session|correlation|commit|sha)( ?id)?$")
@@ -23,46 +24,41 @@ _QUANTITY = re.compile(r"v?[0-9]{1,4}(?:[-.:x][0-9]{1,4}){0,2}[a-z%]{0,3}")
 
 def find_jobs(text: str, catalog: Catalog) -> WatchJobs:
     """Watch every job that the message names, without streaming, since that drains a stream."""
-    spellings = Spellings(catalog)
-    tokens = mark_backends(list(_tokens(text, spellings)), spellings)
-    groups = filter(None, (_as_command(each, spellings) for each in by_backend(tokens, spellings)))
-    if jobs := [job for group in groups for job in jobs_in(group, spellings)]:
+    aliases = Spellings(catalog)
+    tokens = mark_backends(list(_tokens(text, aliases)), aliases)
+    groups = filter(None, (_as_command(each, aliases) for each in by_backend(tokens, aliases)))
+    if jobs := [job for group in groups for job in jobs_in(group, aliases)]:
         return watch_of(jobs)
     raise Mistake(
-        "There is no job id in that message.", example=spellings.form(), hint=spellings.hint()
+        "There is no job id in that message.", example=aliases.form(), hint=aliases.note_webhook()
     )
 
 
-def _tokens(text: str, spellings: Spellings) -> Iterator[Token]:
-    for outer in meaningful(tokenize(text, spellings)):
+def _tokens(text: str, aliases: Spellings) -> Iterator[Token]:
+    for outer in meaningful(tokenize(text, aliases)):
         # A log line in JSON may name its job in a sentence.
-        for token in tokenize(outer.text, spellings) if outer.kind is Kind.REPLY else [outer]:
+        for token in tokenize(outer.text, aliases) if outer.kind is Kind.REPLY else [outer]:
             # Unlike in a command, `backend=` may name something that we do not know.
             yield Token(Kind.WORD, token.text) if token.name == "backend" else token
 
 
-def _as_command(group: Group, spellings: Spellings) -> Group | None:
+def _as_command(group: Group, aliases: Spellings) -> Group | None:
     """The group with only its ids, links and endpoint. None if it has no id."""
-    spelling, endpoint = group.spelling, _endpoint(group)
+    alias, endpoint = group.alias, _endpoint(group)
     if not (ids := [token for token in _ids(group, endpoint) if token.text != endpoint]):
         return None
     # A backend with public endpoints can be asked about an id that came with none.
-    public = {each.backend for each in spellings.on if each.endpoint}
-    if (
-        spelling
-        and spelling.placeholder
-        and not endpoint
-        and (spelling.streams or spelling.backend in public)
-    ):
-        spelling = None  # look for the ids as bare ones; "stream" is also just a word
+    public = {each.backend for each in aliases.on if each.endpoint}
+    if alias and alias.placeholder and not endpoint and (alias.streams or alias.backend in public):
+        alias = None  # look for the ids as bare ones; "stream" is also just a word
     links = [token for token in group.tokens if token.kind is Kind.LINK]
     tokens = [Token(Kind.OPTION, endpoint, name="endpoint"), *ids, *links]
-    return Group(spelling and replace(spelling, streams=False), tokens)
+    return Group(alias and replace(alias, streams=False), tokens)
 
 
 def _endpoint(group: Group) -> str:
     """The endpoint that the message states, or the word between a backend and its id."""
-    if group.spelling and not group.spelling.placeholder:
+    if group.alias and not group.alias.placeholder:
         return ""
     previous = ""
     for token in group.tokens:
@@ -73,7 +69,7 @@ def _endpoint(group: Group) -> str:
             return token.text
         previous = token.word
     first, second, *_ = [*group.after, *[Token(Kind.NOISE, "")] * 2]
-    is_named = group.spelling and _could_be_endpoint(first) and (second.is_id or not first.is_plain)
+    is_named = group.alias and _could_be_endpoint(first) and (second.is_id or not first.is_plain)
     return first.text if is_named else ""
 
 
@@ -85,7 +81,7 @@ def _could_be_endpoint(token: Token) -> bool:
 
 def _ids(group: Group, endpoint: str) -> Iterator[Token]:
     """Certain ids wherever they are, and short ones right after a backend or a word like "job"."""
-    tokens, leads = group.tokens, {*NOUNS, fold(endpoint)} if endpoint else NOUNS
+    tokens, leads = group.tokens, {*NOUNS, normalize(endpoint)} if endpoint else NOUNS
     for at, token in enumerate(tokens):
         before = [each.word for each in tokens[max(at - 2, 0) : at]]
         name = token.word.partition("=")[0] if "=" in token.word else " ".join(before)
@@ -97,7 +93,7 @@ def _ids(group: Group, endpoint: str) -> Iterator[Token]:
             yield from (Token(Kind.ID, uuid) for uuid in uuids)
         elif token.is_id:
             yield replace(token, kind=Kind.ID)
-        elif (group.spelling and at == len(group.before)) or (before and before[-1] in leads):
+        elif (group.alias and at == len(group.before)) or (before and before[-1] in leads):
             run = [t for t in takewhile(_is_listed, tokens[at : at + 999]) if not t.is_filler]
             if not all(_QUANTITY.fullmatch(each.text) for each in run):
                 yield from run

@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass, field
 
 from jobbot.commands.cleaning import DOUBLE_QUOTES, HIDDEN, SINGLE_QUOTES, undo_autocorrect
-from jobbot.commands.vocabulary import JOB_ID_NAMES, fold
+from jobbot.commands.vocabulary import JOB_ID_NAMES
+from jobbot.core.names import normalize
 
 OPENING = (
     rf"\{{\s*(?:\\?[{DOUBLE_QUOTES}{SINGLE_QUOTES}]|[A-Za-z_]{{1,30}}: )"
@@ -85,7 +86,7 @@ def read_reply(text: str, start: int) -> PastedReply:
                 return PastedReply(ids, values, piece.end())
             stack[-1].add(ids)
         elif not inner.is_list:
-            inner.name = fold(last) if value in ":=" else ""
+            inner.name = normalize(last) if value in ":=" else ""
     while len(stack) > 1:
         ids = stack.pop().ids()
         stack[-1].add(ids)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from urllib.parse import urlsplit, urlunsplit
 
 from jobbot.commands.cleaning import HIDDEN, echo, hide_keys, undo_autocorrect, visible
-from jobbot.commands.vocabulary import fold, nearest
-from jobbot.core.commands import MOST_JOBS, Candidates, Catalog, Spelling, WatchJobs
+from jobbot.core.commands import MOST_JOBS, BackendAlias, Candidates, Catalog, WatchJobs
 from jobbot.core.errors import Mistake
+from jobbot.core.names import nearest, normalize
 from jobbot.core.snapshot import JobKey
 from jobbot.core.text import one_line
 
@@ -25,59 +25,57 @@ class Spellings:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self.all = tuple(catalog.spellings)
+        self.all = tuple(catalog.aliases)
         self.on = tuple(filter(self.is_on, self.all))
-        self._exact = {spelling.word.lower(): spelling for spelling in self.all}
-        self._folded = {fold(spelling.word): spelling for spelling in reversed(self.all)}
+        self._exact = {alias.word.lower(): alias for alias in self.all}
+        self._folded = {normalize(alias.word): alias for alias in reversed(self.all)}
         self._by_endpoint = {
-            spelling.endpoint: replace(spelling, fallback="")
-            for spelling in self.all
-            if spelling.endpoint
+            alias.endpoint: replace(alias, fallback="") for alias in self.all if alias.endpoint
         }
 
-    def named(self, word: str) -> Spelling | None:
+    def named(self, word: str) -> BackendAlias | None:
         # Exact forms first, since two spellings may differ only by an underscore.
         lower = word.lower()
         return (
             self._exact.get(lower)
             or self._exact.get(lower.replace("-", "_").replace(" ", "_"))
-            or self._folded.get(fold(word))
+            or self._folded.get(normalize(word))
             or self._by_endpoint.get(lower)
             or self._exact.get(site[1] if (site := _SITE.fullmatch(lower)) else "")
         )
 
-    def require(self, word: str) -> Spelling:
-        if spelling := self.named(word):
-            return spelling
+    def require(self, word: str) -> BackendAlias:
+        if alias := self.named(word):
+            return alias
         guess = nearest(word, self._exact)
         raise Mistake(
             f'There is no backend called "{echo(word)}".'
             + (f' Did you mean "{guess}"?' if guess else ""),
-            hint=self.hint(),
+            hint=self.note_webhook(),
             field="backend",
         )
 
-    def is_on(self, spelling: Spelling) -> bool:
-        return self.catalog.missing_variable(spelling.backend) is None
+    def is_on(self, alias: BackendAlias) -> bool:
+        return self.catalog.missing_variable(alias.backend) is None
 
-    def with_fallback(self, spelling: Spelling) -> list[Spelling]:
-        fallback = self._exact.get(spelling.fallback.lower())
-        return [spelling, fallback] if fallback else [spelling]
+    def with_fallback(self, alias: BackendAlias) -> list[BackendAlias]:
+        fallback = self._exact.get(alias.fallback.lower())
+        return [alias, fallback] if fallback else [alias]
 
-    def usable(self, spelling: Spelling) -> list[Spelling]:
+    def usable(self, alias: BackendAlias) -> list[BackendAlias]:
         """Whichever of it and its fallback are on, best first. A Mistake if neither is."""
-        choices = self.with_fallback(spelling)
+        choices = self.with_fallback(alias)
         if on := [choice for choice in choices if self.is_on(choice)]:
             return on
         missing = (self.catalog.missing_variable(choice.backend) or "" for choice in choices)
         raise Mistake(
-            f"{spelling.word} is off here, because {' or '.join(dict.fromkeys(missing))} "
+            f"{alias.word} is off here, because {' or '.join(dict.fromkeys(missing))} "
             "has to be set first.",
             hint="Whoever runs jobbot can set that and restart it.",
             field="backend",
         )
 
-    def merge(self, first: Spelling, second: Spelling) -> Spelling | None:
+    def merge(self, first: BackendAlias, second: BackendAlias) -> BackendAlias | None:
         """The one thing that two names mean together, as `stream seedream` does, or None."""
         for vendor, product in ((first, second), (second, first)):
             for choice in self.with_fallback(product):
@@ -89,8 +87,8 @@ class Spellings:
                     return replace(choice, streams=vendor.streams, fallback="")
         return None
 
-    def hint(self) -> str:
-        words = sorted(spelling.word for spelling in self.on)
+    def note_webhook(self) -> str:
+        words = sorted(alias.word for alias in self.on)
         return f"Backends here: {', '.join(words)}." if words else "No backend is on here."
 
     def form(self, job_id: str = "<id>") -> str:
@@ -98,19 +96,19 @@ class Spellings:
         return form_of((self.on or self.all)[0], job_id=job_id) if self.all else ""
 
 
-def form_of(spelling: Spelling, endpoint: str = "", job_id: str = "<id>") -> str:
-    endpoint = (endpoint or spelling.placeholder) if spelling.placeholder else ""
-    return " ".join(filter(None, [spelling.word, endpoint, job_id]))
+def form_of(alias: BackendAlias, endpoint: str = "", job_id: str = "<id>") -> str:
+    endpoint = (endpoint or alias.placeholder) if alias.placeholder else ""
+    return " ".join(filter(None, [alias.word, endpoint, job_id]))
 
 
 def resolve(
     word: str, endpoint: str, job_ids: Sequence[str], catalog: Catalog, label: str = ""
 ) -> WatchJobs:
     """Build a watch from separate fields, as the API gets them. Ids are taken exactly as given."""
-    spellings = Spellings(catalog)
-    spelling = spellings.require(word.strip())
-    jobs = named_jobs(spelling, endpoint, job_ids, spellings)
-    return watch_of(jobs, label, streaming=spelling.streams)
+    aliases = Spellings(catalog)
+    alias = aliases.require(word.strip())
+    jobs = named_jobs(alias, endpoint, job_ids, aliases)
+    return watch_of(jobs, label, streaming=alias.streams)
 
 
 def watch_of(jobs: Iterable[Candidates], label: str = "", *, streaming: bool = False) -> WatchJobs:
@@ -131,18 +129,18 @@ def watch_of(jobs: Iterable[Candidates], label: str = "", *, streaming: bool = F
 
 
 def named_jobs(
-    spelling: Spelling, endpoint: str, job_ids: Sequence[str], spellings: Spellings
+    alias: BackendAlias, endpoint: str, job_ids: Sequence[str], aliases: Spellings
 ) -> list[Candidates]:
-    choices = spellings.usable(spelling)
+    choices = aliases.usable(alias)
     job_ids = list(dict.fromkeys(job_ids))
-    if spelling.placeholder and not endpoint:
+    if alias.placeholder and not endpoint:
         raise Mistake(
-            f"The endpoint is missing: {spelling.word} needs one before the job id.",
-            example=form_of(spelling, job_id=_example_id(job_ids, spellings)),
+            f"The endpoint is missing: {alias.word} needs one before the job id.",
+            example=form_of(alias, job_id=_example_id(job_ids, aliases)),
             field="endpoint",
         )
-    endpoint = checked_endpoint(spelling, endpoint, spellings)
-    example = form_of(spelling, endpoint)
+    endpoint = checked_endpoint(alias, endpoint, aliases)
+    example = form_of(alias, endpoint)
     if not job_ids:
         raise Mistake("The job id is missing.", example=example, field="job_ids")
     check_count(len(job_ids))
@@ -151,57 +149,57 @@ def named_jobs(
     ]
     jobs = []
     for job_id in job_ids:
-        if not (keys := _keys(places, job_id, spellings.catalog)):
+        if not (keys := _keys(places, job_id, aliases.catalog)):
             raise bad_id(job_id, example)
         jobs.append(Candidates(keys))
     return jobs
 
 
 def unnamed_jobs(
-    job_ids: Sequence[str], endpoint: str, url: str, spellings: Spellings
+    job_ids: Sequence[str], endpoint: str, url: str, aliases: Spellings
 ) -> list[Candidates]:
     """Give each id a key on every backend that could have it, since none was named.
 
     An endpoint narrows the choice, and so does the URL that the job was submitted to.
     """
     check_count(len(job_ids))
-    if url and job_ids and (spelling := _submitted_to(url, job_ids[0], spellings)):
-        return named_jobs(spelling, "", job_ids, spellings)
-    guessable = [each for each in spellings.on if each.guessable and not each.streams]
+    if url and job_ids and (alias := _submitted_to(url, job_ids[0], aliases)):
+        return named_jobs(alias, "", job_ids, aliases)
+    guessable = [each for each in aliases.on if each.guessable and not each.streams]
     takers = guessable if endpoint and not _holds_key(endpoint) else []
     at_endpoint = [(each.backend, endpoint) for each in takers if each.placeholder]
     anywhere = [(each.backend, each.endpoint) for each in guessable if not each.placeholder]
     jobs = []
     for job_id in job_ids:
-        if keys := _keys(at_endpoint, job_id, spellings.catalog):
+        if keys := _keys(at_endpoint, job_id, aliases.catalog):
             jobs.append(Candidates(keys, named=len(keys) == 1))
-        elif keys := _keys(anywhere, job_id, spellings.catalog):
+        elif keys := _keys(anywhere, job_id, aliases.catalog):
             jobs.append(Candidates(keys, named=False))
-        elif could_be_id(job_id, spellings):
+        elif could_be_id(job_id, aliases):
             raise Mistake(
                 "No backend here can find that job by its id alone.",
-                example=spellings.form(echo(job_id)),
-                hint=spellings.hint(),
+                example=aliases.form(echo(job_id)),
+                hint=aliases.note_webhook(),
             )
         else:
-            raise bad_id(job_id, spellings.form())
+            raise bad_id(job_id, aliases.form())
     return jobs
 
 
-def _submitted_to(url: str, job_id: str, spellings: Spellings) -> Spelling | None:
+def _submitted_to(url: str, job_id: str, aliases: Spellings) -> BackendAlias | None:
     """The backend and endpoint that a `curl` line's URL belongs to."""
     collection = url.partition("?")[0].rstrip("/")
     for path in collection, f"{collection}/requests", f"{collection.rpartition('/')[0]}/status":
-        key = key_in_link(f"{path}/{job_id}", spellings.catalog)
+        key = key_in_link(f"{path}/{job_id}", aliases.catalog)
         if key and key.id == job_id:
-            return Spelling(key.backend, key.backend, summary="", endpoint=key.endpoint)
-    named = map(spellings.named, _host_of(url).split("."))
-    return next((spelling for spelling in named if spelling and not spelling.placeholder), None)
+            return BackendAlias(key.backend, key.backend, summary="", endpoint=key.endpoint)
+    named = map(aliases.named, _host_of(url).split("."))
+    return next((alias for alias in named if alias and not alias.placeholder), None)
 
 
-def linked_job(key: JobKey, spellings: Spellings) -> Candidates:
+def linked_job(key: JobKey, aliases: Spellings) -> Candidates:
     """The job that a URL names. Its backend must be on: a fallback would not have it."""
-    spellings.usable(Spelling(key.backend, key.backend, summary=""))
+    aliases.usable(BackendAlias(key.backend, key.backend, summary=""))
     return Candidates((key,))
 
 
@@ -232,34 +230,34 @@ def unknown_link(url: str) -> Mistake:
     )
 
 
-def could_be_id(job_id: str, spellings: Spellings) -> bool:
+def could_be_id(job_id: str, aliases: Spellings) -> bool:
     """Whether any backend, on or off, has ids like this."""
-    places = [(each.backend, each.endpoint) for each in spellings.all]
+    places = [(each.backend, each.endpoint) for each in aliases.all]
     # A placeholder without its brackets has the form of an endpoint.
-    places += [(each.backend, each.placeholder.strip("<>")) for each in spellings.all]
-    return bool(_keys(places, job_id, spellings.catalog))
+    places += [(each.backend, each.placeholder.strip("<>")) for each in aliases.all]
+    return bool(_keys(places, job_id, aliases.catalog))
 
 
-def checked_endpoint(spelling: Spelling, endpoint: str, spellings: Spellings) -> str:
+def checked_endpoint(alias: BackendAlias, endpoint: str, aliases: Spellings) -> str:
     """The endpoint in the form that job keys hold it."""
-    if not endpoint or endpoint == spelling.endpoint:
-        return spelling.endpoint
-    if not spelling.placeholder:
-        fixed = f"always means the endpoint {spelling.endpoint}" if spelling.endpoint else ""
+    if not endpoint or endpoint == alias.endpoint:
+        return alias.endpoint
+    if not alias.placeholder:
+        fixed = f"always means the endpoint {alias.endpoint}" if alias.endpoint else ""
         raise Mistake(
-            f"{spelling.word} {fixed or 'has no endpoints'}.",
+            f"{alias.word} {fixed or 'has no endpoints'}.",
             hint="Leave the endpoint out.",
             field="endpoint",
         )
     if not _holds_key(endpoint):
         try:
-            return spellings.catalog.key(spelling.backend, endpoint, _SAMPLE_ID).endpoint
+            return aliases.catalog.key(alias.backend, endpoint, _SAMPLE_ID).endpoint
         except Mistake as mistake:
             if mistake.field == "job_ids":  # only the sample was at fault
                 return endpoint
     raise Mistake(
-        f'"{echo(endpoint)}" is not a valid endpoint id for {spelling.word}.',
-        example=form_of(spelling),
+        f'"{echo(endpoint)}" is not a valid endpoint id for {alias.word}.',
+        example=form_of(alias),
         field="endpoint",
     )
 
@@ -308,5 +306,5 @@ def _holds_key(part: str) -> bool:
     return len(part) > _LONGEST_PART or HIDDEN in hide_keys(part)
 
 
-def _example_id(job_ids: Sequence[str], spellings: Spellings) -> str:
-    return echo(job_ids[0]) if job_ids and could_be_id(job_ids[0], spellings) else "<id>"
+def _example_id(job_ids: Sequence[str], aliases: Spellings) -> str:
+    return echo(job_ids[0]) if job_ids and could_be_id(job_ids[0], aliases) else "<id>"

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from jobbot.commands.cleaning import echo, undo_autocorrect
 from jobbot.commands.resolving import Spellings, key_in_link
-from jobbot.commands.vocabulary import JOB_ID_NAMES, fold, is_filler, is_long_id, is_plain_word
+from jobbot.commands.vocabulary import JOB_ID_NAMES, is_filler, is_long_id, is_plain_word
 from jobbot.core.errors import Mistake
+from jobbot.core.names import normalize
 
 _ID_HEADINGS = (JOB_ID_NAMES, ("id", "requestid"), ("job", "task", "prediction"))  # best first
 _SHORT_ID = re.compile(r"(?=.*[0-9])\w[-\w.+…]*(?<![.])")
@@ -25,7 +26,7 @@ class Row:
     endpoint: str = ""
 
 
-def read_table(text: str, spellings: Spellings) -> list[Row | str] | None:
+def read_table(text: str, aliases: Spellings) -> list[Row | str] | None:
     """Read each row's job, keeping as text any line around the table. None if it is no table.
 
     Raises Mistake when more than one column could hold the ids.
@@ -34,15 +35,15 @@ def read_table(text: str, spellings: Spellings) -> list[Row | str] | None:
     for rows in readings:
         for at, row in enumerate(rows[:5]):  # a title may stand above the headings
             if _id_headings(row):
-                above = [" ".join(each) for each in rows[:at] if not _is_note(each, spellings)]
-                return [*above, *_under_headings(row, rows[at + 1 :], spellings)]
+                above = [" ".join(each) for each in rows[:at] if not _is_note(each, aliases)]
+                return [*above, *_under_headings(row, rows[at + 1 :], aliases)]
     for rows in readings:
-        if ids := _without_headings(rows, spellings):
+        if ids := _without_headings(rows, aliases):
             return [*map(Row, ids)]
     # One row, or columns parted by single spaces, may be a list of ids. Ask, but never choose.
     lines = text.strip().splitlines()
     if len(lines) > 1 or "\t" in text:
-        _without_headings([line.split() for line in lines], spellings)
+        _without_headings([line.split() for line in lines], aliases)
     return None
 
 
@@ -58,10 +59,10 @@ def _readings(text: str) -> Iterator[list[Cells]]:
                 yield rows
 
 
-def _is_note(row: Cells, spellings: Spellings) -> bool:
+def _is_note(row: Cells, aliases: Spellings) -> bool:
     """Whether a row outside the table names no job: a title, a total or Excel's `sep=`."""
     words = " ".join(row).split()
-    names_job = any(is_long_id(word) or spellings.named(word) for word in words)
+    names_job = any(is_long_id(word) or aliases.named(word) for word in words)
     return is_plain_word(words[0].rstrip(":=")) and not is_filler(words[0]) and not names_job
 
 
@@ -70,23 +71,21 @@ def _id_headings(row: Cells) -> list[int]:
     if sum(map(bool, row)) < 2 or any(cell[:1].isdecimal() or is_long_id(cell) for cell in row):
         return []
     for names in _ID_HEADINGS:
-        if found := [at for at, cell in enumerate(row) if fold(cell) in names]:
+        if found := [at for at, cell in enumerate(row) if normalize(cell) in names]:
             return found
     return []
 
 
-def _under_headings(
-    headings: Cells, rows: list[Cells], spellings: Spellings
-) -> Iterator[Row | str]:
-    column, *rivals = _id_headings(headings)
+def _under_headings(headings: Cells, rows: list[Cells], aliases: Spellings) -> Iterator[Row | str]:
+    column, *matches = _id_headings(headings)
     rows = [row for row in rows if row != headings]
-    names = [fold(heading) for heading in headings]
+    names = [normalize(heading) for heading in headings]
     cells = [row[column] for row in rows if len(row) > column and row[column]]
     if names[column] not in JOB_ID_NAMES and not any(map(is_long_id, cells)):
         # A column called only "id" may number the rows.
-        rivals += [at for row in rows for at, c in enumerate(row[: len(names)]) if is_long_id(c)]
-    if rivals:
-        raise _which_column(headings[column], headings[rivals[0]])
+        matches += [at for row in rows for at, c in enumerate(row[: len(names)]) if is_long_id(c)]
+    if matches:
+        raise _which_column(headings[column], headings[matches[0]])
     odd = [cell for cell in cells if is_plain_word(cell) or len(cell.split()) > 1]
     if odd and (len(odd) < len(cells) or not all(map(is_plain_word, odd))):
         raise Mistake(
@@ -95,7 +94,7 @@ def _under_headings(
         )
     for row in rows:
         if len(row) <= column:
-            yield "" if _is_note(row, spellings) else " ".join(row)
+            yield "" if _is_note(row, aliases) else " ".join(row)
         elif column and len(row) != len(headings) and not is_long_id(row[column]):
             raise Mistake(
                 f'The row with "{echo(row[column])}" does not line up with the headings.',
@@ -107,16 +106,16 @@ def _under_headings(
             yield Row(row[column], named.get("backend", ""), endpoint)
 
 
-def _without_headings(rows: list[Cells], spellings: Spellings) -> Cells:
+def _without_headings(rows: list[Cells], aliases: Spellings) -> Cells:
     """The only column that looks like ids. Empty if the rows are better read as words."""
     if len(set(map(len, rows))) != 1:
         return []
-    if any(spellings.named(cell) or cell.startswith(("[", "{")) for row in rows for cell in row):
+    if any(aliases.named(cell) or cell.startswith(("[", "{")) for row in rows for cell in row):
         return []
 
     def is_certain(cell: str) -> bool:
         url = cell.strip("<>").partition("|")[0]
-        return is_long_id(cell) or ("://" in url and bool(key_in_link(url, spellings.catalog)))
+        return is_long_id(cell) or ("://" in url and bool(key_in_link(url, aliases.catalog)))
 
     def is_possible(cell: str) -> bool:
         return is_certain(cell) or (len(cell) < 64 and bool(_SHORT_ID.fullmatch(cell)))

@@ -25,14 +25,14 @@ from jobbot.commands.vocabulary import (
     NOUNS,
     PREAMBLE,
     UUID,
-    fold,
     is_filler,
     is_long_id,
     is_plain_word,
     is_uuid,
 )
-from jobbot.core.commands import MOST_JOBS, Spelling
+from jobbot.core.commands import MOST_JOBS, BackendAlias
 from jobbot.core.errors import Mistake
+from jobbot.core.names import normalize
 from jobbot.core.snapshot import JobKey
 
 LONGEST_COMMAND = 150_000  # 500 status URLs, each of which Slack may send twice as <url|url>
@@ -65,14 +65,14 @@ class Token:
     name: str = ""  # an option's
     key: JobKey | None = None  # a JOB's
     url: str = ""  # a JOB's, fit to quote back
-    spelling: Spelling | None = None  # a BACKEND's
+    alias: BackendAlias | None = None  # a BACKEND's
     end: int = 0  # where it ends in the text
     quote: str = ""  # the double quote or backtick that it lies within
 
     @property
     def word(self) -> str:
         """A WORD's folded text, for comparing with the words of the grammar."""
-        return (fold(self.text) or self.text) if self.kind is Kind.WORD else ""
+        return (normalize(self.text) or self.text) if self.kind is Kind.WORD else ""
 
     @property
     def is_id(self) -> bool:
@@ -130,7 +130,7 @@ _BULLETED_UUID = re.compile(rf"(?:[0-9]{{1,3}}[.)]|[-_+]*)({UUID.pattern})[-_]*"
 _ALTERS_PATH = re.compile(r"[/\\]|^\.\.$")
 
 
-def tokenize(text: str, spellings: Spellings) -> list[Token]:
+def tokenize(text: str, aliases: Spellings) -> list[Token]:
     """Cut text into tokens, none of which holds a pasted key. Of a table, only its jobs remain."""
     if len(text) > LONGEST_COMMAND:
         raise Mistake(
@@ -140,7 +140,7 @@ def tokenize(text: str, spellings: Spellings) -> list[Token]:
     text = decode_entities(text)
     for pattern, plainer in _REWRITES:
         text = pattern.sub(plainer, text)
-    tokens = list(islice(_scan_with_table(hide_keys(visible(text)), spellings), _MOST_WORDS + 1))
+    tokens = list(islice(_scan_with_table(hide_keys(visible(text)), aliases), _MOST_WORDS + 1))
     if len(tokens) > _MOST_WORDS:
         raise Mistake(
             f"That is too long: the limit is {_MOST_WORDS:,} words, and {MOST_JOBS} job ids."
@@ -148,19 +148,19 @@ def tokenize(text: str, spellings: Spellings) -> list[Token]:
     return tokens
 
 
-def mark_backends(tokens: list[Token], spellings: Spellings) -> list[Token]:
+def mark_backends(tokens: list[Token], aliases: Spellings) -> list[Token]:
     """Replace each backend's name, of one word or several, with one BACKEND token."""
     marked, index = [], 0
     while index < len(tokens):
         found, length = tokens[index], 1
         if found.name == "backend":
-            found = replace(found, kind=Kind.BACKEND, spelling=spellings.require(found.text))
+            found = replace(found, kind=Kind.BACKEND, alias=aliases.require(found.text))
         following = tokens[index : index + _MOST_WORDS_IN_NAME]
         words = [*takewhile(lambda each: each.kind is Kind.WORD and len(each.text) < 65, following)]
         for count, last in enumerate(words, 1):
             name = " ".join(word.text for word in words[:count])
-            if spelling := spellings.named(name):
-                found, length = Token(Kind.BACKEND, name, spelling=spelling, end=last.end), count
+            if alias := aliases.named(name):
+                found, length = Token(Kind.BACKEND, name, alias=alias, end=last.end), count
         marked.append(found)
         index += length
     return marked
@@ -202,30 +202,30 @@ def retyped(tokens: list[Token], wrong: Token, right: str) -> str:
     return " ".join(words) + (" …" if len(tokens) > _MOST_WORDS_RETYPED else "")
 
 
-def _scan_with_table(text: str, spellings: Spellings) -> Iterator[Token]:
+def _scan_with_table(text: str, aliases: Spellings) -> Iterator[Token]:
     if not re.search("[\t\n]", text) or text.count("\n") > _MOST_WORDS:
-        yield from _scan(text, spellings)
+        yield from _scan(text, aliases)
         return
-    start = _where_a_table_would_start(text, spellings)
+    start = _where_a_table_would_start(text, aliases)
     end = label.start() if (label := _LABEL_AT_END.search(text, start)) else len(text)
-    table = read_table(text[start:end].strip(" ").replace("```", ""), spellings)
+    table = read_table(text[start:end].strip(" ").replace("```", ""), aliases)
     for part in [text[:start], *table, text[end:]] if table else [text]:
-        yield from _row_tokens(part, spellings) if isinstance(part, Row) else _scan(part, spellings)
+        yield from _row_tokens(part, aliases) if isinstance(part, Row) else _scan(part, aliases)
 
 
-def _where_a_table_would_start(text: str, spellings: Spellings) -> int:
+def _where_a_table_would_start(text: str, aliases: Spellings) -> int:
     """The position after a command's own words, which share a line with a table's first cell."""
-    first = islice(_scan(text, spellings), _MOST_WORDS_BEFORE_TABLE)
+    first = islice(_scan(text, aliases), _MOST_WORDS_BEFORE_TABLE)
     spaced = takewhile(lambda token: text[token.end : token.end + 1] in " \n", first)
     end, wants_endpoint = 0, False
-    for token in mark_backends([each for each in spaced if each.name != "backend"], spellings):
+    for token in mark_backends([each for each in spaced if each.name != "backend"], aliases):
         is_opening = token.kind is Kind.MENTION or token.word in _OPENING_WORDS
         if token.is_filler and not is_opening:
             continue
-        if token.spelling or token.name or is_opening:
+        if token.alias or token.name or is_opening:
             end = token.end
-            if token.spelling or token.name == "endpoint":
-                wants_endpoint = bool(token.spelling and token.spelling.placeholder)
+            if token.alias or token.name == "endpoint":
+                wants_endpoint = bool(token.alias and token.alias.placeholder)
         elif wants_endpoint and token.word and not is_uuid(token.text):
             end, wants_endpoint = token.end, False
         elif token.kind is not Kind.NOISE:
@@ -233,29 +233,29 @@ def _where_a_table_would_start(text: str, spellings: Spellings) -> int:
     return end
 
 
-def _row_tokens(row: Row, spellings: Spellings) -> Iterator[Token]:
-    yield from _place_tokens(row.backend, row.endpoint, spellings)
+def _row_tokens(row: Row, aliases: Spellings) -> Iterator[Token]:
+    yield from _place_tokens(row.backend, row.endpoint, aliases)
     if "://" in row.id:
-        yield from _scan(row.id, spellings)
+        yield from _scan(row.id, aliases)
     else:
         yield Token(Kind.ID, row.id, row.id)
 
 
-def _place_tokens(backend: str, endpoint: str, spellings: Spellings) -> Iterator[Token]:
+def _place_tokens(backend: str, endpoint: str, aliases: Spellings) -> Iterator[Token]:
     """Tokens for the backend and endpoint that a row or reply gives beside its id."""
-    if spellings.named(backend):
+    if aliases.named(backend):
         yield Token(Kind.WORD, backend)
     if endpoint:
         yield Token(Kind.OPTION, endpoint, name="endpoint")
 
 
-def _scan(text: str, spellings: Spellings) -> Iterator[Token]:
+def _scan(text: str, aliases: Spellings) -> Iterator[Token]:
     position, quote, last_number = 0, "", 0
     while match := _TOKEN.search(text, position):
         position, raw = match.end(), match[0]
         tokens = [Token(Kind.NOISE, "", raw)]
         if match["word"]:
-            tokens = list(_word_tokens(match["word"], raw, quote, spellings))
+            tokens = list(_word_tokens(match["word"], raw, quote, aliases))
         elif number := match["number"]:
             starts_line = text[max(match.start() - 1, 0) : match.start()] in "\n"
             if starts_line or int(number) == last_number + 1:  # it numbers a list
@@ -268,30 +268,30 @@ def _scan(text: str, spellings: Spellings) -> Iterator[Token]:
             tokens = [_option_token(match, within_quotes=bool(quote))]
         elif match["reply"]:
             reply = replies.read_reply(text, match.start())
-            position, tokens = reply.end, list(_reply_tokens(reply, spellings))
+            position, tokens = reply.end, list(_reply_tokens(reply, aliases))
         elif match["mention"]:
             tokens = [Token(Kind.MENTION, raw, raw)]
         elif url := match["link"] or match["url"]:
-            tokens = [_link_token(url, match["caption"] or "", spellings)]
+            tokens = [_link_token(url, match["caption"] or "", aliases)]
         yield from (replace(token, end=position) for token in tokens)
 
 
-def _word_tokens(typed: str, raw: str, quote: str, spellings: Spellings) -> Iterator[Token]:
+def _word_tokens(typed: str, raw: str, quote: str, aliases: Spellings) -> Iterator[Token]:
     word = unwrap(undo_autocorrect(typed))
     name, *rest = re.split("[:=]", word, maxsplit=1)
-    if rest and (spellings.named(name) or fold(name) in (*COMMANDS, "watch")):  # `seedream:<id>`
+    if rest and (aliases.named(name) or normalize(name) in (*COMMANDS, "watch")):  # `seedream:<id>`
         yield Token(Kind.WORD, name, name)
         word = rest[0]
     if HIDDEN in word:
         yield Token(Kind.KEY, HIDDEN)
-    elif rest and fold(name) in NOUNS:
+    elif rest and normalize(name) in NOUNS:
         yield Token(Kind.ID, unwrap(rest[0]), raw) if rest[0] else Token(Kind.WORD, name, raw)
     elif listed := _BULLETED_UUID.fullmatch(word):
         yield Token(Kind.WORD, listed[1], raw, quote=quote)
     elif word.startswith("@"):
         yield Token(Kind.MENTION, word, raw)
-    elif re.match(r"[^/]*\.[^/]*/", word) and key_in_link(word, spellings.catalog):
-        yield _link_token(word, "", spellings)  # an address bar leaves out the scheme
+    elif re.match(r"[^/]*\.[^/]*/", word) and key_in_link(word, aliases.catalog):
+        yield _link_token(word, "", aliases)  # an address bar leaves out the scheme
     elif any(map(str.isalnum, word)) or _ALTERS_PATH.search(word or typed):
         yield Token(Kind.WORD, word or typed, raw, quote=quote)
     else:
@@ -310,29 +310,29 @@ def _option_token(match: re.Match[str], within_quotes: bool) -> Token:
     return Token(Kind.OPTION, value, raw, name)
 
 
-def _link_token(typed: str, caption: str, spellings: Spellings) -> Token:
+def _link_token(typed: str, caption: str, aliases: Spellings) -> Token:
     url = unwrap(typed)
-    if key := key_in_link(url, spellings.catalog):
+    if key := key_in_link(url, aliases.catalog):
         raw = key.id + typed.partition(key.id)[2].partition("?")[0]
         path = url.partition("?")[0]  # a query may hold a secret
         return Token(Kind.JOB, key.id, raw, key=key, url=path if key.id in path else "<link>")
     # An id copied from a web page brings its link along, and Slack makes a link of `fal.ai`.
     shown = unwrap(undo_autocorrect(caption).strip("` "))
-    is_name = re.fullmatch(r"[-\w]+", shown) or spellings.named(shown)
+    is_name = re.fullmatch(r"[-\w]+", shown) or aliases.named(shown)
     if (is_name and url.endswith(f"/{shown}")) or is_long_id(shown):
         return Token(Kind.WORD, shown, caption)
     return Token(Kind.LINK, url, url.partition("?")[0])
 
 
-def _reply_tokens(reply: replies.PastedReply, spellings: Spellings) -> Iterator[Token]:
+def _reply_tokens(reply: replies.PastedReply, aliases: Spellings) -> Iterator[Token]:
     fields = dict(reply.values)
     if not reply.ids:
         yield Token(Kind.REPLY, "\n".join(value for _, value in reply.values))
-    elif spellings.named(backend := fields.get("backend", "")):
+    elif aliases.named(backend := fields.get("backend", "")):
         endpoint = fields.get("endpoint") or fields.get("endpointid", "")
-        yield from _place_tokens(backend, endpoint, spellings)
+        yield from _place_tokens(backend, endpoint, aliases)
     urls = (value.strip("<>").partition("|")[0] for _, value in reply.values)
-    links = (_link_token(url, "", spellings) for url in urls if url.startswith("http"))
+    links = (_link_token(url, "", aliases) for url in urls if url.startswith("http"))
     linked = {link.text: link for link in links if link.key}
     for job_id in reply.ids:
         if HIDDEN in job_id:

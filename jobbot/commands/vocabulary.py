@@ -1,8 +1,8 @@
 """Tells ids from ordinary words, and suggests the word that a typo was meant to be."""
 
 import re
-from collections.abc import Iterable
-from difflib import get_close_matches
+
+from jobbot.core.names import normalize
 
 UUID = re.compile(
     r"(?:sync-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-[a-z][0-9]{1,3}(?![a-z0-9]))?",
@@ -40,17 +40,11 @@ _LETTERS = r"[^\W\d_]{1,15}"
 _TIMESTAMP = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.+Z-]+)?|[0-9]{2}:[0-9]{2}(?::[0-9.]+)?"
 _PLAIN_WORD = re.compile(rf"{_LETTERS}(?:[-_'’.]{_LETTERS}){{0,3}}|{_TIMESTAMP}")
 _LONG_ID = re.compile(r"(?=.*[A-Za-z0-9]{12})[-\w]{16,200}", re.ASCII)
-_IGNORED_IN_NAMES = str.maketrans("", "", "-_ '’")
-
-
-def fold(word: str) -> str:
-    """Give `Nano-Banana`, `nano_banana` and `nanobanana` one form, for comparing names."""
-    return word.lower().translate(_IGNORED_IN_NAMES)
 
 
 def is_filler(word: str) -> bool:
     """Whether it is never an id: a common word, or a shell flag such as `--wait`."""
-    return fold(word) in _FILLER or bool(re.fullmatch("-[A-Za-z]|--[a-z-]{2,20}", word))
+    return normalize(word) in _FILLER or bool(re.fullmatch("-[A-Za-z]|--[a-z-]{2,20}", word))
 
 
 def is_plain_word(word: str) -> bool:
@@ -65,11 +59,3 @@ def is_long_id(word: str) -> bool:
 
 def is_uuid(word: str) -> bool:
     return bool(UUID.fullmatch(word))
-
-
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that this one is likely a typo of."""
-    if len(word) > 40:
-        return None
-    matches = get_close_matches(word.lower(), list(known), n=1, cutoff=0.72)
-    return matches[0] if matches else None

@@ -7,8 +7,8 @@ from jobbot.core.commands import Event, Filter
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
 
-ROLL_PAGE = 40
-MOST_ROLL_PAGES = 25
+JOBS_PER_PAGE = 40
+MOST_LIST_PAGES = 25
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Alert:
 
 
 @dataclass(frozen=True)
-class Roll:
+class JobList:
     """A reply that names the jobs which its parent only counts."""
 
     page: int
@@ -86,4 +86,4 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
-News = Alert | Roll | Outage | HeldBack | Summary
+News = Alert | JobList | Outage | HeldBack | Summary

@@ -19,7 +19,7 @@ class Page:
     more: bool
 
 
-class Parting(Enum):
+class UnwatchOutcome(Enum):
     STOPPED = auto()
     LEFT = auto()  # others still follow it
     DROPPED_JOB = auto()  # the rest of the batch goes on
@@ -28,4 +28,4 @@ class Parting(Enum):
 @dataclass(frozen=True)
 class Unwatched:
     watch: Watch
-    how: Parting
+    how: UnwatchOutcome

@@ -11,11 +11,11 @@ PATIENCE = 4.0  # seconds for which a slow backend may still claim a bare id
 def narrow(candidates: Sequence[Job], *, wait_for_all: bool) -> Sequence[Job]:
     """The candidates that remain. Several that are all `found` mean real doubt."""
     found = [job for job in candidates if job.found]
-    silent = [job for job in candidates if not (job.found or job.missing or job.trouble)]
+    silent = [job for job in candidates if not (job.found or job.missing or job.poll_error)]
     return candidates if not found or (wait_for_all and silent) else found
 
 
-def stand_in(candidates: Sequence[Job]) -> Job:
+def representative(candidates: Sequence[Job]) -> Job:
     """The candidate that speaks for the id. It has ended only if they all have."""
     unseen = [job for job in candidates if job.state is State.UNSEEN]
-    return next((job for job in unseen if job.trouble), (unseen or candidates)[0])
+    return next((job for job in unseen if job.poll_error), (unseen or candidates)[0])

@@ -12,7 +12,7 @@ MOST_JOBS = 500
 
 
 @dataclass(frozen=True)
-class Spelling:
+class BackendAlias:
     """A word that names a backend, and perhaps one of its endpoints."""
 
     word: str
@@ -29,7 +29,7 @@ class Catalog(Protocol):
     """What the parser needs to know about backends."""
 
     @property
-    def spellings(self) -> Sequence[Spelling]:
+    def aliases(self) -> Sequence[BackendAlias]:
         """Every spelling, whether its backend is on or off."""
 
     def missing_variable(self, backend: str) -> str | None:

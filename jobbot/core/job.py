@@ -17,7 +17,7 @@ class Missing:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class PollError:
     """We cannot tell how the job is."""
 
     reason: str
@@ -25,11 +25,11 @@ class Trouble:
     unreadable: bool = False  # the backend does answer, with more than we will read
 
 
-Sighting = Snapshot | Missing | Trouble
+Observation = Snapshot | Missing | PollError
 
 
 @dataclass(frozen=True)
-class Order:
+class ActionRequest:
     """A person's wish to cancel or retry, which the poller carries out."""
 
     action: Action
@@ -59,24 +59,24 @@ class Job:
     changed_at: float | None = None
     started_at: float | None = None  # known only if we saw it leave the queue
     ended_at: float | None = None
-    ran_watched: bool = False  # we saw it before it ended
+    seen_unfinished: bool = False  # we saw it before it ended
 
     missing: Missing | None = None
-    trouble: Trouble | None = None
+    poll_error: PollError | None = None
     wait_reason: str = ""
     usual_run: float | None = None
     stuck: bool = False
     stream: Stream = field(default_factory=Stream)
 
     rechecking: bool = False  # it had ended, but may since have been retried elsewhere
-    hinted_at: float | None = None  # by a webhook
-    order: Order | None = None
-    obeyed: Order | None = None
-    echo: tuple[State, str] | None = None  # how the attempt that we retried had ended
+    webhook_at: float | None = None  # by a webhook
+    pending_action: ActionRequest | None = None
+    accepted_action: ActionRequest | None = None
+    previous_failure: tuple[State, str] | None = None  # how the attempt that we retried had ended
 
     # What its watches need of it.
     watched: bool = True
-    attended: bool = False  # one of them has a thread
+    has_thread: bool = False  # one of them has a thread
     streaming: bool = False
     public: bool = False
 
@@ -89,11 +89,15 @@ class Job:
     @property
     def settled(self) -> bool:
         """It has ended, and nothing under way could undo that."""
-        return self.state.ended and not self.rechecking and self.order is None
+        return self.state.ended and not self.rechecking and self.pending_action is None
 
     @property
     def polled(self) -> bool:
-        return not self.settled if self.state.ended else self.watched or self.order is not None
+        return (
+            not self.settled
+            if self.state.ended
+            else self.watched or self.pending_action is not None
+        )
 
     @property
     def draining(self) -> bool:
@@ -108,7 +112,7 @@ class Job:
         """Seconds from submission to end: by the backend's account, or else as far as we saw."""
         if self.snapshot.ran_for is not None:
             return self.snapshot.ran_for + (self.snapshot.queued_for or 0)
-        if self.ran_watched and self.ended_at is not None and not self.state.lost:
+        if self.seen_unfinished and self.ended_at is not None and not self.state.lost:
             return max(self.ended_at - self.created_at, 0)
         return None
 
@@ -119,7 +123,7 @@ class Job:
         return (self.started_at or self.created_at) + self.usual_run
 
     def allows(self, action: Action) -> bool:
-        if self.order is not None:
+        if self.pending_action is not None:
             return False
         if action is Action.RETRY:
             return self.state.failure

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import Action
-from jobbot.core.job import Job, Missing, Sighting, Trouble
-from jobbot.core.run_times import Outlook
+from jobbot.core.job import Job, Missing, Observation, PollError
+from jobbot.core.run_times import Expectations
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
 WATCH_LIMIT = 7 * DAY  # the longest that RunPod lets a job live
@@ -20,56 +20,58 @@ def asked_for(key: JobKey, known: Job | None, user: str, now: float) -> Job:
     job = replace(known, asked_at=now, watched=True, owner=known.owner or user)
     job = replace(job, created_at=job.created_at or now)  # a rebuilt job may not know it
     if job.state.lost:
-        return replace(job, state=job.snapshot.state, ended_at=None, missing=None, trouble=None)
+        return replace(job, state=job.snapshot.state, ended_at=None, missing=None, poll_error=None)
     return replace(job, rechecking=job.state.ended)
 
 
-def observe(job: Job, seen: Sighting, outlook: Outlook, now: float) -> Job:
+def observe(job: Job, seen: Observation, expectations: Expectations, now: float) -> Job:
     if job.state.ended:
         if not (isinstance(seen, Snapshot) and _was_retried(job, seen)):
             return _confirmed(job, seen)
         job = _next_attempt(job, now)
 
     # An answer that we could not read still shows that the job was there.
-    unread = job.trouble if job.trouble and job.trouble.unreadable else None
+    unread = job.poll_error if job.poll_error and job.poll_error.unreadable else None
     match seen:
         case Snapshot() if _is_echo(job, seen, now):
             return job
         case Snapshot():
-            job = _advanced(job, seen, outlook, now)
+            job = _advanced(job, seen, expectations, now)
         case Missing(final=True, while_away=False) if _took_a_cancel(job):
             # Some backends cancel a waiting job by forgetting it.
-            job = _advanced(job, Snapshot(state=State.CANCELLED), outlook, now)
+            job = _advanced(job, Snapshot(state=State.CANCELLED), expectations, now)
         case Missing(final=True):
             state = State.EXPIRED if job.found or unread else State.NOT_FOUND
-            job = replace(job, state=state, ended_at=now, missing=seen, trouble=unread)
+            job = replace(job, state=state, ended_at=now, missing=seen, poll_error=unread)
         case Missing():
-            job = replace(job, missing=seen, trouble=unread)
-        case Trouble():
-            job = replace(job, trouble=seen)
+            job = replace(job, missing=seen, poll_error=unread)
+        case PollError():
+            job = replace(job, poll_error=seen)
 
     if not job.state.ended and now >= job.asked_at + WATCH_LIMIT:
         return replace(job, state=State.ABANDONED, ended_at=now)
     return job
 
 
-def next_look(job: Job, outlook: Outlook, now: float) -> float:
+def next_look(job: Job, expectations: Expectations, now: float) -> float:
     """When `observe` could decide otherwise, though the backend's answer stays the same."""
     moments = [job.asked_at + WATCH_LIMIT, now + HEARTBEAT]
-    if job.changed_at is not None and not (job.stuck or job.trouble or job.missing):
-        moments.append(job.changed_at + outlook.stuck_after)
+    if job.changed_at is not None and not (job.stuck or job.poll_error or job.missing):
+        moments.append(job.changed_at + expectations.stuck_after)
     if job.expected_end is not None and job.expected_end > now:
         moments.append(job.expected_end)
     return min(moments)
 
 
-def obeyed(job: Job, now: float) -> Job:
+def action_accepted(job: Job, now: float) -> Job:
     """The backend has taken the job's order."""
-    order = job.order
+    order = job.pending_action
     if order is not None and order.action is Action.RETRY and job.state.ended:
-        queued = _advanced(_next_attempt(job, now), Snapshot(state=State.QUEUED), Outlook(), now)
-        job = replace(queued, echo=(job.state, job.snapshot.error))
-    return replace(job, order=None, obeyed=order)
+        queued = _advanced(
+            _next_attempt(job, now), Snapshot(state=State.QUEUED), Expectations(), now
+        )
+        job = replace(queued, previous_failure=(job.state, job.snapshot.error))
+    return replace(job, pending_action=None, accepted_action=order)
 
 
 def is_news(before: Job, after: Job) -> bool:
@@ -84,21 +86,23 @@ def gist(snapshot: Snapshot) -> tuple[State, float | None, str]:
 
 
 def _took_a_cancel(job: Job) -> bool:
-    return job.obeyed is not None and job.obeyed.action is Action.CANCEL
+    return job.accepted_action is not None and job.accepted_action.action is Action.CANCEL
 
 
 def _was_retried(job: Job, seen: Snapshot) -> bool:
     """No backend retries a success, so any other word on one is stale."""
-    is_in_question = job.rechecking or job.order is not None
+    is_in_question = job.rechecking or job.pending_action is not None
     return is_in_question and job.state not in (State.SUCCEEDED, seen.state)
 
 
 def _is_echo(job: Job, seen: Snapshot, now: float) -> bool:
     """Just after a retry, the backend may still answer with the failure before it."""
-    return job.echo == (seen.state, seen.error) and 0 <= now - job.created_at < ECHO_LASTS
+    return (
+        job.previous_failure == (seen.state, seen.error) and 0 <= now - job.created_at < ECHO_LASTS
+    )
 
 
-def _confirmed(job: Job, seen: Sighting) -> Job:
+def _confirmed(job: Job, seen: Observation) -> Job:
     """An ending stands even if the backend has since forgotten it, or cannot be reached."""
     again = seen if isinstance(seen, Snapshot) and seen.state is job.state else None
     if job.rechecking and again and (again.outputs or again.text):
@@ -113,15 +117,15 @@ def _next_attempt(job: Job, now: float) -> Job:
         asked_at=now,
         attempt=job.attempt + 1,
         owner=job.owner,
-        obeyed=job.order,  # a retry whose reply was lost is known by its effect
-        attended=job.attended,
+        accepted_action=job.pending_action,  # a retry whose reply was lost is known by its effect
+        has_thread=job.has_thread,
         streaming=job.streaming,
         public=job.public,
         original=job.original,
     )
 
 
-def _advanced(job: Job, seen: Snapshot, outlook: Outlook, now: float) -> Job:
+def _advanced(job: Job, seen: Snapshot, expectations: Expectations, now: float) -> Job:
     if job.state is State.RUNNING and seen.state is State.QUEUED:
         seen = job.snapshot  # a stale answer: jobs do not go backwards
     changed = gist(seen) != gist(job.snapshot)
@@ -135,13 +139,13 @@ def _advanced(job: Job, seen: Snapshot, outlook: Outlook, now: float) -> Job:
         changed_at=changed_at,
         started_at=now if starts else job.started_at,
         ended_at=now if seen.state.ended else None,
-        ran_watched=job.ran_watched or not seen.state.ended,
-        echo=job.echo if seen.state is State.QUEUED else None,
+        seen_unfinished=job.seen_unfinished or not seen.state.ended,
+        previous_failure=job.previous_failure if seen.state is State.QUEUED else None,
         missing=None,
-        trouble=None,
+        poll_error=None,
         wait_reason=job.wait_reason if seen.state is State.QUEUED else "",
-        usual_run=outlook.usual_run,
-        stuck=now - changed_at >= outlook.stuck_after,
+        usual_run=expectations.usual_run,
+        stuck=now - changed_at >= expectations.stuck_after,
     )
     overdue = job.expected_end is not None and now >= job.expected_end
     return replace(job, usual_run=None) if overdue else job

@@ -6,10 +6,10 @@ from enum import IntEnum
 from typing import Literal
 
 from jobbot.core.alert import News
-from jobbot.core.job import Job, Order
+from jobbot.core.job import ActionRequest, Job
 from jobbot.core.snapshot import JobKey, Media, Output
 
-MOST_LOOSE = 10
+MOST_SINGLE_FILES = 10
 MOST_SHEETS = 20
 
 
@@ -40,7 +40,7 @@ class Stuck:
 @dataclass(frozen=True)
 class Declined:
     job: JobKey
-    order: Order
+    pending_action: ActionRequest
     reason: str
     kind: Literal["declined"] = "declined"
 
@@ -68,14 +68,14 @@ class Results:
     def bundled(self) -> bool:
         """Its outputs go as contact sheets and ZIPs, not one by one."""
         images = sum(output.media is Media.IMAGE for *_, output in self.outputs)
-        return len(self.jobs) > 1 or max(images, len(self.outputs) - images) > MOST_LOOSE
+        return len(self.jobs) > 1 or max(images, len(self.outputs) - images) > MOST_SINGLE_FILES
 
 
 @dataclass(frozen=True)
-class Doubt:
+class AmbiguousId:
     """The ending of a watch whose bare id belongs to more than one backend."""
 
-    rivals: tuple[JobKey, ...]
+    matches: tuple[JobKey, ...]
     kind: Literal["doubt"] = "doubt"
 
 
@@ -101,7 +101,9 @@ class Fold:
     kind: Literal["fold"] = "fold"
 
 
-Content = Card | Started | StreamText | Stuck | Declined | Results | Doubt | Files | Fold | News
+Content = (
+    Card | Started | StreamText | Stuck | Declined | Results | AmbiguousId | Files | Fold | News
+)
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class Urgency(IntEnum):
 
 
 @dataclass(frozen=True)
-class Want:
+class WantedMessage:
     """The rules' request that a message exist."""
 
     key: str
@@ -133,7 +135,7 @@ class Want:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class CopyProgress:
     """How far the copier has come with one Results. Keys name an output or a bundle."""
 
     files: Mapping[str, SlackFile] = field(default_factory=dict)
@@ -161,7 +163,7 @@ class Message:
     content: Content | Garbled
     watch_id: str
     parent: str
-    delivery: Delivery | None
+    copy_progress: CopyProgress | None
     created_at: float
     wanted: int
     ts: str
@@ -172,7 +174,7 @@ class Message:
     looks: int  # reads of that history which did not find it
     failures: int
     folded_into: str | None  # None if it cannot be, and empty if it has not been
-    plainness: int  # how much we leave out, after Slack has refused richer forms
+    simplification: int  # how much we leave out, after Slack has refused richer forms
 
     # These go by the key, which still tells when the content is garbled.
 
@@ -191,33 +193,43 @@ class Message:
     @property
     def late_pictures(self) -> list[SlackFile]:
         """The pictures that it cannot show, because it was or may have been posted without them."""
-        delivery = self.delivery or Delivery()
-        if self.ts or (self.sending_after and delivery.carried is not None):
-            return [file for file in delivery.pictures if file.id not in (delivery.carried or ())]
-        return [file for file in delivery.pictures if file.id in delivery.late]
+        copy_progress = self.copy_progress or CopyProgress()
+        if self.ts or (self.sending_after and copy_progress.carried is not None):
+            return [
+                file
+                for file in copy_progress.pictures
+                if file.id not in (copy_progress.carried or ())
+            ]
+        return [file for file in copy_progress.pictures if file.id in copy_progress.late]
 
 
-def follow_up(message: Message, delivery: Delivery, channel: str) -> tuple[Delivery, list[Want]]:
+def follow_up(
+    message: Message, copy_progress: CopyProgress, channel: str
+) -> tuple[CopyProgress, list[WantedMessage]]:
     """Replies for the files that the message cannot show, and the delivery that records them.
 
     Late pictures go at once, and other files when all are copied. `channel` is the watch's.
     """
     parent = message.key if channel == message.channel else f"{message.watch_id}:card"
 
-    def replies(what: str, files: list[SlackFile], sent: int) -> list[Want]:
+    def replies(what: str, files: list[SlackFile], sent: int) -> list[WantedMessage]:
         return [
-            Want(
+            WantedMessage(
                 f"{message.key}:{what}:{sent + start}",
                 channel,
-                Files(tuple(files[start : start + MOST_LOOSE])),
+                Files(tuple(files[start : start + MOST_SINGLE_FILES])),
                 message.watch_id,
                 parent,
                 Urgency.CARD,
             )
-            for start in range(0, len(files), MOST_LOOSE)
+            for start in range(0, len(files), MOST_SINGLE_FILES)
         ]
 
-    pictures = [file for file in message.late_pictures if file.id not in delivery.late]
-    others = [file for file in delivery.files.values() if delivery.done and not file.picture]
-    wants = replies("pictures", pictures, len(delivery.late)) + replies("files", others, 0)
-    return replace(delivery, late=(*delivery.late, *(file.id for file in pictures))), wants
+    pictures = [file for file in message.late_pictures if file.id not in copy_progress.late]
+    others = [
+        file for file in copy_progress.files.values() if copy_progress.done and not file.picture
+    ]
+    wants = replies("pictures", pictures, len(copy_progress.late)) + replies("files", others, 0)
+    return replace(
+        copy_progress, late=(*copy_progress.late, *(file.id for file in pictures))
+    ), wants

@@ -35,22 +35,22 @@ def on_beat(now: float, gap: float) -> float:
     return round((now + gap) / beat) * beat
 
 
-def gap(wait: Wait, now: float, timetable: Timetable | None, expect_hint: bool) -> float:
+def gap(wait: Wait, now: float, timetable: Timetable | None, expect_webhook: bool) -> float:
     """Seconds until the next poll of a job that has just been seen not to have ended."""
     age = max(now - wait.heard_at, 0)
     if timetable is None:
         return back_off(age)
 
-    polls = POLLS_PER_FALLBACK if expect_hint else 1
+    polls = POLLS_PER_FALLBACK if expect_webhook else 1
     if wait.started_at is None:
         # It may start at once, but the longer it has queued, the less likely that is.
         learned = max(timetable.gap(0, polls), back_off(age) * polls)
     else:
         learned = timetable.gap(max(now - wait.started_at, 0), polls)
 
-    if wait.is_hinted(now):
+    if wait.had_recent_webhook(now):
         longest = FIRST_GAP  # the webhook has come, and the status has yet to agree
-    elif expect_hint:
+    elif expect_webhook:
         longest = LONGEST_FALLBACK
     else:
         longest = min(FIRST_GAP + age, LONGEST_GAP)

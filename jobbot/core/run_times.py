@@ -27,16 +27,16 @@ class Timing(NamedTuple):
     took: float
     ran_for: float
     waited: float | None = None  # the part of its run that we followed, if we saw it under way
-    hinted: bool = False  # a webhook announced its end
+    had_webhook: bool = False  # a webhook announced its end
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Expectations:
     usual_run: float | None = None
     stuck_after: float = 15 * MINUTE
 
 
-class History:
+class RunTimes:
     def __init__(self, oldest_first: Iterable[Timing] = ()) -> None:
         self._timings = deque[Timing](maxlen=REMEMBERED)
         self._credit = 0
@@ -47,7 +47,7 @@ class History:
         self._learn()
 
     @property
-    def expects_hints(self) -> bool:
+    def expects_webhooks(self) -> bool:
         return self._credit >= CREDIT_TO_TRUST
 
     def add(self, timing: Timing) -> None:
@@ -56,28 +56,28 @@ class History:
 
     def gap(self, wait: Wait, now: float) -> float:
         """Seconds until the next poll of one of this endpoint's jobs."""
-        return pacing.gap(wait, now, self._timetable, self.expects_hints)
+        return pacing.gap(wait, now, self._timetable, self.expects_webhooks)
 
     def _remember(self, timing: Timing) -> None:
         self._timings.append(timing)
         self._undrawn += 1
-        if timing.hinted:
+        if timing.had_webhook:
             self._credit = min(self._credit + 1, MOST_CREDIT)
         elif timing.waited is not None:  # else it ended before any webhook could have helped
             self._credit = max(self._credit - COST_OF_SILENCE, 0)
 
     def _learn(self) -> None:
-        self.outlook = self._look()
+        self.expectations = self._look()
         if len(self._timings) >= ENOUGH and self._undrawn >= REDRAW_SHARE * len(self._timings):
             runs = [job.ran_for if job.waited is None else job.waited for job in self._timings]
             self._timetable, self._undrawn = Timetable(runs, pacing.LONGEST_GAP), 0
 
-    def _look(self) -> Outlook:
+    def _look(self) -> Expectations:
         if len(self._timings) < ENOUGH:
-            return Outlook()
+            return Expectations()
         totals = sorted(timing.took for timing in self._timings)
         p95 = totals[int(0.95 * len(totals))]
-        return Outlook(
+        return Expectations(
             usual_run=median(timing.ran_for for timing in self._timings),
             stuck_after=max(3 * p95, 5 * MINUTE),
         )

@@ -13,7 +13,7 @@ class Wait:
 
     heard_at: float
     started_at: float | None = None  # never much before `heard_at`
-    hinted_at: float | None = None  # when a webhook last named it
+    webhook_at: float | None = None  # when a webhook last named it
     polled_at: float | None = None  # when it was last seen not to have ended
 
     def saw(self, snapshot: Snapshot, now: float) -> None:
@@ -28,14 +28,16 @@ class Wait:
         if self.polled_at is None:
             return None, False
         started_at = self._start(snapshot, now) if self.started_at is None else self.started_at
-        if self.hinted_at is not None and (self.hinted_at > self.polled_at or self.is_hinted(now)):
-            return max(self.hinted_at - started_at, 0), True
+        if self.webhook_at is not None and (
+            self.webhook_at > self.polled_at or self.had_recent_webhook(now)
+        ):
+            return max(self.webhook_at - started_at, 0), True
         claimed = None if snapshot.ran_for is None else started_at + snapshot.ran_for
         ended_at = _between(max(self.polled_at, started_at), now, claimed)
         return max(ended_at - started_at, 0), False
 
-    def is_hinted(self, now: float) -> bool:
-        return self.hinted_at is not None and 0 <= now - self.hinted_at <= HINT_LASTS
+    def had_recent_webhook(self, now: float) -> bool:
+        return self.webhook_at is not None and 0 <= now - self.webhook_at <= HINT_LASTS
 
     def _start(self, snapshot: Snapshot, now: float) -> float:
         claimed = None if snapshot.queued_for is None else self.heard_at + snapshot.queued_for

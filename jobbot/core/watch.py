@@ -43,7 +43,7 @@ class Watch:
     response_url: str = field(default="", repr=False)  # kept only until the card is posted
 
     # Where an id's backend is in doubt.
-    reserves: Mapping[int, JobKey] = field(default_factory=dict)  # to try if the named one fails
+    fallbacks: Mapping[int, JobKey] = field(default_factory=dict)  # to try if the named one fails
     bare: bool = False  # no backend was named, so two may both know the id
 
     round: int = 1
@@ -51,7 +51,7 @@ class Watch:
     tally: Mapping[State, int] = field(default_factory=dict)
     saw_queue: bool = False
     reported: Mapping[int, int] = field(default_factory=dict)  # attempts, as of the last ending
-    gathers_until: float | None = None  # a script may still add jobs
+    accepts_jobs_until: float | None = None  # a script may still add jobs
     ended_at: float | None = None
     stopped: bool = False
     stopped_by: str = ""

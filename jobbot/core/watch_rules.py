@@ -4,15 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from jobbot.core.message import (
+    AmbiguousId,
     Card,
     Content,
-    Doubt,
     Results,
     Started,
     StreamText,
     Stuck,
     Urgency,
-    Want,
+    WantedMessage,
 )
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import Numbered, Watch
@@ -27,11 +27,11 @@ GATHERING = 60.0  # for this long after a script adds a job, another may join
 @dataclass(frozen=True)
 class Verdict:
     watch: Watch
-    wants: list[Want] = field(default_factory=list)
-    review_at: float | None = None  # when time alone may change the verdict
+    wants: list[WantedMessage] = field(default_factory=list)
+    reconcile_at: float | None = None  # when time alone may change the verdict
 
 
-def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdict:
+def reconcile(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdict:
     if _has_new_attempt(watch, jobs):
         watch = replace(watch, round=watch.round + 1, ended_at=None, saw_queue=False)
     if not watch.open:
@@ -42,12 +42,14 @@ def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdic
     mixed = any(job.key.backend != first.key.backend for job in jobs.values())
     watch = replace(watch, first=first.key, tally=dict(tally), mixed=mixed)
     wants = _stream_text(watch, jobs)
-    gathering = watch.gathers_until is not None and 0 < watch.gathers_until - now <= GATHERING + 1
+    gathering = (
+        watch.accepts_jobs_until is not None and 0 < watch.accepts_jobs_until - now <= GATHERING + 1
+    )
 
     if all(job.settled for job in jobs.values()) and not gathering:
         wants.append(_results(watch, jobs, now, final=True, copying=copying))
         attempts = {number: job.attempt for number, job in jobs.items()}
-        watch = replace(watch, ended_at=now, reported=attempts, gathers_until=None)
+        watch = replace(watch, ended_at=now, reported=attempts, accepts_jobs_until=None)
         return Verdict(watch, [card(watch), *wants])
 
     if stuck := tuple(job for job in jobs.values() if job.stuck and not job.state.ended):
@@ -57,25 +59,27 @@ def review(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdic
     if len(jobs) == 1 and State.RUNNING in tally and watch.saw_queue:
         wants.append(reply(watch, "started", Started(first)))
 
-    review_at = watch.gathers_until if gathering else _straggling_from(watch, jobs)
-    if review_at is not None and now >= review_at:
+    reconcile_at = watch.accepts_jobs_until if gathering else _straggling_from(watch, jobs)
+    if reconcile_at is not None and now >= reconcile_at:
         wants.append(_results(watch, jobs, now, final=False, copying=copying))
-        review_at = None
+        reconcile_at = None
     if len(jobs) == 1 and first.expected_end and first.expected_end - now > ESTIMATE_LASTS:
-        review_at = review_at or (now + first.expected_end) / 2  # to refresh the time left
+        reconcile_at = reconcile_at or (now + first.expected_end) / 2  # to refresh the time left
 
-    unheard = not any(job.found or job.missing or job.trouble for job in jobs.values())
+    unheard = not any(job.found or job.missing or job.poll_error for job in jobs.values())
     not_before = watch.created_at + FIRST_POLL_WAIT if unheard else 0
-    return Verdict(watch, [card(watch, not_before), *wants], review_at)
+    return Verdict(watch, [card(watch, not_before), *wants], reconcile_at)
 
 
-def in_doubt(watch: Watch, rivals: tuple[JobKey, ...], now: float) -> Verdict:
+def ambiguous(watch: Watch, matches: tuple[JobKey, ...], now: float) -> Verdict:
     watch = replace(watch, ended_at=now, tally={State.UNSEEN: 1})
-    return Verdict(watch, [card(watch), reply(watch, "ending", Doubt(rivals), Urgency.ENDING)])
+    return Verdict(
+        watch, [card(watch), reply(watch, "ending", AmbiguousId(matches), Urgency.ENDING)]
+    )
 
 
-def card(watch: Watch, not_before: float = 0) -> Want:
-    return Want(
+def card(watch: Watch, not_before: float = 0) -> WantedMessage:
+    return WantedMessage(
         watch.card_key,
         watch.channel,
         Card(),
@@ -86,8 +90,12 @@ def card(watch: Watch, not_before: float = 0) -> Want:
     )
 
 
-def reply(watch: Watch, what: str, content: Content, urgency: Urgency = Urgency.ROUTINE) -> Want:
-    return Want(watch.key_for(what), watch.channel, content, watch.id, watch.card_key, urgency)
+def reply(
+    watch: Watch, what: str, content: Content, urgency: Urgency = Urgency.ROUTINE
+) -> WantedMessage:
+    return WantedMessage(
+        watch.key_for(what), watch.channel, content, watch.id, watch.card_key, urgency
+    )
 
 
 def _has_new_attempt(watch: Watch, jobs: Numbered) -> bool:
@@ -96,7 +104,7 @@ def _has_new_attempt(watch: Watch, jobs: Numbered) -> bool:
     return any(job.attempt > watch.reported.get(n, job.attempt) for n, job in jobs.items())
 
 
-def _stream_text(watch: Watch, jobs: Numbered) -> list[Want]:
+def _stream_text(watch: Watch, jobs: Numbered) -> list[WantedMessage]:
     # At the end it ranks with the ending, so that it keeps its place ahead of it.
     return [
         replace(
@@ -109,7 +117,9 @@ def _stream_text(watch: Watch, jobs: Numbered) -> list[Want]:
     ]
 
 
-def _results(watch: Watch, jobs: Numbered, now: float, *, final: bool, copying: bool) -> Want:
+def _results(
+    watch: Watch, jobs: Numbered, now: float, *, final: bool, copying: bool
+) -> WantedMessage:
     fresh = tuple(
         number
         for number, job in jobs.items()

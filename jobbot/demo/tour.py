@@ -32,14 +32,14 @@ class Visit:
 
 async def play_tour(clock: Clock = time.time) -> bool:
     print(f"Asking the real bot about {len(STOPS)} jobs, on stand-ins for Slack and the backends.")
-    visits = []
+    handler = []
     async with open_world(clock) as world, asyncio.TaskGroup() as group:
         for playing in [group.create_task(_visit(world, name, SAMPLES[name])) for name in STOPS]:
-            visits.append(await playing)
-            print(f"\n{visits[-1].transcript}", flush=True)
-    right = sum(not visit.flaws for visit in visits)
-    print(f"\n{right} of {count(len(visits), 'thread')} ended rightly.")
-    return right == len(visits)
+            handler.append(await playing)
+            print(f"\n{handler[-1].transcript}", flush=True)
+    right = sum(not visit.flaws for visit in handler)
+    print(f"\n{right} of {count(len(handler), 'thread')} ended rightly.")
+    return right == len(handler)
 
 
 async def _visit(world: World, name: str, sample: Sample) -> Visit:

@@ -22,7 +22,8 @@ from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, StreamRead
 from jobbot.net.client import BackendClient
 from jobbot.polling.poll_state import Answer
-from jobbot.runtime.tasks import Bucket, steady_time
+from jobbot.runtime.rate_limit import Bucket
+from jobbot.runtime.tasks import steady_time
 
 T = TypeVar("T")
 

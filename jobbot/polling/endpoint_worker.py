@@ -9,13 +9,13 @@ from functools import partial
 from jobbot.core import pacing
 from jobbot.core.clock import Clock
 from jobbot.core.job import Job
-from jobbot.core.run_times import History
+from jobbot.core.run_times import RunTimes
 from jobbot.core.wait import Wait
 from jobbot.polling.endpoint import Endpoint
-from jobbot.polling.poll_handler import Visits
-from jobbot.polling.poll_state import Followed
+from jobbot.polling.poll_handler import PollHandler
+from jobbot.polling.poll_state import PollState
 from jobbot.polling.schedule import Schedule
-from jobbot.runtime.tasks import Bell, Crew, steady_time
+from jobbot.runtime.tasks import KeyedTasks, Wakeup, steady_time
 from jobbot.store.bad_rows import LONGEST_PUT_OFF
 
 STREAMS_AT_ONCE = 200
@@ -26,20 +26,22 @@ LAST_READ = 6.0
 LONG_ABSENCE = 120.0
 
 
-class Lane:
-    def __init__(self, endpoint: Endpoint, visits: Visits, history: History, clock: Clock) -> None:
-        self._endpoint, self._history, self._clock = endpoint, history, clock
-        self._visits = visits
-        self._jobs: dict[str, Followed] = {}
+class EndpointWorker:
+    def __init__(
+        self, endpoint: Endpoint, handler: PollHandler, run_times: RunTimes, clock: Clock
+    ) -> None:
+        self._endpoint, self._run_times, self._clock = endpoint, run_times, clock
+        self._handler = handler
+        self._jobs: dict[str, PollState] = {}
         self._just_forgotten: set[str] | None = None
         self._schedule = Schedule()
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._serial = itertools.count()
         self._emptied_at = steady_time()
         self._asleep_until = math.inf
-        self._polls = Crew[int](self._wake_if_needed)
+        self._polls = KeyedTasks[int](self._wake_if_needed)
         # Held reads have workers of their own, or a few streams would stall every other job.
-        self._reads = Crew[int](self._wake_if_needed)
+        self._reads = KeyedTasks[int](self._wake_if_needed)
         self._read_slots = asyncio.Semaphore(STREAMS_AT_ONCE)
 
     @property
@@ -60,10 +62,10 @@ class Lane:
                 self._schedule.put(job, steady_time())
         return page
 
-    def nudge(self, stored: Job) -> None:
+    def refresh(self, stored: Job) -> None:
         job = self._jobs.get(stored.key.id)
         if job and job.busy:
-            job.nudge = stored
+            job.refresh = stored
         elif stored.polled:
             job = self._follow(stored)
             job.look_at = 0  # `stored` may be stale by now, and recording reads it afresh
@@ -76,13 +78,13 @@ class Lane:
             try:
                 while True:
                     self._asleep_until = self._dispatch()
-                    await self._bell.wait(self._asleep_until - steady_time())
+                    await self._wakeup.wait(self._asleep_until - steady_time())
             finally:
                 await self._reads.finish(LAST_READ)  # a read that is cut off loses its chunks
 
     def _wake_if_needed(self) -> None:
         if self._schedule.next_due() < self._asleep_until:
-            self._bell.ring()
+            self._wakeup.notify()
 
     def _dispatch(self) -> float:
         """Start every visit that is due and has a worker. Returns when the next can start."""
@@ -99,7 +101,7 @@ class Lane:
                 self._polls.start(next(self._serial), partial(self._poll, batch))
         return math.inf
 
-    def _batch_around(self, first: Followed, now: float) -> list[Followed]:
+    def _batch_around(self, first: PollState, now: float) -> list[PollState]:
         batch = [first]
         while len(batch) < self._endpoint.batch_size:
             if not (job := self._schedule.take(now + BATCH_REACH)):
@@ -109,31 +111,31 @@ class Lane:
             job.busy = True
         return batch
 
-    async def _poll(self, batch: Sequence[Followed]) -> None:
+    async def _poll(self, batch: Sequence[PollState]) -> None:
         try:
-            await self._visits.poll(batch)
+            await self._handler.poll(batch)
         finally:
             for job in batch:
                 self._reschedule(job)
 
-    async def _drain(self, job: Followed) -> None:
+    async def _drain(self, job: PollState) -> None:
         try:
             async with self._read_slots:
-                await self._visits.drain(job)
+                await self._handler.drain(job)
         finally:
             self._reschedule(job)
 
-    def _reschedule(self, job: Followed) -> None:
+    def _reschedule(self, job: PollState) -> None:
         job.busy = False
-        if nudge := job.nudge:
-            job.nudge = None
-            self.nudge(nudge)
+        if refresh := job.refresh:
+            job.refresh = None
+            self.refresh(refresh)
         elif job.released:
             self._forget(job)
         else:
             self._schedule.put(job, self._next_poll(job, steady_time()))
 
-    def _next_poll(self, job: Followed, now: float) -> float:
+    def _next_poll(self, job: PollState, now: float) -> float:
         if job.bugs:
             return now + pacing.after_failures(job.bugs, LONGEST_PUT_OFF)
         if job.failures:
@@ -144,17 +146,17 @@ class Lane:
             return now + min(pacing.after_failures(job.misses), MISSING_GAP)
         if job.draining:
             return now + STREAM_GAP
-        return pacing.on_beat(now, self._history.gap(job.wait, self._clock()))
+        return pacing.on_beat(now, self._run_times.gap(job.wait, self._clock()))
 
-    def _follow(self, stored: Job) -> Followed:
+    def _follow(self, stored: Job) -> PollState:
         away = self._clock() - stored.asked_at > LONG_ABSENCE
         wait = Wait(stored.created_at, stored.started_at)
-        job = self._jobs.setdefault(stored.key.id, Followed(stored.key.id, wait, away=away))
-        job.update(stored, self._history.outlook, self._clock())
-        self._bell.ring()
+        job = self._jobs.setdefault(stored.key.id, PollState(stored.key.id, wait, away=away))
+        job.update(stored, self._run_times.expectations, self._clock())
+        self._wakeup.notify()
         return job
 
-    def _forget(self, job: Followed) -> None:
+    def _forget(self, job: PollState) -> None:
         job.ticket = 0
         del self._jobs[job.id]
         if self._just_forgotten is not None:

@@ -5,8 +5,8 @@ import math
 
 from jobbot.core.clock import MINUTE
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
-from jobbot.core.job import Trouble
-from jobbot.polling.poll_state import Answer, Followed
+from jobbot.core.job import PollError
+from jobbot.polling.poll_state import Answer, PollState
 from jobbot.runtime.tasks import steady_time
 from jobbot.tracker.recorder import Recorder
 
@@ -19,10 +19,10 @@ RELAPSED_AFTER = 2 * MINUTE  # soon after a recovery, so that a flapping backend
 FLAPPING_LASTS = 10 * MINUTE
 
 
-class Lookout:
+class OutageDetector:
     def __init__(self, backend: str, recorder: Recorder) -> None:
         self._backend, self._recorder = backend, recorder
-        self._told: Trouble | None = None
+        self._told: PollError | None = None
         self._in_step = False  # with the store
         self._answered_at = self._flapped_at = -math.inf
         self._first_failure: float | None = None
@@ -31,7 +31,7 @@ class Lookout:
         """Another process has been watching this backend, and may have said something."""
         self._in_step = False
 
-    async def note(self, job: Followed, answer: Answer, asked_at: float) -> None:
+    async def note(self, job: PollState, answer: Answer, asked_at: float) -> None:
         if isinstance(answer, TryLater | NeedsAdmin) and not isinstance(answer, Unreadable):
             await self._note_failure(job, answer)
             return
@@ -44,7 +44,7 @@ class Lookout:
         if self._told or not self._in_step:
             await self._tell(None)
 
-    async def _note_failure(self, job: Followed, fault: TryLater | NeedsAdmin) -> None:
+    async def _note_failure(self, job: PollState, fault: TryLater | NeedsAdmin) -> None:
         is_rate_limit = isinstance(fault, TryLater) and fault.after is not None and fault.unsent
         # A job that went on failing while others were answered has a trouble of its own.
         if is_rate_limit or job.failing_since < self._answered_at:
@@ -56,12 +56,12 @@ class Lookout:
         patience = REFUSED_AFTER if refused else RELAPSED_AFTER if flapping else UNREACHABLE_AFTER
         is_news = self._told is None or refused > self._told.needs_admin
         if is_news and now - self._first_failure >= patience:
-            await self._tell(Trouble(str(fault), refused))
+            await self._tell(PollError(str(fault), refused))
 
-    async def _tell(self, trouble: Trouble | None) -> None:
-        await self._recorder.note_outage(self._backend, trouble)
-        if trouble:
-            log.warning("Cannot poll %s: %s", self._backend, trouble.reason)
+    async def _tell(self, poll_error: PollError | None) -> None:
+        await self._recorder.note_outage(self._backend, poll_error)
+        if poll_error:
+            log.warning("Cannot poll %s: %s", self._backend, poll_error.reason)
         elif self._told:
             log.info("%s answers again", self._backend)
-        self._told, self._in_step = trouble, True
+        self._told, self._in_step = poll_error, True

@@ -8,11 +8,11 @@ from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.commands import Action
 from jobbot.core.errors import GiveUp, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.job import Job
-from jobbot.core.run_times import History, Timing
+from jobbot.core.run_times import RunTimes, Timing
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.polling.endpoint import Endpoint
-from jobbot.polling.outage_detector import Lookout
-from jobbot.polling.poll_state import Answer, Followed
+from jobbot.polling.outage_detector import OutageDetector
+from jobbot.polling.poll_state import Answer, PollState
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import PAUSE_AFTER_FAULT, steady_time
 from jobbot.store.bad_rows import report_failure
@@ -23,28 +23,28 @@ ORDER_LASTS = 10 * MINUTE
 BUGS_TO_START_OVER = 5
 
 
-class Visits:
+class PollHandler:
     def __init__(
         self,
         endpoint: Endpoint,
         recorder: Recorder,
-        lookout: Lookout,
-        history: History,
+        outage_detector: OutageDetector,
+        run_times: RunTimes,
         clock: Clock,
     ) -> None:
         self._endpoint, self._recorder, self._clock = endpoint, recorder, clock
-        self._lookout, self._history = lookout, history
+        self._outage_detector, self._run_times = outage_detector, run_times
 
-    async def poll(self, jobs: Sequence[Followed]) -> None:
+    async def poll(self, jobs: Sequence[PollState]) -> None:
         asked_at = steady_time()
         answers = await self._endpoint.poll([job.id for job in jobs])
         for job, answer in zip(jobs, answers, strict=True):
             await self._contain(job, self._note(job, answer, asked_at))
 
-    async def drain(self, job: Followed) -> None:
+    async def drain(self, job: PollState) -> None:
         await self._contain(job, self._drain(job))
 
-    async def _contain(self, job: Followed, work: Awaitable[None]) -> None:
+    async def _contain(self, job: PollState, work: Awaitable[None]) -> None:
         """An error in the work on one job puts off that job, and not the rest of its batch."""
         try:
             await work
@@ -59,7 +59,7 @@ class Visits:
         else:
             job.bugs = 0
 
-    async def _drain(self, job: Followed) -> None:
+    async def _drain(self, job: PollState) -> None:
         self._adopt(job, await self._recorder.begin_stream_read(self._endpoint.key(job.id)))
         if not job.draining:
             return
@@ -73,23 +73,23 @@ class Visits:
             await self._note(job, read.snapshot, asked_at, streamed=read.text)
 
     async def _note(
-        self, job: Followed, answer: Answer, asked_at: float, streamed: str | None = None
+        self, job: PollState, answer: Answer, asked_at: float, streamed: str | None = None
     ) -> None:
         _count(job, answer, self._clock())
-        seen = job.sighting(answer, self._clock(), asked_at)
+        seen = job.observation(answer, self._clock(), asked_at)
         reason = self._endpoint.wait_reason if self._deserves_a_reason(job, answer) else ""
         if streamed is not None or (seen and job.is_worth_recording(seen, reason, self._clock())):
-            report = Report(seen, self._history.outlook, job.seen_at, reason, streamed)
+            report = Report(seen, self._run_times.expectations, job.seen_at, reason, streamed)
             if isinstance(seen, Snapshot) and seen.state.ended:
-                report = replace(report, lesson=job.wait.ending(seen, self._clock()))
+                report = replace(report, wait_timing=job.wait.ending(seen, self._clock()))
             await self._record(job, report)
-        await self._lookout.note(job, answer, asked_at)
-        if job.order and not job.revivals:
+        await self._outage_detector.note(job, answer, asked_at)
+        if job.pending_action and not job.revivals:
             await self._obey(job, answer)
         elif self._deserves_a_reason(job, answer):
             await self._endpoint.refresh_wait_reason()
 
-    async def _record(self, job: Followed, report: Report) -> None:
+    async def _record(self, job: PollState, report: Report) -> None:
         while True:
             try:
                 stored = await self._recorder.record(self._endpoint.key(job.id), report)
@@ -100,13 +100,13 @@ class Visits:
                 await asyncio.sleep(PAUSE_AFTER_FAULT)  # these chunks exist nowhere else
         if stored and stored.state is State.SUCCEEDED and not job.state.ended and stored.took:
             ran_for = stored.snapshot.ran_for or stored.took
-            self._history.add(Timing(stored.took, ran_for, *report.lesson))
+            self._run_times.add(Timing(stored.took, ran_for, *report.wait_timing))
         self._adopt(job, stored)
 
-    async def _obey(self, job: Followed, answer: Answer) -> None:
+    async def _obey(self, job: PollState, answer: Answer) -> None:
         """Only ever after a poll, which shows whether an earlier try took effect unannounced."""
-        assert job.order
-        key, action = self._endpoint.key(job.id), job.order.action
+        assert job.pending_action
+        key, action = self._endpoint.key(job.id), job.pending_action.action
         try:
             if isinstance(answer, TryLater | NeedsAdmin):
                 raise answer
@@ -118,29 +118,29 @@ class Visits:
                 raise GiveUp("The job had already ended.")
         except TryLater as fault:
             job.failures = job.failures or 1
-            if self._clock() > job.order.at + ORDER_LASTS:
+            if self._clock() > job.pending_action.at + ORDER_LASTS:
                 self._adopt(job, await self._recorder.declined(key, f"No answer: {fault}."))
         except (GiveUp, NeedsAdmin) as refusal:
             self._adopt(job, await self._recorder.declined(key, str(refusal)))
         else:
-            job.nudge = await self._recorder.obeyed(key)
+            job.refresh = await self._recorder.action_accepted(key)
 
-    def _adopt(self, job: Followed, stored: Job | None) -> None:
+    def _adopt(self, job: PollState, stored: Job | None) -> None:
         if stored and stored.polled:
-            job.update(stored, self._history.outlook, self._clock())
+            job.update(stored, self._run_times.expectations, self._clock())
         else:
             job.release()
 
-    def _deserves_a_reason(self, job: Followed, answer: Answer) -> bool:
+    def _deserves_a_reason(self, job: PollState, answer: Answer) -> bool:
         is_queued = isinstance(answer, Snapshot) and answer.state is State.QUEUED
         return (
             is_queued
-            and job.attended
+            and job.has_thread
             and self._clock() - job.wait.heard_at >= WAIT_WORTH_EXPLAINING
         )
 
 
-def _count(job: Followed, answer: Answer, now: float) -> None:
+def _count(job: PollState, answer: Answer, now: float) -> None:
     if not isinstance(answer, Snapshot):
         metrics.POLLS.labels("fault" if answer else "missing").inc()
         return

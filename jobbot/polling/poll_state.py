@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from jobbot.core import job_rules
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
-from jobbot.core.job import Job, Missing, Order, Sighting, Trouble
+from jobbot.core.job import ActionRequest, Job, Missing, Observation, PollError
 from jobbot.core.pacing import is_gone
-from jobbot.core.run_times import Outlook
+from jobbot.core.run_times import Expectations
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
 from jobbot.runtime.tasks import steady_time
@@ -18,19 +18,19 @@ REVIVALS_TO_BE_SURE = 3  # a lagging server may call a job running just after it
 
 
 @dataclass(slots=True, eq=False)
-class Followed:
+class PollState:
     id: str
     wait: Wait
     ticket: int = 0
     busy: bool = False
-    nudge: Job | None = None  # came while busy
+    refresh: Job | None = None  # came while busy
     released: bool = False  # it needs no more polls
 
     # From the stored job.
     state: State = State.UNSEEN
-    attended: bool = False
+    has_thread: bool = False
     draining: bool = False
-    order: Order | None = None
+    pending_action: ActionRequest | None = None
     recorded: int = 0  # a hash of the last sighting
     look_at: float = 0
 
@@ -44,28 +44,28 @@ class Followed:
     revivals: int = 0  # answers in a row, not yet believed, that an ended job is under way
     away: bool = False  # the bot was stopped, and has not seen the job since
 
-    def update(self, job: Job, outlook: Outlook, now: float) -> None:
-        self.released, self.state, self.order = False, job.state, job.order
-        self.attended, self.draining = job.attended, job.draining
+    def update(self, job: Job, expectations: Expectations, now: float) -> None:
+        self.released, self.state, self.pending_action = False, job.state, job.pending_action
+        self.has_thread, self.draining = job.has_thread, job.draining
         if job.created_at != self.wait.heard_at:  # a new attempt
             self.wait = Wait(job.created_at, job.started_at)
-        self.wait.hinted_at = job.hinted_at
-        self.recorded = _digest(job.trouble or job.missing or job.snapshot, job.wait_reason)
-        self.look_at = 0 if job.state.ended else job_rules.next_look(job, outlook, now)
+        self.wait.webhook_at = job.webhook_at
+        self.recorded = _digest(job.poll_error or job.missing or job.snapshot, job.wait_reason)
+        self.look_at = 0 if job.state.ended else job_rules.next_look(job, expectations, now)
 
     def release(self) -> None:
-        self.released, self.draining, self.order = True, False, None
+        self.released, self.draining, self.pending_action = True, False, None
 
-    def sighting(self, answer: Answer, now: float, asked_at: float) -> Sighting | None:
+    def observation(self, answer: Answer, now: float, asked_at: float) -> Observation | None:
         """What the answer amounts to, given those before it. A passing fault amounts to nothing."""
         if isinstance(answer, TryLater | NeedsAdmin):
             self.failing_since = self.failing_since if self.failures else steady_time()
             self.failures += 1
             if isinstance(answer, NeedsAdmin):
-                return Trouble(str(answer), needs_admin=True)
+                return PollError(str(answer), needs_admin=True)
             if isinstance(answer, Unreadable):
-                return Trouble(str(answer), unreadable=True)
-            return Trouble(str(answer)) if self.failures >= FAILURES_WORTH_TELLING else None
+                return PollError(str(answer), unreadable=True)
+            return PollError(str(answer)) if self.failures >= FAILURES_WORTH_TELLING else None
         self.failures = 0
         is_revived = answer is not None and self.state.ended and not answer.state.ended
         self.revivals = (self.revivals + 1) % REVIVALS_TO_BE_SURE if is_revived else 0
@@ -81,15 +81,15 @@ class Followed:
         sure = is_gone(self.misses, self.missing_since, asked_at)
         return Missing(final=sure, while_away=self.away)
 
-    def is_worth_recording(self, seen: Sighting, wait_reason: str, now: float) -> bool:
+    def is_worth_recording(self, seen: Observation, wait_reason: str, now: float) -> bool:
         return now >= self.look_at or _digest(seen, wait_reason) != self.recorded
 
 
-def _digest(seen: Sighting, wait_reason: str) -> int:
+def _digest(seen: Observation, wait_reason: str) -> int:
     match seen:
         case Snapshot():
             return hash((job_rules.gist(seen), wait_reason))
-        case Trouble():
+        case PollError():
             # An outage's changing symptoms are not news.
             return hash((seen.needs_admin, seen.unreadable))
         case Missing():

@@ -11,11 +11,10 @@ from jobbot.core.errors import GiveUp
 from jobbot.core.message import MOST_SHEETS, part_name
 from jobbot.core.snapshot import Media
 from jobbot.core.text import short_id
-from jobbot.results import archives
-from jobbot.results import pictures, sheets
+from jobbot.results import archives, pictures, sheets
 from jobbot.results.fetcher import Fetcher
 from jobbot.results.naming import identify
-from jobbot.results.upload_state import Item, Parcel, Upload
+from jobbot.results.upload_state import Item, Upload, UploadState
 
 ZIP_BYTES = 100 * 2**20  # a ZIP is built in memory
 COLUMNS = (
@@ -35,9 +34,9 @@ class Original:
 
 
 class Bundler:
-    def __init__(self, parcel: Parcel, fetcher: Fetcher, upload: Upload) -> None:
-        self._parcel, self._fetcher, self._upload = parcel, fetcher, upload
-        self._jobs = parcel.results.jobs
+    def __init__(self, state: UploadState, fetcher: Fetcher, upload: Upload) -> None:
+        self._state, self._fetcher, self._upload = state, fetcher, upload
+        self._jobs = state.results.jobs
 
     async def copy_outputs(self) -> None:
         originals = await self._originals()
@@ -53,8 +52,8 @@ class Bundler:
         for number, group in enumerate(groups, 1):
             name = "originals.zip" if len(groups) == 1 else f"originals-{number:02}.zip"
             await self._put(name, partial(self._zip, group))
-            if name in self._parcel.delivery.files:
-                await self._parcel.mark_delivered(each.item for each in group)
+            if name in self._state.copy_progress.files:
+                await self._state.mark_delivered(each.item for each in group)
 
     async def copy_list(self) -> None:
         await self._put(
@@ -64,9 +63,9 @@ class Bundler:
     async def _put(
         self, name: str, build: Callable[[], Awaitable[bytes]], *, picture: bool = False
     ) -> None:
-        if name not in self._parcel.delivery.files:
-            async with self._parcel.trying(name):
-                await self._parcel.add(
+        if name not in self._state.copy_progress.files:
+            async with self._state.trying(name):
+                await self._state.add(
                     name, await self._upload(name, await build(), picture=picture)
                 )
 
@@ -77,11 +76,11 @@ class Bundler:
             data = await self._fetcher.data(item.key, item.output.url)
             found.append(await asyncio.to_thread(self._original, item, data))
 
-        await self._parcel.for_each_item(examine)
+        await self._state.for_each_item(examine)
         distinct: dict[tuple[int, str], Original] = {}
         for each in sorted(found, key=lambda each: (each.item.number, each.item.key.place)):
             if distinct.setdefault((each.item.number, each.digest), each) is not each:
-                await self._parcel.skip_repeat(each.item)
+                await self._state.skip_repeat(each.item)
         return list(distinct.values())
 
     def _original(self, item: Item, data: bytes) -> Original:
@@ -107,7 +106,7 @@ class Bundler:
         return await asyncio.to_thread(archives.zip_of, files)
 
     def _rows(self) -> Iterator[Sequence[str]]:
-        problems = self._parcel.delivery.problems
+        problems = self._state.copy_progress.problems
         for number, job in self._jobs.items():
             seen = job.snapshot
             parts = (part_name(number, place + 1) for place in range(len(job.outputs)))

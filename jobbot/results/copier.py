@@ -8,21 +8,21 @@ from functools import partial
 from jobbot.backends.registry import Backends
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import StoreUnavailable
-from jobbot.core.message import Delivery, Message, Results
+from jobbot.core.message import CopyProgress, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.net.downloads import Downloader
 from jobbot.results.bundler import Bundler
 from jobbot.results.fetcher import Fetcher
-from jobbot.results.single_files import copy_loose
-from jobbot.results.upload_state import Parcel, Upload, given_up
+from jobbot.results.single_files import copy_single_files
+from jobbot.results.upload_state import Upload, UploadState, given_up
 from jobbot.runtime import metrics
-from jobbot.runtime.tasks import Bell, Crew, forever
+from jobbot.runtime.tasks import KeyedTasks, Wakeup, forever
 from jobbot.store import Store, Topic
 
 log = logging.getLogger(__name__)
 
-PARCELS_AT_ONCE = 16
+MESSAGES_AT_ONCE = 16
 BUNDLES_AT_ONCE = 2
 MOST_TRIES = 24 * 60  # about a day of them
 RELEASE_GAP = 2.0
@@ -41,67 +41,69 @@ class Copier:
         copying: bool,
     ) -> None:
         self._store, self._upload, self._clock, self._copying = store, upload, clock, copying
-        self._bell, self._delivered = store.listen(Topic.COPY), Bell()
-        self._fetcher = Fetcher(store, downloader, backends, scrubber, self._bell.ring)
-        self._parcels = Crew[str](self._bell.ring)
+        self._wakeup, self._delivered = store.listen(Topic.COPY), Wakeup()
+        self._fetcher = Fetcher(store, downloader, backends, scrubber, self._wakeup.notify)
+        self._uploading = KeyedTasks[str](self._wakeup.notify)
         self._bundling = asyncio.Semaphore(BUNDLES_AT_ONCE)
 
     async def run(self) -> None:
-        async with self._fetcher.crew, self._parcels:
+        async with self._fetcher.tasks, self._uploading:
             await asyncio.gather(forever(self._step), forever(self._release))
 
     async def _step(self) -> None:
         if self._copying:
             await self._fetcher.fetch_ahead()
         wait = None
-        for key, at in await self._store.read.messages.to_copy(2 * PARCELS_AT_ONCE):
+        for key, at in await self._store.read.messages.to_copy(2 * MESSAGES_AT_ONCE):
             if at > self._clock():
                 wait = at - self._clock()
                 break
-            if len(self._parcels) < PARCELS_AT_ONCE:
-                self._parcels.start(key, partial(self._deliver, key))
-        await self._bell.wait(wait)
+            if len(self._uploading) < MESSAGES_AT_ONCE:
+                self._uploading.start(key, partial(self._deliver, key))
+        await self._wakeup.wait(wait)
 
     async def _deliver(self, key: str) -> None:
         message = await self._store.read.messages.get(key)
         if message is None:
             return
-        delivery, unfinished = message.delivery or Delivery(), False
+        copy_progress, unfinished = message.copy_progress or CopyProgress(), False
         try:
-            parcel = _parcel(self._store, message, delivery)
+            state = _state(self._store, message, copy_progress)
             try:
-                if not delivery.done:
-                    await self._pack(parcel)
+                if not copy_progress.done:
+                    await self._pack(state)
             finally:
-                delivery, unfinished = parcel.delivery, parcel.unfinished
+                copy_progress, unfinished = state.copy_progress, state.unfinished
         except* StoreUnavailable:
             raise
         except* Exception:
             metrics.BUGS.inc()
             log.exception("The files of message %s could not be prepared, and are put off", key)
             unfinished = True
-        await self._hand_over(key, delivery, unfinished=unfinished)
+        await self._hand_over(key, copy_progress, unfinished=unfinished)
 
-    async def _pack(self, parcel: Parcel) -> None:
-        if not parcel.results.bundled:
-            await copy_loose(parcel, self._fetcher, self._upload)
+    async def _pack(self, state: UploadState) -> None:
+        if not state.results.bundled:
+            await copy_single_files(state, self._fetcher, self._upload)
             return
         async with self._bundling:
-            bundler = Bundler(parcel, self._fetcher, self._upload)
+            bundler = Bundler(state, self._fetcher, self._upload)
             if self._copying:
                 await bundler.copy_outputs()
             await bundler.copy_list()
 
-    async def _hand_over(self, key: str, delivery: Delivery, *, unfinished: bool) -> None:
-        now, tries = self._clock(), delivery.tries + 1
+    async def _hand_over(self, key: str, copy_progress: CopyProgress, *, unfinished: bool) -> None:
+        now, tries = self._clock(), copy_progress.tries + 1
         done = not unfinished or tries >= MOST_TRIES
         again_at = None if done else now + max(after_failures(tries - 1, MINUTE), 2)
-        delivery = replace(given_up(delivery) if done else delivery, done=done, tries=tries)
+        copy_progress = replace(
+            given_up(copy_progress) if done else copy_progress, done=done, tries=tries
+        )
         async with self._store.transaction() as db:
-            await db.messages.save_delivery(key, delivery)
+            await db.messages.save_copy_progress(key, copy_progress)
             await db.messages.stop_waiting_for_copy(key, now, again_at)
             await db.messages.follow_up(key, now)
-        self._delivered.ring()
+        self._delivered.notify()
 
     async def _release(self) -> None:
         await self._delivered.wait()
@@ -113,7 +115,7 @@ class Copier:
         await asyncio.sleep(RELEASE_GAP)
 
 
-def _parcel(store: Store, message: Message, delivery: Delivery) -> Parcel:
+def _state(store: Store, message: Message, copy_progress: CopyProgress) -> UploadState:
     if not isinstance(message.content, Results):
         raise TypeError("the message holds no results")
-    return Parcel(store, message.key, message.content, delivery)
+    return UploadState(store, message.key, message.content, copy_progress)

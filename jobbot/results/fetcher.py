@@ -11,7 +11,7 @@ from jobbot.core.errors import GiveUp, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.net.downloads import Downloader
-from jobbot.runtime.tasks import Crew
+from jobbot.runtime.tasks import KeyedTasks
 from jobbot.store import Store
 from jobbot.store.outputs import OutputKey
 
@@ -33,14 +33,14 @@ class Fetcher:
     ) -> None:
         self._store, self._downloader = store, downloader
         self._backends, self._scrubber = backends, scrubber
-        self.crew = Crew[OutputKey](on_done)
+        self.tasks = KeyedTasks[OutputKey](on_done)
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def fetch_ahead(self) -> None:
         """Links die, and a batch may end hours after its first job. Half the slots stay free."""
         for key, url in await self._store.read.outputs.to_fetch(AT_ONCE):
-            if len(self.crew) < AT_ONCE // 2:
-                self.crew.start(key, partial(self._fetch, key, url))
+            if len(self.tasks) < AT_ONCE // 2:
+                self.tasks.start(key, partial(self._fetch, key, url))
 
     async def data(self, key: OutputKey, url: str) -> bytes:
         """Raises GiveUp, with the reason, if they cannot be had."""
@@ -50,7 +50,7 @@ class Fetcher:
                 raise GiveUp("the backend no longer has it")
             if problem := (await outputs.get(key)).problem:
                 raise GiveUp(problem)
-            await asyncio.shield(self.crew.start(key, partial(self._fetch, key, url)))
+            await asyncio.shield(self.tasks.start(key, partial(self._fetch, key, url)))
         return data
 
     async def _fetch(self, key: OutputKey, url: str) -> None:

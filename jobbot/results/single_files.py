@@ -9,29 +9,29 @@ from jobbot.core.snapshot import Media
 from jobbot.results import pictures
 from jobbot.results.fetcher import Fetcher
 from jobbot.results.naming import identify, with_extension
-from jobbot.results.upload_state import Item, Parcel, Upload
+from jobbot.results.upload_state import Item, Upload, UploadState
 
 
-async def copy_loose(parcel: Parcel, fetcher: Fetcher, upload: Upload) -> None:
+async def copy_single_files(state: UploadState, fetcher: Fetcher, upload: Upload) -> None:
     first_with: dict[str, Item] = {}
 
     async def copy(item: Item) -> None:
-        stored = await parcel.store.read.outputs.get(item.key)
+        stored = await state.store.read.outputs.get(item.key)
         file, digest = stored.slack_file, stored.digest
         if file is None:
             data = await fetcher.data(item.key, item.output.url)
             digest = await asyncio.to_thread(lambda: sha256(data).hexdigest())
         if first_with.setdefault(digest, item) is not item:
-            await parcel.skip_repeat(item)
+            await state.skip_repeat(item)
             return
         if file is None:
             name, data, picture = await asyncio.to_thread(_prepare, item, data)
             file = await upload(name, data, picture=picture)
-            async with parcel.store.transaction() as db:
+            async with state.store.transaction() as db:
                 await db.outputs.uploaded(item.key, digest, file)
-        await parcel.add(item.part, file)
+        await state.add(item.part, file)
 
-    await parcel.for_each_item(copy)
+    await state.for_each_item(copy)
 
 
 def _prepare(item: Item, data: bytes) -> tuple[str, bytes, bool]:

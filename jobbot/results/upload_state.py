@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
-from jobbot.core.message import Delivery, Results, SlackFile, part_name
+from jobbot.core.message import CopyProgress, Results, SlackFile, part_name
 from jobbot.core.snapshot import Output
 from jobbot.store import Store
 from jobbot.store.outputs import OutputKey
@@ -32,16 +32,18 @@ class Item:
         return part_name(self.number, self.key.place)
 
 
-def given_up(delivery: Delivery) -> Delivery:
+def given_up(copy_progress: CopyProgress) -> CopyProgress:
     """The delivery, no longer promising another try."""
-    problems = delivery.problems.items()
+    problems = copy_progress.problems.items()
     reworded = {part: GAVE_UP if why == WILL_TRY_AGAIN else why for part, why in problems}
-    return replace(delivery, problems=reworded)
+    return replace(copy_progress, problems=reworded)
 
 
-class Parcel:
-    def __init__(self, store: Store, key: str, results: Results, delivery: Delivery) -> None:
-        self.store, self.key, self.results, self.delivery = store, key, results, delivery
+class UploadState:
+    def __init__(
+        self, store: Store, key: str, results: Results, copy_progress: CopyProgress
+    ) -> None:
+        self.store, self.key, self.results, self.copy_progress = store, key, results, copy_progress
         self.unfinished = False  # an upload is worth another try
         self.items = [
             Item(number, OutputKey(str(job.key), job.attempt, place), output)
@@ -58,20 +60,20 @@ class Parcel:
             reason = str(fault)
             if not isinstance(fault, GiveUp):
                 self.unfinished, reason = True, WILL_TRY_AGAIN
-            self.delivery = replace(
-                self.delivery, problems={**self.delivery.problems, part: reason}
+            self.copy_progress = replace(
+                self.copy_progress, problems={**self.copy_progress.problems, part: reason}
             )
 
     async def add(self, part: str, file: SlackFile) -> None:
-        problems = {name: why for name, why in self.delivery.problems.items() if name != part}
-        files = {**self.delivery.files, part: file}
-        self.delivery = replace(self.delivery, files=files, problems=problems)
+        problems = {name: why for name, why in self.copy_progress.problems.items() if name != part}
+        files = {**self.copy_progress.files, part: file}
+        self.copy_progress = replace(self.copy_progress, files=files, problems=problems)
         async with self.store.transaction() as db:
-            await db.messages.save_delivery(self.key, self.delivery)
+            await db.messages.save_copy_progress(self.key, self.copy_progress)
 
     async def skip_repeat(self, item: Item) -> None:
-        repeats = tuple(dict.fromkeys((*self.delivery.repeats, item.part)))
-        self.delivery = replace(self.delivery, repeats=repeats)
+        repeats = tuple(dict.fromkeys((*self.copy_progress.repeats, item.part)))
+        self.copy_progress = replace(self.copy_progress, repeats=repeats)
         await self.mark_delivered([item])
 
     async def mark_delivered(self, items: Iterable[Item]) -> None:

@@ -27,53 +27,26 @@ def steady_time() -> float:
     return asyncio.get_running_loop().time()
 
 
-class Bell:
+class Wakeup:
     """Wakes one loop. A ring while the loop is busy is kept for its next wait."""
 
     def __init__(self) -> None:
-        self._rung = asyncio.Event()
+        self._notified = asyncio.Event()
 
-    def ring(self) -> None:
-        self._rung.set()
+    def notify(self) -> None:
+        self._notified.set()
 
     async def wait(self, seconds: float | None = None) -> None:
         nap = LONGEST_NAP if seconds is None else min(seconds, LONGEST_NAP)
-        timer = asyncio.get_running_loop().call_later(nap, self.ring)
+        timer = asyncio.get_running_loop().call_later(nap, self.notify)
         try:
-            await self._rung.wait()
+            await self._notified.wait()
         finally:
             timer.cancel()
-        self._rung.clear()
+        self._notified.clear()
 
 
-class Bucket:
-    """A rate limit that allows a burst."""
-
-    def __init__(self, per_second: float, burst: float) -> None:
-        self._per_second, self._burst = per_second, burst
-        self._level, self._at = burst, steady_time()
-
-    def delay(self) -> float:
-        """Seconds until there is a token to take."""
-        now = steady_time()
-        self._level = min(self._burst, self._level + (now - self._at) * self._per_second)
-        self._at = now
-        return 0 if self._level > 0.999 else (1 - self._level) / self._per_second
-
-    def try_take(self) -> bool:
-        if self.delay():
-            return False
-        self._level -= 1
-        return True
-
-    async def take(self) -> None:
-        delay = self.delay()
-        self._level -= 1  # taken on credit, so that those who wait are served in turn
-        if delay:
-            await asyncio.sleep(delay)
-
-
-class Crew(Generic[K]):
+class KeyedTasks(Generic[K]):
     """At most one task for each key. A task's fault is logged and harms no other."""
 
     def __init__(self, on_done: Callable[[], None] = lambda: None) -> None:

@@ -55,11 +55,11 @@ def _in_name(name: str, environment: Environment, known: Collection[str]) -> Ite
         yield f"{ignored} " + (f"Did you mean {likely}?" if likely else ".env.example lists them.")
         return
     # Other programs have variables too, so the match must be close, and ours must be unset.
-    spellings = {_folded(each): each for each in known}
+    aliases = {_folded(each): each for each in known}
     if name in environment.saved:
-        spellings |= {folded.removeprefix(PREFIX): each for folded, each in spellings.items()}
-        spellings |= {each: each for each in network.VARIABLES}
-    likely = _nearest(_folded(name), spellings, cutoff=0.81)
+        aliases |= {folded.removeprefix(PREFIX): each for folded, each in aliases.items()}
+        aliases |= {each: each for each in network.VARIABLES}
+    likely = _nearest(_folded(name), aliases, cutoff=0.81)
     if likely and likely not in environment.values:
         yield f"{ignored} Did you mean {likely}?"
 
@@ -69,8 +69,8 @@ def _folded(name: str) -> str:
     return re.sub("(API_?)?(KEY|TOKEN)$", "KEY", name.upper())
 
 
-def _nearest(spelling: str, names: dict[str, str], cutoff: float) -> str | None:
-    return next((names[each] for each in get_close_matches(spelling, names, 1, cutoff)), None)
+def _nearest(alias: str, names: dict[str, str], cutoff: float) -> str | None:
+    return next((names[each] for each in get_close_matches(alias, names, 1, cutoff)), None)
 
 
 def _set_twice(environment: Environment) -> Iterator[str]:

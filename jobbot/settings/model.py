@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from jobbot.backends.configured import ConfigFile, is_secret, misplaced_keys
 from jobbot.backends.registry import Backends
+from jobbot.commands import RESERVED
 from jobbot.core.decoding import decode
 from jobbot.core.errors import NeedsAdmin
 from jobbot.settings import kinds, network
@@ -184,7 +185,11 @@ def _explained(error: str, warnings: Iterable[str]) -> NeedsAdmin:
 
 def _read_config(path: str) -> ConfigFile | None:
     try:
-        return ConfigFile(path, decode(Path(path).expanduser().read_bytes())) if path else None
+        return (
+            ConfigFile(path, decode(Path(path).expanduser().read_bytes()), RESERVED)
+            if path
+            else None
+        )
     except OSError as error:
         raise NeedsAdmin(
             f"Cannot read {path} ({error.strerror}). Set JOBBOT_CONFIG to a TOML file, or unset it."

@@ -15,7 +15,7 @@ from jobbot.core.message import Card, Message
 from jobbot.slack.api import Json, Refused, SlackApi
 from jobbot.slack.connection import GRANT_SCOPES
 from jobbot.slack.outbox.composer import Letter
-from jobbot.slack.outbox.post_lookup import History
+from jobbot.slack.outbox.post_lookup import PostLookup
 from jobbot.slack.render.blocks import Block, Draft, file_image, section
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Identity
@@ -63,7 +63,7 @@ def channel_id(typed: str) -> str:
 class Trial:
     def __init__(self, api: SlackApi, identity: Identity, channel: str, clock: Clock) -> None:
         self._api, self._channel, self._clock = api, channel, clock
-        self._history = History(api, identity, clock)
+        self._post_lookup = PostLookup(api, identity, clock)
         self._key = f"trial:{secrets.token_hex(8)}"
         self._posts: list[tuple[str, str]] = []  # each key and ts, starting with the thread's root
         self._file_id = ""
@@ -115,7 +115,7 @@ class Trial:
 
     async def _find_posts(self) -> str:
         for key, ts in self._posts:
-            if ts not in await self._history.copies_of(self._as_if_in_doubt(key, ts)):
+            if ts not in await self._post_lookup.copies_of(self._as_if_in_doubt(key, ts)):
                 raise _NotYet("no post with the metadata is in the history")
         return "Found its own posts again by their metadata."
 
@@ -137,7 +137,7 @@ class Trial:
             content=Card(),
             watch_id="",
             parent="",
-            delivery=None,
+            copy_progress=None,
             created_at=self._clock(),
             wanted=1,
             ts="",
@@ -147,7 +147,7 @@ class Trial:
             looks=0,
             failures=0,
             folded_into=None,
-            plainness=0,
+            simplification=0,
         )
 
 

@@ -5,7 +5,7 @@ import json
 
 from jobbot.core.errors import TryLater
 from jobbot.core.message import SlackFile
-from jobbot.runtime.tasks import Bucket
+from jobbot.runtime.rate_limit import Bucket
 from jobbot.slack.api import Refused, SlackApi
 
 PROCESSING_WAITS = (0.4, 0.6, 0.7, 1, 2, 3)

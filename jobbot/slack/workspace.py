@@ -11,7 +11,7 @@ from jobbot.core.clock import DAY, MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import Refused, SlackApi
-from jobbot.slack.render.context import Scene
+from jobbot.slack.render.context import RenderContext
 
 NAME_PATIENCE = 1.0  # a name is a nicety, and no message waits long for one
 PUBLICITY_LASTS = 10.0
@@ -49,15 +49,15 @@ class Workspace:
         self._names_last_until: dict[str, float] = {}
         self._publicity: dict[str, tuple[bool, float]] = {}
 
-    def scene(self) -> Scene:
-        return Scene(self._backends, self.identity.url, self._clock(), self._names)
+    def render_context(self) -> RenderContext:
+        return RenderContext(self._backends, self.identity.url, self._clock(), self._names)
 
-    async def scene_naming(self, users: Iterable[str]) -> Scene:
+    async def context_with_names(self, users: Iterable[str]) -> RenderContext:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(NAME_PATIENCE):
                 for user in filter(None, users):
                     await self._learn_name(user)
-        return self.scene()
+        return self.render_context()
 
     def note_name(self, user: str, name: str) -> None:
         """A command carries its author's handle, which serves until we have looked them up."""

@@ -8,9 +8,9 @@ from weakref import WeakSet
 
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime import metrics
-from jobbot.runtime.tasks import Bell
+from jobbot.runtime.tasks import Wakeup
 from jobbot.store.alerts import Alerts
-from jobbot.store.drivers.base import Connection, Deposed, Driver, Topic
+from jobbot.store.drivers.base import Connection, Driver, LeaseLost, Topic
 from jobbot.store.drivers.location import is_postgres, sqlite_path
 from jobbot.store.drivers.sqlite import check_sqlite, open_sqlite
 from jobbot.store.jobs import Jobs
@@ -48,8 +48,8 @@ class Tables:
 
 
 class Store:
-    def __init__(self, driver: Driver, bells: Mapping[Topic, WeakSet[Bell]]) -> None:
-        self._driver, self._bells = driver, bells
+    def __init__(self, driver: Driver, wakeups: Mapping[Topic, WeakSet[Wakeup]]) -> None:
+        self._driver, self._wakeups = driver, wakeups
         self.shared = driver.shared
         self.read = Tables(driver.reader)
         self.fault = ""  # why the last write failed, if it did
@@ -59,7 +59,7 @@ class Store:
         try:
             async with self._driver.transaction(REPLICA.get()) as connection:
                 yield Tables(connection)
-        except Deposed:
+        except LeaseLost:
             raise
         except StoreUnavailable as error:
             self.fault = str(error)
@@ -67,9 +67,9 @@ class Store:
         self.fault = ""
         metrics.TRANSACTIONS.inc()
 
-    def listen(self, topic: Topic) -> Bell:
-        self._bells[topic].add(bell := Bell())
-        return bell
+    def listen(self, topic: Topic) -> Wakeup:
+        self._wakeups[topic].add(wakeup := Wakeup())
+        return wakeup
 
     async def reclaim(self) -> None:
         await self._driver.reclaim()
@@ -77,24 +77,24 @@ class Store:
 
 @contextlib.asynccontextmanager
 async def open_store(database: str) -> AsyncIterator[Store]:
-    bells = {topic: WeakSet[Bell]() for topic in Topic}
+    wakeups = {topic: WeakSet[Wakeup]() for topic in Topic}
 
-    def ring(topic: Topic) -> None:
-        for bell in bells[topic]:
-            bell.ring()
+    def notify(topic: Topic) -> None:
+        for wakeup in wakeups[topic]:
+            wakeup.notify()
 
-    async with open_driver(database, ring) as driver:
-        yield Store(driver, bells)
+    async with open_driver(database, notify) as driver:
+        yield Store(driver, wakeups)
 
 
 def open_driver(
-    database: str, ring: Callable[[Topic], None] = lambda _: None
+    database: str, notify: Callable[[Topic], None] = lambda _: None
 ) -> contextlib.AbstractAsyncContextManager[Driver]:
     if _needs_postgres(database):
         from jobbot.store.drivers.postgres import open_postgres
 
-        return open_postgres(database, ring)
-    return open_sqlite(sqlite_path(database), ring)
+        return open_postgres(database, notify)
+    return open_sqlite(sqlite_path(database), notify)
 
 
 async def check(database: str) -> str:

@@ -1,4 +1,4 @@
-from jobbot.core.alert import ROLL_PAGE, Alert, Cause, Outage
+from jobbot.core.alert import JOBS_PER_PAGE, Alert, Cause, Outage
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
@@ -27,13 +27,15 @@ class Alerts(Table):
         )
         return bool(rows)
 
-    async def roll(self, channel: str, message_key: str, page: int) -> list[tuple[JobKey, State]]:
+    async def job_list(
+        self, channel: str, message_key: str, page: int
+    ) -> list[tuple[JobKey, State]]:
         rows = await self._run(
             f"""SELECT job_key, state FROM alerts WHERE channel = ?1 AND message_key = ?2
-                AND place >= ?3 ORDER BY place LIMIT {ROLL_PAGE}""",
+                AND place >= ?3 ORDER BY place LIMIT {JOBS_PER_PAGE}""",
             channel,
             message_key,
-            page * ROLL_PAGE,
+            page * JOBS_PER_PAGE,
         )
         return readable(
             rows,

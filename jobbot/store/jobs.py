@@ -12,13 +12,15 @@ class Jobs(RebuildingTable):
         rows = await self._run("SELECT key, body FROM jobs WHERE key = ?1", str(key))
         return await self._job(*rows[0]) if rows else None
 
-    async def save(self, job: Job, *, nudge: bool = False) -> None:
-        """`nudge` tells the poller to read the job again, and to poll it at once."""
+    async def save(self, job: Job, *, refresh: bool = False) -> None:
+        """`refresh` tells the poller to read the job again, and to poll it at once."""
         await self._run(
-            """INSERT INTO jobs (key, backend, endpoint, id, prompt, state, polled, nudged, body)
+            """INSERT INTO jobs
+                 (key, backend, endpoint, id, prompt, state, polled, needs_refresh, body)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
                ON CONFLICT (key) DO UPDATE
-               SET prompt = ?5, state = ?6, polled = ?7, nudged = jobs.nudged | ?8, body = ?9""",
+               SET prompt = ?5, state = ?6, polled = ?7,
+                   needs_refresh = jobs.needs_refresh | ?8, body = ?9""",
             str(job.key),
             job.key.backend,
             job.key.endpoint,
@@ -26,11 +28,11 @@ class Jobs(RebuildingTable):
             job.snapshot.prompt.lower(),
             job.state.value,
             int(job.polled),
-            int(nudge),
+            int(refresh),
             JOB.dump(job),
         )
-        if nudge:
-            self._ring(Topic.POLL)
+        if refresh:
+            self._notify(Topic.POLL)
 
     async def with_id(self, job_id: str) -> list[Job]:
         rows = await self._run("SELECT key, body FROM jobs WHERE id = ?1", job_id.lower())
@@ -40,32 +42,34 @@ class Jobs(RebuildingTable):
         rows = await self._run_long("SELECT DISTINCT backend, endpoint FROM jobs WHERE polled = 1")
         return [(backend, endpoint) for backend, endpoint in rows]
 
-    async def nudged_endpoints(self) -> list[tuple[str, str]]:
-        rows = await self._run("SELECT DISTINCT backend, endpoint FROM jobs WHERE nudged = 1")
+    async def endpoints_to_refresh(self) -> list[tuple[str, str]]:
+        rows = await self._run(
+            "SELECT DISTINCT backend, endpoint FROM jobs WHERE needs_refresh = 1"
+        )
         return [(backend, endpoint) for backend, endpoint in rows]
 
     async def polled(self, backend: str, endpoint: str, after: str) -> list[Job]:
-        """One page of an endpoint's polled jobs, by key, but for those that `take_nudged` gives."""
+        """One page of an endpoint's polled jobs, by key, without those that need a refresh."""
         rows = await self._run_long(
             f"""SELECT key, body FROM jobs WHERE polled = 1 AND backend = ?1 AND endpoint = ?2
-                AND nudged = 0 AND key > ?3 ORDER BY key LIMIT {PAGE}""",
+                AND needs_refresh = 0 AND key > ?3 ORDER BY key LIMIT {PAGE}""",
             backend,
             endpoint,
             after,
         )
         return [await self._job(*row) for row in rows]
 
-    async def take_nudged(self, backend: str, endpoint: str) -> list[Job]:
+    async def take_to_refresh(self, backend: str, endpoint: str) -> list[Job]:
         rows = await self._run(
-            f"""UPDATE jobs SET nudged = 0 WHERE key IN (
-                    SELECT key FROM jobs WHERE nudged = 1 AND backend = ?1 AND endpoint = ?2
+            f"""UPDATE jobs SET needs_refresh = 0 WHERE key IN (
+                    SELECT key FROM jobs WHERE needs_refresh = 1 AND backend = ?1 AND endpoint = ?2
                     LIMIT {PAGE})
                 RETURNING key, body""",
             backend,
             endpoint,
         )
         if len(rows) == PAGE:
-            self._ring(Topic.POLL)
+            self._notify(Topic.POLL)
         return [await self._job(*row) for row in rows]
 
     async def add_chunk(self, job: Job, text: str) -> None:

@@ -13,7 +13,7 @@ from hashlib import sha256
 from typing import Protocol
 
 from jobbot.core.errors import StoreUnavailable
-from jobbot.runtime.tasks import Crew, forever, steady_time
+from jobbot.runtime.tasks import KeyedTasks, forever, steady_time
 from jobbot.store import REPLICA, Store
 
 log = logging.getLogger(__name__)
@@ -85,9 +85,9 @@ class _Term:
             await db.replicas.enrol(self._id)
         try:
             await self._call_the_roll()
-            async with Crew[str]() as crew:
-                crew.start("evict", lambda: forever(self._evict_the_silent))
-                working = crew.start("work", fenced_work)
+            async with KeyedTasks[str]() as tasks:
+                tasks.start("evict", lambda: forever(self._evict_the_silent))
+                working = tasks.start("work", fenced_work)
                 while self._id in self._last_heard and not working.done():
                     await asyncio.sleep(BEAT)
                     with contextlib.suppress(StoreUnavailable):

@@ -4,15 +4,24 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from jobbot.core.message import Content, Delivery, Garbled, Message, Urgency, Want, follow_up
+from jobbot.core.message import (
+    Content,
+    CopyProgress,
+    Garbled,
+    Message,
+    Urgency,
+    WantedMessage,
+    follow_up,
+)
 from jobbot.store.drivers.base import Row, Table, Topic, marks
-from jobbot.store.records import CONTENT, DELIVERY
+from jobbot.store.records import CONTENT, COPY_PROGRESS
 
 log = logging.getLogger(__name__)
 
-COLUMNS = """m.key, m.channel, m.content, m.watch_id, m.parent, m.delivery, m.created_at, m.wanted,
-    m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks, m.failures, m.folded_into,
-    m.plainness"""
+COLUMNS = """m.key, m.channel, m.content, m.watch_id, m.parent, m.copy_progress, m.created_at,
+    m.wanted, m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks,
+    m.failures, m.folded_into,
+    m.simplification"""
 UNPOSTED = "wanted > shown AND ts = ''"
 # A message waits until its parent, and any fold that it is in, are posted or given up.
 TO_POST = """FROM messages m WHERE m.wanted > m.shown AND m.ts = '' AND NOT EXISTS (
@@ -29,11 +38,11 @@ class Messages(Table):
         rows = await self._run(f"SELECT {COLUMNS} FROM messages m WHERE m.key = ?1", key)
         return _message(rows[0]) if rows else None
 
-    async def delivery(self, key: str) -> Delivery | None:
-        stored = await self._value("SELECT delivery FROM messages WHERE key = ?1", key)
-        return _delivery(key, stored)
+    async def copy_progress(self, key: str) -> CopyProgress | None:
+        stored = await self._value("SELECT copy_progress FROM messages WHERE key = ?1", key)
+        return _copy_progress(key, stored)
 
-    async def want(self, want: Want, now: float) -> None:
+    async def want(self, want: WantedMessage, now: float) -> None:
         if not want.channel:
             return
         # An edit that is already waiting keeps its place in the queue.
@@ -43,7 +52,7 @@ class Messages(Table):
                           THEN ?7 ELSE messages.due_at END"""
         await self._run(
             f"""INSERT INTO messages (key, channel, watch_id, parent, urgency, created_at, due_at,
-                                      copy_at, delivery, content, folded_into)
+                                      copy_at, copy_progress, content, folded_into)
                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
                 ON CONFLICT (key) DO {edit if want.edits else "NOTHING"}""",
             want.key,
@@ -54,13 +63,13 @@ class Messages(Table):
             now,
             max(want.not_before, now),
             0.0 if want.copies else None,
-            DELIVERY.dump(Delivery()) if want.copies else None,
+            COPY_PROGRESS.dump(CopyProgress()) if want.copies else None,
             CONTENT.dump(want.content),
             "" if want.foldable else None,
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
         if want.copies:
-            self._ring(Topic.COPY)
+            self._notify(Topic.COPY)
 
     async def move(self, watch_id: str, card_key: str, channel: str) -> None:
         """Send a watch's card, and all of it that is still unposted, to another channel.
@@ -70,7 +79,7 @@ class Messages(Table):
         await self._run(
             """UPDATE messages SET channel = ?3, wanted = shown + 1, due_at = CASE
                    WHEN copy_at IS NULL THEN 0 ELSE due_at END, ts = '', thread_ts = '',
-                   sending_after = '', tidy_at = NULL, looks = 0, failures = 0, plainness = 0,
+                   sending_after = '', tidy_at = NULL, looks = 0, failures = 0, simplification = 0,
                    parent = CASE WHEN parent IN (
                        SELECT key FROM messages WHERE watch_id = ?1 AND ts <> ''
                    ) THEN ?2 ELSE parent END
@@ -79,7 +88,7 @@ class Messages(Table):
             card_key,
             channel,
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def pull_back(self, latest: float) -> None:
         """Nothing waits long, so a time beyond `latest` means that the clock has jumped back."""
@@ -90,7 +99,7 @@ class Messages(Table):
                 latest,
             )
         await self._run_long("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     # The sender's queues
 
@@ -195,31 +204,33 @@ class Messages(Table):
             message.channel,
         )
 
-    async def mark_carried(self, key: str, delivery: Delivery, pictures: tuple[str, ...]) -> None:
-        await self._set_delivery(key, replace(delivery, carried=pictures))
+    async def mark_carried(
+        self, key: str, copy_progress: CopyProgress, pictures: tuple[str, ...]
+    ) -> None:
+        await self._set_delivery(key, replace(copy_progress, carried=pictures))
 
     async def follow_up(self, key: str, now: float) -> None:
         """Want the replies that share the files which the message cannot show itself."""
         message = await self.get(key)
-        if not (message and message.delivery):
+        if not (message and message.copy_progress):
             return
         sql = "SELECT channel FROM watches WHERE id = ?1"
         if channel := await self._value(sql, message.watch_id):
-            delivery, wants = follow_up(message, message.delivery, channel)
-            await self._set_delivery(key, delivery)
+            copy_progress, wants = follow_up(message, message.copy_progress, channel)
+            await self._set_delivery(key, copy_progress)
             for want in wants:
                 await self.want(want, now)
 
-    async def _set_delivery(self, key: str, delivery: Delivery) -> None:
-        sql = "UPDATE messages SET delivery = ?2 WHERE key = ?1"
-        await self._run(sql, key, DELIVERY.dump(delivery))
+    async def _set_delivery(self, key: str, copy_progress: CopyProgress) -> None:
+        sql = "UPDATE messages SET copy_progress = ?2 WHERE key = ?1"
+        await self._run(sql, key, COPY_PROGRESS.dump(copy_progress))
 
     async def mark_posted(self, key: str, ts: str, now: float) -> None:
         sql = (
             "UPDATE messages SET ts = ?2, shown = sending, failures = 0, due_at = ?3 WHERE key = ?1"
         )
         await self._run(sql, key, ts, now)
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def mark_shown(self, message: Message, digest: str, now: float) -> None:
         """This version needs no more work: it is in Slack, or is not to be sent after all."""
@@ -232,7 +243,7 @@ class Messages(Table):
             now,
             message.channel,
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def postpone(self, message: Message, until: float) -> None:
         """Store the message's counts, and when to take it up again.
@@ -241,17 +252,18 @@ class Messages(Table):
         """
         await self._run(
             """UPDATE messages SET due_at = ?2, sending_after = ?3, looks = ?4, failures = ?5,
-                   plainness = ?6, shown_digest = CASE WHEN ts = '' THEN shown_digest ELSE '' END
+                   simplification = ?6,
+                   shown_digest = CASE WHEN ts = '' THEN shown_digest ELSE '' END
                WHERE key = ?1 AND channel = ?7""",
             message.key,
             until,
             message.sending_after,
             message.looks,
             message.failures,
-            message.plainness,
+            message.simplification,
             message.channel,
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def count_failure(self, key: str) -> int:
         sql = "UPDATE messages SET failures = failures + 1 WHERE key = ?1 RETURNING failures"
@@ -259,15 +271,15 @@ class Messages(Table):
 
     async def put_off(self, key: str, until: float) -> None:
         await self._run("UPDATE messages SET due_at = ?2 WHERE key = ?1", key, until)
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def post_again(self, key: str) -> None:
         await self._run(
             """UPDATE messages SET ts = '', sending_after = '', tidy_at = NULL, failures = 0,
-                   plainness = 0 WHERE key = ?1""",
+                   simplification = 0 WHERE key = ?1""",
             key,
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def distrust(self, key: str, at: float) -> None:
         """A deposed replica may have posted this again, or edited it back to an older state."""
@@ -279,7 +291,7 @@ class Messages(Table):
             key,
             at,
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def suspect(self, key: str, now: float) -> None:
         await self._run("UPDATE messages SET tidy_at = ?2 WHERE key = ?1", key, now)
@@ -298,17 +310,17 @@ class Messages(Table):
         )
         return [(key, at) for key, at in rows]
 
-    async def save_delivery(self, key: str, delivery: Delivery) -> None:
+    async def save_copy_progress(self, key: str, copy_progress: CopyProgress) -> None:
         """Store the copier's progress, and keep what is on record about posting."""
-        stored = await self.delivery(key) or Delivery()
-        delivery = replace(delivery, carried=stored.carried, late=stored.late)
+        stored = await self.copy_progress(key) or CopyProgress()
+        copy_progress = replace(copy_progress, carried=stored.carried, late=stored.late)
         await self._run(
-            """UPDATE messages SET delivery = ?2, wanted = wanted + 1
+            """UPDATE messages SET copy_progress = ?2, wanted = wanted + 1
                WHERE key = ?1 AND (ts <> '' OR wanted > shown)""",
             key,
-            DELIVERY.dump(delivery),
+            COPY_PROGRESS.dump(copy_progress),
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
     async def stop_waiting_for_copy(self, key: str, now: float, again_at: float | None) -> None:
         await self._run(
@@ -319,13 +331,19 @@ class Messages(Table):
             now,
             again_at,
         )
-        self._ring(Topic.SEND)
+        self._notify(Topic.SEND)
 
 
 def _message(row: Row) -> Message:
-    key, channel, content, watch_id, parent, delivery, *rest = row
+    key, channel, content, watch_id, parent, copy_progress, *rest = row
     return Message(
-        key, channel, _content(key, content), watch_id, parent, _delivery(key, delivery), *rest
+        key,
+        channel,
+        _content(key, content),
+        watch_id,
+        parent,
+        _copy_progress(key, copy_progress),
+        *rest,
     )
 
 
@@ -337,9 +355,9 @@ def _content(key: str, stored: str) -> Content | Garbled:
         return Garbled()
 
 
-def _delivery(key: str, stored: str | None) -> Delivery | None:
+def _copy_progress(key: str, stored: str | None) -> CopyProgress | None:
     try:
-        return DELIVERY.load(stored) if stored else None
+        return COPY_PROGRESS.load(stored) if stored else None
     except ValidationError:
         log.error("The list of files of message %s cannot be read", key)
         return None

@@ -11,7 +11,7 @@ LONGEST = 1e9  # seconds; more, or the text that SQLite allows in any column, is
 
 
 class Outcomes(Table):
-    async def add(self, job: Job, waited: float | None, hinted: bool) -> None:
+    async def add(self, job: Job, waited: float | None, had_webhook: bool) -> None:
         await self._run(
             """INSERT INTO outcomes
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
@@ -32,7 +32,7 @@ class Outcomes(Table):
             int((job.ended_at or 0) // 60),
             int(job.public),
             waited,
-            int(hinted),
+            int(had_webhook),
         )
 
     async def publish(self, key: JobKey) -> None:
@@ -41,7 +41,7 @@ class Outcomes(Table):
     async def timings(self, backend: str, endpoint: str) -> list[Timing]:
         """The endpoint's latest successes, oldest first."""
         rows = await self._run(
-            f"""SELECT job_key, took, COALESCE(ran_for, took), waited, hinted FROM outcomes
+            f"""SELECT job_key, took, COALESCE(ran_for, took), waited, had_webhook FROM outcomes
                 WHERE backend = ?1 AND endpoint = ?2 AND state = 'succeeded' AND took IS NOT NULL
                 ORDER BY ended_at DESC LIMIT {REMEMBERED}""",
             backend,
@@ -61,7 +61,7 @@ class Outcomes(Table):
         return [(backend, endpoint) for backend, endpoint in rows]
 
 
-def _timing(_: str, took: float, ran_for: float, waited: float | None, hinted: int) -> Timing:
+def _timing(_: str, took: float, ran_for: float, waited: float | None, had_webhook: int) -> Timing:
     if not all(0 <= seconds < LONGEST for seconds in (took, ran_for, waited or 0)):
         raise ValueError("not a duration")
-    return Timing(took, ran_for, waited, bool(hinted))
+    return Timing(took, ran_for, waited, bool(had_webhook))

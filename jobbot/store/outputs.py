@@ -44,7 +44,7 @@ class Outputs(Table):
             int(output.data is not None),
             output.data,
         )
-        self._ring(Topic.COPY)
+        self._notify(Topic.COPY)
 
     async def get(self, key: OutputKey) -> StoredOutput:
         rows = await self._run_long(

@@ -70,7 +70,7 @@ class RebuildingTable(Table):
             stream=Stream(streamed or 0, gap=bool(streamed)),
             rechecking=has_result,
             watched=bool(polled),
-            attended=any(channel for *_, channel, _ in watches),
+            has_thread=any(channel for *_, channel, _ in watches),
             streaming=bool(streamed),
             public=any(public for *_, public in watches),
             original=original,

@@ -18,7 +18,7 @@ class Replicas(Table):
         """Its leases go with it, and from now on its writes are refused."""
         sql = "DELETE FROM replicas WHERE id = ?1 AND beats = COALESCE(?2, beats)"
         await self._run(sql, replica, unless_past)
-        self._ring(Topic.POLL)
+        self._notify(Topic.POLL)
 
     async def holder(self, lease: str) -> str | None:
         holder: str | None = await self._value("SELECT holder FROM leases WHERE name = ?1", lease)
@@ -30,4 +30,4 @@ class Replicas(Table):
 
     async def release(self, lease: str, replica: str) -> None:
         await self._run("DELETE FROM leases WHERE name = ?1 AND holder = ?2", lease, replica)
-        self._ring(Topic.POLL)
+        self._notify(Topic.POLL)

@@ -47,7 +47,7 @@ class Subscriptions(Table):
             channel.due_at,
             CHANNEL.dump(channel),
         )
-        self._ring(Topic.CHANNEL)
+        self._notify(Topic.CHANNEL)
 
     async def channels_with_digests(self) -> list[Channel]:
         rows = await self._run("SELECT * FROM channels WHERE due_at IS NOT NULL")

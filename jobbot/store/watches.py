@@ -19,23 +19,24 @@ class Watches(RebuildingTable):
     async def save(self, watch: Watch) -> None:
         await self._run(
             """INSERT INTO watches
-                 (id, owner, channel, label, public, open, gathers_in, created_at, closed_at, body)
+                 (id, owner, channel, label, public, open, accepts_jobs_in, created_at, closed_at,
+                  body)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
                ON CONFLICT (id) DO UPDATE SET channel = ?3, label = ?4, public = ?5, open = ?6,
-                   gathers_in = ?7, closed_at = ?9, body = ?10""",
+                   accepts_jobs_in = ?7, closed_at = ?9, body = ?10""",
             watch.id,
             watch.owner,
             watch.channel,
             watch.label.lower(),
             None if watch.public is None else int(watch.public),
             int(watch.open),
-            watch.asked_in if watch.open and watch.gathers_until else None,
+            watch.asked_in if watch.open and watch.accepts_jobs_until else None,
             watch.created_at,
             watch.ended_at,
             WATCH.dump(watch),
         )
         if watch.public is None:
-            self._ring(Topic.SURVEY)
+            self._notify(Topic.VISIBILITY)
 
     async def of_job(self, key: JobKey) -> list[Watch]:
         rows = await self._run(
@@ -48,7 +49,7 @@ class Watches(RebuildingTable):
     async def gathering(self, channel: str, label: str) -> list[Watch]:
         """The newest batches that scripts may add to."""
         rows = await self._run(
-            """SELECT id, body FROM watches WHERE gathers_in = ?1 AND label = ?2
+            """SELECT id, body FROM watches WHERE accepts_jobs_in = ?1 AND label = ?2
                ORDER BY created_at DESC LIMIT 5""",
             channel,
             label.lower(),
@@ -58,11 +59,11 @@ class Watches(RebuildingTable):
     async def exist(self) -> bool:
         return bool(await self._run("SELECT 1 FROM watches LIMIT 1"))
 
-    async def channels_to_survey(self) -> list[str]:
+    async def channels_of_unknown_visibility(self) -> list[str]:
         rows = await self._run("SELECT DISTINCT channel FROM watches WHERE public IS NULL")
         return [channel for (channel,) in rows]
 
-    async def unsurveyed(self, channel: str) -> list[Watch]:
+    async def of_unknown_visibility(self, channel: str) -> list[Watch]:
         sql = "SELECT id, body FROM watches WHERE public IS NULL AND channel = ?1 LIMIT 50"
         return [await self._watch(*row) for row in await self._run(sql, channel)]
 
@@ -128,30 +129,30 @@ class Watches(RebuildingTable):
 
     # Reviews that wait for a time
 
-    async def review_by(self, watch_id: str, at: float) -> None:
+    async def reconcile_by(self, watch_id: str, at: float) -> None:
         """Have the watch reviewed at that time, unless it is due sooner."""
         if await self._run(
-            """UPDATE watches SET review_at = ?2
-               WHERE id = ?1 AND (review_at IS NULL OR review_at > ?2) RETURNING 1""",
+            """UPDATE watches SET reconcile_at = ?2
+               WHERE id = ?1 AND (reconcile_at IS NULL OR reconcile_at > ?2) RETURNING 1""",
             watch_id,
             at,
         ):
-            self._ring(Topic.REVIEW)
+            self._notify(Topic.RECONCILE)
 
     async def pull_back(self, latest: float) -> None:
-        await self._run_long("UPDATE watches SET review_at = 0 WHERE review_at > ?1", latest)
-        self._ring(Topic.REVIEW)
+        await self._run_long("UPDATE watches SET reconcile_at = 0 WHERE reconcile_at > ?1", latest)
+        self._notify(Topic.RECONCILE)
 
-    async def next_review(self) -> float | None:
+    async def next_reconcile(self) -> float | None:
         at: float | None = await self._value(
-            "SELECT MIN(review_at) FROM watches WHERE review_at IS NOT NULL"
+            "SELECT MIN(reconcile_at) FROM watches WHERE reconcile_at IS NOT NULL"
         )
         return at
 
-    async def take_due_review(self, now: float) -> Watch | None:
+    async def take_due_to_reconcile(self, now: float) -> Watch | None:
         rows = await self._run(
-            """UPDATE watches SET review_at = NULL WHERE id = (
-                   SELECT id FROM watches WHERE review_at <= ?1 ORDER BY review_at LIMIT 1)
+            """UPDATE watches SET reconcile_at = NULL WHERE id = (
+                   SELECT id FROM watches WHERE reconcile_at <= ?1 ORDER BY reconcile_at LIMIT 1)
                RETURNING id, body""",
             now,
         )

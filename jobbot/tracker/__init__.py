@@ -3,12 +3,13 @@
 from jobbot.alerts.channels import Channels
 from jobbot.backends.registry import Backends
 from jobbot.core.clock import Clock
+from jobbot.core.policy import Policy
 from jobbot.core.secrets import Scrubber
 from jobbot.store import Store
-from jobbot.tracker.api_watches import Scripts
-from jobbot.tracker.context import Context, Policy
+from jobbot.store.change import Context
+from jobbot.tracker.api_watches import ApiWatches
 from jobbot.tracker.housekeeping import Housekeeping
-from jobbot.tracker.job_actions import Orders
+from jobbot.tracker.job_actions import JobActions
 from jobbot.tracker.listing import Listing
 from jobbot.tracker.receipts import Receipts
 from jobbot.tracker.recorder import Recorder
@@ -16,8 +17,6 @@ from jobbot.tracker.threads import Threads
 from jobbot.tracker.timers import Timers
 from jobbot.tracker.unwatching import Unwatching
 from jobbot.tracker.watching import Watching
-
-__all__ = ["Policy", "Tracker"]
 
 
 class Tracker:
@@ -29,11 +28,11 @@ class Tracker:
         self.housekeeping = Housekeeping(context)
         self.watching = Watching(context)
         self.unwatching = Unwatching(context)
-        self.orders = Orders(context)
+        self.job_actions = JobActions(context)
         self.listing = Listing(context)
         self.recorder = Recorder(context, scrubber)
         self.threads = Threads(context)
         self.receipts = Receipts(context)
-        self.scripts = Scripts(context)
+        self.api_watches = ApiWatches(context)
         self.channels = Channels(context)
         self.timers = Timers(context, self.channels)

@@ -2,18 +2,17 @@
 
 from dataclasses import replace
 
-from jobbot.core import candidates as binding
+from jobbot.core.candidates import representative
 from jobbot.core.commands import MOST_JOBS, Candidates, WatchJobs
 from jobbot.core.job import Job
 from jobbot.core.watch import Asker, Numbered, Watch
 from jobbot.core.watch_rules import GATHERING
-from jobbot.tracker import reconcile as reviews
-from jobbot.tracker import watching
-from jobbot.tracker.context import Change, Context
+from jobbot.store.change import Change, Context
+from jobbot.tracker import reconcile, watching
 from jobbot.tracker.watching import Watched
 
 
-class Scripts:
+class ApiWatches:
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -26,7 +25,7 @@ class Scripts:
                 return Watched(await watching.join(change, existing, asker, command), is_new=False)
             return Watched(await _gather(change, asker, command), is_new=True)
 
-    async def hint(self, backend: str, endpoint: str, job_id: str) -> bool:
+    async def note_webhook(self, backend: str, endpoint: str, job_id: str) -> bool:
         """Have a job polled at once. False if it should be adopted instead."""
         async with self._context.change() as change:
             spoken_for = False
@@ -36,7 +35,7 @@ class Scripts:
                 watches = await change.db.watches.of_job(job.key)
                 is_it = endpoint in ("", job.key.endpoint)
                 if is_it and any(not (watch.stopped or watch.lost) for watch in watches):
-                    await change.db.jobs.save(_hinted(job, change.now), nudge=True)
+                    await change.db.jobs.save(_hinted(job, change.now), refresh=True)
                     spoken_for = True
                 # Someone asked for this id in private, even if they have since left it.
                 spoken_for |= not job.public and (job.found or bool(watches))
@@ -54,7 +53,7 @@ class Scripts:
         """Where a job might be, when a webhook's URL does not say which endpoint."""
         backends = self._context.backends
         used = await self._context.store.read.outcomes.recent_endpoints(watching.ENDPOINTS_TRIED)
-        named = [(each.backend, each.endpoint) for each in backends.spellings if each.endpoint]
+        named = [(each.backend, each.endpoint) for each in backends.aliases if each.endpoint]
         places = [place for place in dict.fromkeys([*used, *named]) if place[0] == backend]
         keys = watching.keys_on(places, job_id, backends)
         return Candidates(tuple(keys), named=False) if keys else None
@@ -64,12 +63,12 @@ class Scripts:
         if not (watch := await watches.get(watch_id)):
             return None
         candidates = await watches.candidates(watch_id)
-        return watch, {number: binding.stand_in(jobs) for number, jobs in candidates.items()}
+        return watch, {number: representative(jobs) for number, jobs in candidates.items()}
 
 
 def _hinted(job: Job, now: float) -> Job:
     """A failed job may have been retried. Any other ending is final, so the hint is a repeat."""
-    return replace(job, hinted_at=now, rechecking=job.rechecking or job.state.failure)
+    return replace(job, webhook_at=now, rechecking=job.rechecking or job.state.failure)
 
 
 async def _gather(change: Change, asker: Asker, command: WatchJobs) -> Watch:
@@ -82,8 +81,8 @@ async def _gather(change: Change, asker: Asker, command: WatchJobs) -> Watch:
     keys = await change.db.watches.keys(sweep.id) if sweep else {}
     new = [job for job in command.jobs if keys.keys().isdisjoint(job.keys)]
     if sweep is None or sweep.size + len(new) > MOST_JOBS:
-        return await watching.begin(change, asker, command, gathers_until=until)
-    sweep = replace(await watching.mention(change, sweep, asker.user), gathers_until=until)
+        return await watching.begin(change, asker, command, accepts_jobs_until=until)
+    sweep = replace(await watching.mention(change, sweep, asker.user), accepts_jobs_until=until)
     sweep = await watching.add_jobs(change, sweep, new, max(keys.values()) + 1)
-    await change.db.watches.review_by(sweep.id, change.now + reviews.BATCH_DELAY)
+    await change.db.watches.reconcile_by(sweep.id, change.now + reconcile.BATCH_DELAY)
     return sweep

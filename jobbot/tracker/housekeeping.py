@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from jobbot.core.clock import DAY, HOUR, MINUTE
 from jobbot.runtime.tasks import forever
+from jobbot.store.change import Context
 from jobbot.store.purging import Purging
-from jobbot.tracker.context import Context
 
 CLOCK_CHECK = 5.0
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from jobbot.core.commands import Action
 from jobbot.core.errors import Mistake
-from jobbot.core.job import Job, Order
+from jobbot.core.job import ActionRequest, Job
 from jobbot.core.text import short_id
 from jobbot.core.watch import Asker
-from jobbot.tracker import reconcile as reviews
-from jobbot.tracker.context import Change, Context
+from jobbot.store.change import Change, Context
+from jobbot.tracker import reconcile
 from jobbot.tracker.listing import find_job
 
 
-class Orders:
+class JobActions:
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -52,14 +52,14 @@ class Orders:
         if not ready:
             raise Mistake(_why_not(action, able))
         for job in theirs:
-            ordered = replace(job, order=Order(action, user, change.now))
-            await change.db.jobs.save(ordered, nudge=True)
-            await reviews.job_changed(change, ordered)
+            ordered = replace(job, pending_action=ActionRequest(action, user, change.now))
+            await change.db.jobs.save(ordered, refresh=True)
+            await reconcile.job_changed(change, ordered)
         return theirs
 
 
 def _why_not(action: Action, jobs: Sequence[Job]) -> str:
-    if pending := next((job.order for job in jobs if job.order), None):
+    if pending := next((job.pending_action for job in jobs if job.pending_action), None):
         return f"A request to {pending.action} is already on its way."
     if action is Action.RETRY:
         return "Only a job that has failed or timed out can be retried."

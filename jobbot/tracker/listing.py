@@ -10,7 +10,7 @@ from jobbot.core.job import Job
 from jobbot.core.text import SHORT_ID_LENGTH, clip, short_id
 from jobbot.core.watch import Asker, Watch
 from jobbot.store import Tables
-from jobbot.tracker.context import Context
+from jobbot.store.change import Context
 
 LISTED = 20
 

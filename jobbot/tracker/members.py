@@ -7,7 +7,7 @@ from jobbot.core import job_rules
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.tracker.context import Change
+from jobbot.store.change import Change
 
 
 async def enlist(change: Change, watch: Watch, key: JobKey, number: int, preference: int) -> Job:
@@ -20,11 +20,11 @@ async def ask_for(change: Change, watch: Watch, key: JobKey, user: str) -> Job:
     job = job_rules.asked_for(key, await change.db.jobs.get(key), user, change.now)
     job = replace(
         job,
-        attended=job.attended or bool(watch.channel),
+        has_thread=job.has_thread or bool(watch.channel),
         streaming=job.streaming or watch.streaming,
         public=job.public or bool(watch.public and not job.found),  # saves `publish` a write
     )
-    await change.db.jobs.save(job, nudge=True)
+    await change.db.jobs.save(job, refresh=True)
     return job
 
 
@@ -38,8 +38,8 @@ async def recount_needs(change: Change, job: Job) -> None:
     needed = replace(
         job,
         watched=bool(watches),
-        attended=any(watch.channel for watch in watches),
+        has_thread=any(watch.channel for watch in watches),
         streaming=any(watch.streaming for watch in watches),
     )
     if needed != job:
-        await change.db.jobs.save(needed, nudge=True)
+        await change.db.jobs.save(needed, refresh=True)

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from jobbot.tracker.context import Context
+from jobbot.store.change import Context
 
 
 class Receipts:

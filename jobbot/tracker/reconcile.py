@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jobbot.core import candidates as binding
 from jobbot.core import watch_rules
+from jobbot.core.candidates import PATIENCE, narrow, representative
 from jobbot.core.job import Job
 from jobbot.core.message import Results, Urgency
 from jobbot.core.watch import Watch
 from jobbot.core.watch_rules import Verdict
+from jobbot.store.change import Change
 from jobbot.tracker import members
-from jobbot.tracker.context import Change
 
 BATCH_DELAY = 1.0  # a batch is read whole, so its jobs' changes are taken together
 
@@ -21,7 +21,7 @@ async def job_changed(change: Change, job: Job) -> None:
         if watch.stopped:
             continue
         if watch.open and watch.size > 1:
-            await change.db.watches.review_by(watch.id, change.now + BATCH_DELAY)
+            await change.db.watches.reconcile_by(watch.id, change.now + BATCH_DELAY)
         elif watch.open or job.attempt > 1:
             await review_or_put_off(change, watch)
 
@@ -30,9 +30,9 @@ async def review_or_put_off(change: Change, watch: Watch) -> None:
     """For reviews that nobody is waiting on. One that raises leaves the transaction going."""
     name = f"watch {watch.id}"
     async with change.part(name):
-        await review(change, watch)
+        await reconcile(change, watch)
     if gap := change.failures.gap(name):
-        await change.db.watches.review_by(watch.id, change.now + gap)
+        await change.db.watches.reconcile_by(watch.id, change.now + gap)
         async with change.part(f"the plain ending of {name}"):
             await _end_plainly(change, watch)
 
@@ -41,7 +41,7 @@ async def _end_plainly(change: Change, watch: Watch) -> None:
     """End a watch whose jobs are all over, with links for files, and with none of the rules."""
     candidates = await change.db.watches.candidates(watch.id)
     jobs = {
-        number: binding.stand_in(binding.narrow(each, wait_for_all=False))
+        number: representative(narrow(each, wait_for_all=False))
         for number, each in candidates.items()
     }
     if watch.open and jobs and all(job.settled for job in jobs.values()):
@@ -55,20 +55,22 @@ async def _end_plainly(change: Change, watch: Watch) -> None:
         await _apply(change, watch, Verdict(ended, [watch_rules.card(ended), ending]))
 
 
-async def review(change: Change, stored: Watch) -> Watch:
+async def reconcile(change: Change, stored: Watch) -> Watch:
     watch, jobs = stored, {}
     for number, candidates in (await change.db.watches.candidates(watch.id)).items():
         if watch.open:
             watch, candidates = await _narrow(change, watch, number, candidates)
         if len(candidates) > 1 and all(job.found for job in candidates):
             if watch.bare and watch.size == 1:
-                return await _end_in_doubt(change, watch, candidates)
+                return await _end_as_ambiguous(change, watch, candidates)
             for rival in candidates[1:]:
                 await members.dismiss(change, watch, rival)
-        job = jobs[number] = binding.stand_in(candidates)
+        job = jobs[number] = representative(candidates)
         if watch.open and job.original and job.rechecking:
-            await change.db.jobs.save(job, nudge=True)  # rebuilt, so its results must be asked for
-    verdict = watch_rules.review(watch, jobs, change.now, copying=change.policy.copying)
+            await change.db.jobs.save(
+                job, refresh=True
+            )  # rebuilt, so its results must be asked for
+    verdict = watch_rules.reconcile(watch, jobs, change.now, copying=change.policy.copying)
     await _apply(change, stored, verdict)
     if verdict.watch.round > stored.round:
         for job in jobs.values():
@@ -79,30 +81,32 @@ async def review(change: Change, stored: Watch) -> Watch:
 async def _narrow(
     change: Change, watch: Watch, number: int, candidates: list[Job]
 ) -> tuple[Watch, list[Job]]:
-    reserve = watch.reserves.get(number)
+    reserve = watch.fallbacks.get(number)
     named = candidates[0]
-    if reserve and (named.found or named.missing or (named.trouble and named.trouble.needs_admin)):
-        watch = replace(watch, reserves={n: k for n, k in watch.reserves.items() if n != number})
+    if reserve and (
+        named.found or named.missing or (named.poll_error and named.poll_error.needs_admin)
+    ):
+        watch = replace(watch, fallbacks={n: k for n, k in watch.fallbacks.items() if n != number})
         if not named.found:
             candidates = [*candidates, await members.enlist(change, watch, reserve, number, 1)]
     if len(candidates) == 1:
         return watch, candidates
 
-    deadline = watch.created_at + binding.PATIENCE
+    deadline = watch.created_at + PATIENCE
     patient = watch.bare and change.now < deadline
     if patient:
-        await change.db.watches.review_by(watch.id, deadline)
-    remaining = binding.narrow(candidates, wait_for_all=patient)
+        await change.db.watches.reconcile_by(watch.id, deadline)
+    remaining = narrow(candidates, wait_for_all=patient)
     for job in candidates:
         if job not in remaining:
             await members.dismiss(change, watch, job)
     return watch, list(remaining)
 
 
-async def _end_in_doubt(change: Change, watch: Watch, rivals: Sequence[Job]) -> Watch:
-    verdict = watch_rules.in_doubt(watch, tuple(job.key for job in rivals), change.now)
+async def _end_as_ambiguous(change: Change, watch: Watch, matches: Sequence[Job]) -> Watch:
+    verdict = watch_rules.ambiguous(watch, tuple(job.key for job in matches), change.now)
     await _apply(change, watch, verdict)
-    for job in rivals:
+    for job in matches:
         await members.dismiss(change, watch, job)
     return verdict.watch
 
@@ -112,5 +116,5 @@ async def _apply(change: Change, before: Watch, verdict: Verdict) -> None:
         await change.db.watches.save(verdict.watch)
     for want in verdict.wants:
         await change.db.messages.want(want, change.now)
-    if verdict.review_at is not None:
-        await change.db.watches.review_by(before.id, verdict.review_at)
+    if verdict.reconcile_at is not None:
+        await change.db.watches.reconcile_by(before.id, verdict.reconcile_at)

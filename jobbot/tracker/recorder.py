@@ -5,27 +5,27 @@ from dataclasses import dataclass, replace
 from jobbot.alerts import announce as alerts
 from jobbot.core import job_rules, streams, watch_rules
 from jobbot.core.alert import Outage
-from jobbot.core.job import Job, Sighting, Trouble
+from jobbot.core.job import Job, Observation, PollError
 from jobbot.core.message import Declined
-from jobbot.core.run_times import Outlook
+from jobbot.core.run_times import Expectations
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot, State
+from jobbot.store.change import Change, Context
 from jobbot.store.outputs import OutputKey
 from jobbot.store.records import JOB
-from jobbot.tracker import reconcile as reviews
-from jobbot.tracker.context import Change, Context
+from jobbot.tracker import reconcile
 
-Lesson = tuple[float | None, bool]  # for pacing: how long we waited, and whether a hint came
+WaitTiming = tuple[float | None, bool]  # for pacing: how long we waited, and whether a hint came
 
 
 @dataclass(frozen=True)
 class Report:
-    seen: Sighting | None
-    outlook: Outlook
+    seen: Observation | None
+    expectations: Expectations
     last_seen_at: float | None = None  # the poller knows this better than the store does
     wait_reason: str = ""
     streamed: str | None = None  # the text of a stream read whose fate is known
-    lesson: Lesson = (None, False)
+    wait_timing: WaitTiming = (None, False)
 
 
 class Recorder:
@@ -44,12 +44,12 @@ class Recorder:
             if report.streamed is not None:
                 job = streams.read_ended(job, report.streamed)
             if seen := await self._to_believe(change, job, report):
-                job = job_rules.observe(job, seen, report.outlook, change.now)
+                job = job_rules.observe(job, seen, report.expectations, change.now)
             if job.state is State.QUEUED:
                 job = replace(job, wait_reason=report.wait_reason)
             if isinstance(seen, Snapshot) and seen.state.ended:
                 await _keep_outputs(change, job, seen)
-            return await _save(change, before, job, report.lesson)
+            return await _save(change, before, job, report.wait_timing)
 
     async def start_over(self, key: JobKey) -> Job | None:
         """Rebuild a job that cannot be recorded, in case its record is why. Its card says so."""
@@ -57,9 +57,9 @@ class Recorder:
             if not (before := await change.db.jobs.get(key)):
                 return None
             job = await change.db.jobs.rebuilt_job(str(key), before.original or JOB.dump(before))
-            job = replace(job, trouble=Trouble("an error in jobbot", unreadable=True))
+            job = replace(job, poll_error=PollError("an error in jobbot", unreadable=True))
             await change.db.jobs.save(job)
-            await reviews.job_changed(change, job)
+            await reconcile.job_changed(change, job)
             return job
 
     async def begin_stream_read(self, key: JobKey) -> Job | None:
@@ -67,41 +67,44 @@ class Recorder:
             job = await change.db.jobs.get(key)
             return job and await _save(change, job, streams.read_begun(job))
 
-    async def obeyed(self, key: JobKey) -> Job | None:
+    async def action_accepted(self, key: JobKey) -> Job | None:
         async with self._context.change() as change:
             job = await change.db.jobs.get(key)
-            return job and await _save(change, job, job_rules.obeyed(job, change.now))
+            return job and await _save(change, job, job_rules.action_accepted(job, change.now))
 
     async def declined(self, key: JobKey, reason: str) -> Job | None:
         async with self._context.change() as change:
             job = await change.db.jobs.get(key)
-            if job is None or job.order is None:
+            if job is None or job.pending_action is None:
                 return job
             for watch in await change.db.watches.of_job(key):
-                if job.order.user in watch.mentions or watch.owner == job.owner:
+                if job.pending_action.user in watch.mentions or watch.owner == job.owner:
                     # Keyed by the order, so that a batch says it once.
-                    what, content = f"declined:{job.order.at}", Declined(key, job.order, reason)
+                    what, content = (
+                        f"declined:{job.pending_action.at}",
+                        Declined(key, job.pending_action, reason),
+                    )
                     want = watch_rules.reply(watch, what, content)
                     await change.db.messages.want(want, change.now)
-            return await _save(change, job, replace(job, order=None))
+            return await _save(change, job, replace(job, pending_action=None))
 
-    async def note_outage(self, backend: str, trouble: Trouble | None) -> None:
+    async def note_outage(self, backend: str, poll_error: PollError | None) -> None:
         """None says that the backend answers. Saying the same twice changes nothing."""
-        if not (trouble or await self._context.store.read.alerts.outage(backend)):
+        if not (poll_error or await self._context.store.read.alerts.outage(backend)):
             return  # as every worker says at start-up, which would crowd out commands
         async with self._context.change() as change:
             outage = await change.db.alerts.outage(backend)
-            if trouble and (not outage or trouble.needs_admin > outage.needs_admin):
+            if poll_error and (not outage or poll_error.needs_admin > outage.needs_admin):
                 began_at = outage.began_at if outage else change.now
-                outage = Outage(backend, trouble.reason, trouble.needs_admin, began_at)
-            elif outage and not trouble:
+                outage = Outage(backend, poll_error.reason, poll_error.needs_admin, began_at)
+            elif outage and not poll_error:
                 outage = replace(outage, ended_at=change.now)
             else:
                 return
             await change.db.alerts.save_outage(outage)
             await alerts.announce_outage(change, outage)
 
-    async def _to_believe(self, change: Change, job: Job, report: Report) -> Sighting | None:
+    async def _to_believe(self, change: Change, job: Job, report: Report) -> Observation | None:
         seen = report.seen
         if not isinstance(seen, Snapshot) or not job.streaming:
             return seen
@@ -115,19 +118,21 @@ class Recorder:
 
 
 async def _keep_outputs(change: Change, job: Job, seen: Snapshot) -> None:
-    if change.policy.copying and job.attended and job.snapshot is seen:
+    if change.policy.copying and job.has_thread and job.snapshot is seen:
         for place, output in enumerate(seen.outputs, 1):
             await change.db.outputs.found(OutputKey(str(job.key), job.attempt, place), output)
 
 
-async def _save(change: Change, before: Job, job: Job, lesson: Lesson = (None, False)) -> Job:
+async def _save(
+    change: Change, before: Job, job: Job, wait_timing: WaitTiming = (None, False)
+) -> Job:
     if job != before:
         await change.db.jobs.save(job)
     has_just_ended = job.state.ended and (not before.state.ended or job.attempt > before.attempt)
     if has_just_ended and job.found:
-        await change.db.outcomes.add(job, *lesson)
+        await change.db.outcomes.add(job, *wait_timing)
     if job_rules.is_news(before, job):
-        await reviews.job_changed(change, job)
+        await reconcile.job_changed(change, job)
     if has_just_ended or (job.stuck and not before.stuck):
         await alerts.announce(change, job)
     return job

@@ -8,8 +8,8 @@ from jobbot.alerts import announce as alerts
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.message import Message, Results
 from jobbot.core.watch import Asker, Watch
+from jobbot.store.change import Change, Context
 from jobbot.tracker import watching
-from jobbot.tracker.context import Change, Context
 
 
 class Threads:
@@ -20,7 +20,7 @@ class Threads:
         """For a card, returns its watch as it was before."""
         async with self._context.change() as change:
             await change.db.messages.mark_posted(message.key, ts, change.now)
-            if message.delivery and message.delivery.done:
+            if message.copy_progress and message.copy_progress.done:
                 await change.db.messages.follow_up(message.key, change.now)
             if not message.is_card:
                 return None
@@ -57,9 +57,9 @@ class Threads:
             await change.db.watches.save(watch)
             await change.db.messages.move(watch.id, watch.card_key, channel)
 
-    async def surveyed(self, channel: str, *, public: bool) -> None:
+    async def set_visibility(self, channel: str, *, public: bool) -> None:
         async with self._context.change() as change:
-            for watch in await change.db.watches.unsurveyed(channel):
+            for watch in await change.db.watches.of_unknown_visibility(channel):
                 await change.db.watches.save(replace(watch, public=public))
                 candidates = await change.db.watches.candidates(watch.id) if public else {}
                 if public:

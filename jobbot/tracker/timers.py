@@ -5,32 +5,32 @@ import asyncio
 from jobbot.alerts.channels import Channels
 from jobbot.runtime.tasks import forever
 from jobbot.store import Topic
-from jobbot.tracker import reconcile as reviews
-from jobbot.tracker.context import Context
+from jobbot.store.change import Context
+from jobbot.tracker import reconcile
 
 
 class Timers:
     def __init__(self, context: Context, channels: Channels) -> None:
         self._context, self._channels, self._db = context, channels, context.store.read
-        self._review_bell = context.store.listen(Topic.REVIEW)
-        self._channel_bell = context.store.listen(Topic.CHANNEL)
+        self._reconcile_wakeup = context.store.listen(Topic.RECONCILE)
+        self._channel_wakeup = context.store.listen(Topic.CHANNEL)
 
     async def run(self) -> None:
         await asyncio.gather(forever(self._review), forever(self._attend_channel))
 
     async def _review(self) -> None:
-        due_at, now = await self._db.watches.next_review(), self._context.clock()
+        due_at, now = await self._db.watches.next_reconcile(), self._context.clock()
         if due_at is None or due_at > now:
-            await self._review_bell.wait(due_at and due_at - now)
+            await self._reconcile_wakeup.wait(due_at and due_at - now)
             return
         async with self._context.change() as change:
-            if watch := await change.db.watches.take_due_review(change.now):
-                await reviews.review_or_put_off(change, watch)
+            if watch := await change.db.watches.take_due_to_reconcile(change.now):
+                await reconcile.review_or_put_off(change, watch)
 
     async def _attend_channel(self) -> None:
         due, now = await self._db.subscriptions.channel_due_next(), self._context.clock()
         if due is None or due[1] > now:
-            await self._channel_bell.wait(due[1] - now if due else None)
+            await self._channel_wakeup.wait(due[1] - now if due else None)
             return
         channel, name = due[0], f"channel {due[0]}"
         with self._context.failures.contained(name):

@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from jobbot.core import watch_rules
-from jobbot.core.answers import Parting, Unwatched
+from jobbot.core.answers import Unwatched, UnwatchOutcome
 from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
 from jobbot.core.text import short_id
 from jobbot.core.watch import Asker, Watch
-from jobbot.tracker import members
-from jobbot.tracker import reconcile as reviews
-from jobbot.tracker.context import Change, Context
+from jobbot.store.change import Change, Context
+from jobbot.tracker import members, reconcile
 from jobbot.tracker.listing import find_job
 
 
@@ -50,7 +49,7 @@ async def _unwatch(change: Change, watch: Watch, job: Job, user: str) -> Unwatch
     number = (await change.db.watches.keys(watch.id))[job.key]
     for candidate in (await change.db.watches.candidates(watch.id))[number]:
         await members.dismiss(change, watch, candidate)
-    return Unwatched(await reviews.review(change, watch), Parting.DROPPED_JOB)
+    return Unwatched(await reconcile.reconcile(change, watch), UnwatchOutcome.DROPPED_JOB)
 
 
 async def _leave(change: Change, watch: Watch, user: str) -> Unwatched:
@@ -59,11 +58,11 @@ async def _leave(change: Change, watch: Watch, user: str) -> Unwatched:
     others = tuple(other for other in watch.mentions if other != user)
     last_to_leave = not others and bool(watch.owner)
     if user not in watch.mentions or last_to_leave:
-        return Unwatched(await _stop(change, watch, user), Parting.STOPPED)
+        return Unwatched(await _stop(change, watch, user), UnwatchOutcome.STOPPED)
     watch = replace(watch, mentions=others)
     await change.db.watches.remove_follower(watch.id, user)
     await change.db.watches.save(watch)
-    return Unwatched(watch, Parting.LEFT)
+    return Unwatched(watch, UnwatchOutcome.LEFT)
 
 
 async def _stop(change: Change, watch: Watch, user: str) -> Watch:

@@ -10,9 +10,8 @@ from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
-from jobbot.tracker import members
-from jobbot.tracker import reconcile as reviews
-from jobbot.tracker.context import Change, Context
+from jobbot.store.change import Change, Context
+from jobbot.tracker import members, reconcile
 from jobbot.tracker.listing import in_full
 
 ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
@@ -108,7 +107,7 @@ async def _would_hold_up(change: Change, watch: Watch, command: WatchJobs) -> bo
 
 
 async def begin(
-    change: Change, asker: Asker, command: WatchJobs, gathers_until: float | None = None
+    change: Change, asker: Asker, command: WatchJobs, accepts_jobs_until: float | None = None
 ) -> Watch:
     watch = Watch(
         id=f"w{secrets.token_hex(8)}",
@@ -123,24 +122,24 @@ async def begin(
         thread=asker.thread,
         public=None if asker.channel else True,
         response_url=asker.response_url,
-        gathers_until=gathers_until,
+        accepts_jobs_until=accepts_jobs_until,
     )
     await change.db.watches.save(watch)
-    return await reviews.review(change, await add_jobs(change, watch, command.jobs, 1))
+    return await reconcile.reconcile(change, await add_jobs(change, watch, command.jobs, 1))
 
 
 async def add_jobs(change: Change, watch: Watch, jobs: Sequence[Candidates], first: int) -> Watch:
-    reserves = dict(watch.reserves)
+    fallbacks = dict(watch.fallbacks)
     for number, job in enumerate(jobs, first):
         # A named backend gets the first say; its fallback is asked only if it does not know.
         for preference, key in enumerate(job.keys[:1] if job.named else job.keys):
             await members.enlist(change, watch, key, number, preference)
         if job.named and job.keys[1:]:
-            reserves[number] = job.keys[1]
+            fallbacks[number] = job.keys[1]
     unseen = watch.tally.get(State.UNSEEN, 0) + len(jobs)
     watch = replace(
         watch,
-        reserves=reserves,
+        fallbacks=fallbacks,
         bare=watch.bare or not all(job.named for job in jobs),
         tally={**watch.tally, State.UNSEEN: unseen},
     )
@@ -160,7 +159,7 @@ async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -
         job = await change.db.jobs.get(key)
         if job and not job.state.lost:
             await members.ask_for(change, watch, key, watch.owner or asker.user)
-    return await reviews.review(change, watch)
+    return await reconcile.reconcile(change, watch)
 
 
 async def mention(change: Change, watch: Watch, user: str) -> Watch:

@@ -34,7 +34,7 @@ class Api:
 
     async def _create(self, request: web.Request) -> web.Response:
         asked = validated(WatchRequest, await read_json(request, LARGEST_BODY))
-        watched = await self._tracker.scripts.watch(asked.asker, self._command(asked))
+        watched = await self._tracker.api_watches.watch(asked.asker, self._command(asked))
         return web.json_response(
             text=WatchView.of(watched.watch).model_dump_json(),
             status=201 if watched.is_new else 200,
@@ -42,7 +42,9 @@ class Api:
         )
 
     async def _read(self, request: web.Request) -> web.Response:
-        watch, jobs = await self._tracker.scripts.describe(_watch_id(request)) or _no_such_watch()
+        watch, jobs = (
+            await self._tracker.api_watches.describe(_watch_id(request)) or _no_such_watch()
+        )
         return web.json_response(text=WatchDetails.of(watch).with_jobs(jobs).model_dump_json())
 
     async def _delete(self, request: web.Request) -> web.Response:

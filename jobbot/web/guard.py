@@ -15,7 +15,8 @@ from pydantic import BaseModel, ValidationError
 from jobbot.backends.wire import TooComplex, parse_json
 from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.text import clip
-from jobbot.runtime.tasks import LARGEST_ON_LOOP, Bucket
+from jobbot.runtime.rate_limit import Bucket
+from jobbot.runtime.tasks import LARGEST_ON_LOOP
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from jobbot.core.commands import Candidates
 from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
 from jobbot.runtime.tasks import LARGEST_ON_LOOP
-from jobbot.tracker.api_watches import Scripts
+from jobbot.tracker.api_watches import ApiWatches
 from jobbot.web.guard import Guard, Refusal, read_json, validated
 from jobbot.web.shapes import Destination
 
@@ -21,8 +21,8 @@ LARGE_AT_ONCE = 4
 
 
 class Hooks:
-    def __init__(self, scripts: Scripts, backends: Backends, scrubber: Scrubber) -> None:
-        self._scripts, self._backends, self._scrubber = scripts, backends, scrubber
+    def __init__(self, api_watches: ApiWatches, backends: Backends, scrubber: Scrubber) -> None:
+        self._api_watches, self._backends, self._scrubber = api_watches, backends, scrubber
         self._large = asyncio.Semaphore(LARGE_AT_ONCE)
 
     def routes(self, secret: str) -> list[web.RouteDef]:
@@ -31,22 +31,22 @@ class Hooks:
 
     async def _receive(self, request: web.Request) -> web.Response:
         word, scrub = request.match_info["backend"].lower(), self._scrubber.text
-        spelling = next((each for each in self._backends.spellings if each.word == word), None)
-        if spelling is None or spelling.streams:
-            names = ", ".join(each.word for each in self._backends.spellings if not each.streams)
+        alias = next((each for each in self._backends.aliases if each.word == word), None)
+        if alias is None or alias.streams:
+            names = ", ".join(each.word for each in self._backends.aliases if not each.streams)
             raise Refusal(404, "backend", f"There is no such backend. Use one of {names}.")
         # Some vendors add parameters of their own.
         query = {k: scrub(v) for k, v in request.query.items() if k in Destination.model_fields}
         to, job_id = validated(Destination, query), scrub(await self._job_id(request, word))
 
-        needs_a_guess = spelling.placeholder and not to.endpoint
+        needs_a_guess = alias.placeholder and not to.endpoint
         job = await self._guess(word, job_id) if needs_a_guess else self._named(word, to, job_id)
         keys = job.keys if job else ()
         endpoint = keys[0].endpoint if keys and not needs_a_guess else ""
-        if not await self._scripts.hint(spelling.backend, endpoint, job_id):
+        if not await self._api_watches.note_webhook(alias.backend, endpoint, job_id):
             if job is None:
                 raise Mistake("Add endpoint=… to the webhook's URL.", field="endpoint")
-            await self._scripts.adopt(to.asker, job, checked_label(to.label))
+            await self._api_watches.adopt(to.asker, job, checked_label(to.label))
         return web.json_response({"ok": True})
 
     async def _job_id(self, request: web.Request, word: str) -> str:
@@ -65,7 +65,7 @@ class Hooks:
     async def _guess(self, word: str, job_id: str) -> Candidates | None:
         if variable := self._backends.missing_variable(word):
             raise Mistake(f"That backend is off. Set {variable}.", field="backend")
-        return await self._scripts.places_for(word, job_id)
+        return await self._api_watches.places_for(word, job_id)
 
 
 def _token(request: web.Request) -> str:

@@ -27,7 +27,7 @@ RED, BLUE = base64.b64decode(RED_BASE64), base64.b64decode(BLUE_BASE64)
 
 
 def job_at(name, job_id=None):
-    placeholder = max(each.placeholder for each in BACKENDS.get(name).spellings)
+    placeholder = max(each.placeholder for each in BACKENDS.get(name).aliases)
     endpoint = re.sub(r"\w+", "ep", placeholder.strip("<>"))
     return BACKENDS.key(
         name, endpoint, examples.IDS.get(name, "job-1") if job_id is None else job_id

@@ -23,7 +23,7 @@ def test_a_backend_is_on_when_its_key_is_set():
 
 
 def test_each_nano_banana_falls_back_to_the_other():
-    assert {each.word: each.fallback for each in BACKENDS.spellings if each.fallback} == {
+    assert {each.word: each.fallback for each in BACKENDS.aliases if each.fallback} == {
         "nano_banana": "acedata",
         "acedata": "nano_banana",
         "nanobanana": "nano_banana",

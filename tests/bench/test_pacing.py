@@ -5,7 +5,7 @@ from bench.pacing.simulator import Endpoint, back_off, best_fixed_gap
 from bench.pacing.trials import Trials
 from bench.pacing.workloads import FAST, IMAGE, LONG, VIDEO, Fate
 from jobbot.core import timetable
-from jobbot.core.run_times import History
+from jobbot.core.run_times import RunTimes
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_a_missed_target_fails_the_run(monkeypatch, capsys):
 def test_every_request_is_counted():
     # With no history, polls come at 0, 0.85, 1.7 and 2.55 s. A hint brings the last one forward.
     silent, hinting = Fate(0, 2), Fate(0, 2, sends_webhook=True)
-    costs = Endpoint(History()).follow_together([hinting, silent])
+    costs = Endpoint(RunTimes()).follow_together([hinting, silent])
     assert costs == [(4, pytest.approx(0.2)), (4, pytest.approx(0.55))]
 
 

@@ -4,7 +4,7 @@ import itertools
 
 from jobbot.core.errors import TryLater
 from jobbot.core.job import Missing
-from jobbot.polling.poll_state import Followed
+from jobbot.polling.poll_state import PollState
 from jobbot.slack.outbox.composer import Composer
 from jobbot.slack.outbox.post_lookup import History
 
@@ -17,14 +17,14 @@ def never_look_in_history():
 
 
 def drop_some_messages_and_believe_any_error():
-    compose, sighting, serial = Composer.compose, Followed.sighting, itertools.count(1)
+    compose, observation, serial = Composer.compose, PollState.observation, itertools.count(1)
 
     async def forgetful(composer, message):
         dropped = not message.ts and next(serial) % 4 == 0
         return None if dropped else await compose(composer, message)
 
     def credulous(job, answer, *args, **kwargs):
-        seen = sighting(job, answer, *args, **kwargs)
+        seen = observation(job, answer, *args, **kwargs)
         return Missing(final=True) if isinstance(answer, TryLater) else seen
 
-    Composer.compose, Followed.sighting = forgetful, credulous
+    Composer.compose, PollState.observation = forgetful, credulous

@@ -9,7 +9,7 @@ from jobbot.core.errors import Mistake
 from tests.commands.samples import CATALOG, URL, A, B, all_of, refusal
 
 PIECES = [
-    *(spelling.word for spelling in CATALOG.spellings),
+    *(alias.word for alias in CATALOG.aliases),
     *COMMANDS,
     *(A, B, URL, "j1", "job", "curl", "failed", "2h", "9am", "https://", "[::", "&lt;", "<@U1>"),
     *("label=", "endpoint=", "mention=", "state=", "backend=", "id=", '{"id":', "Bearer", "1."),

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobbot.commands import parse
-from jobbot.core.commands import MOST_JOBS, Spelling, WatchJobs
+from jobbot.core.commands import MOST_JOBS, BackendAlias, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey
 from tests.commands.samples import (
@@ -339,9 +339,9 @@ def test_a_url_that_climbs_is_not_tidied():
 
 
 class WithOwnBackends:
-    spellings = (
-        Spelling("fal", "fal", "", placeholder="<owner/app>"),
-        Spelling("render_farm", "render_farm", ""),
+    aliases = (
+        BackendAlias("fal", "fal", "", placeholder="<owner/app>"),
+        BackendAlias("render_farm", "render_farm", ""),
     )
 
     def missing_variable(self, backend):

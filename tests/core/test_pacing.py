@@ -20,11 +20,11 @@ def learned(runs):
     return Timetable(runs, pacing.LONGEST_GAP)
 
 
-def polls(timetable, until, reply=RUNNING, expect_hint=False):
+def polls(timetable, until, reply=RUNNING, expect_webhook=False):
     wait, times = Wait(0), [0]
     while times[-1] < until:
         wait.saw(reply, times[-1])
-        times.append(times[-1] + pacing.gap(wait, times[-1], timetable, expect_hint))
+        times.append(times[-1] + pacing.gap(wait, times[-1], timetable, expect_webhook))
     return times
 
 
@@ -77,32 +77,32 @@ def test_a_stuck_job_costs_little_more_than_the_longest_gap(run, reply):
 def test_time_in_the_queue_does_not_count_towards_the_run():
     timetable = learned([45] * 200)
     assert gap_around(45, polls(timetable, 50, QUEUED)) == 15
-    assert pacing.gap(Wait(0, started_at=300), 345, timetable, expect_hint=False) < 2
+    assert pacing.gap(Wait(0, started_at=300), 345, timetable, expect_webhook=False) < 2
 
 
 def test_with_webhooks_a_long_job_is_polled_once_a_minute():
-    assert polls(learned([HOUR] * 200), 180, expect_hint=True) == [0, 60, 120, 180]
+    assert polls(learned([HOUR] * 200), 180, expect_webhook=True) == [0, 60, 120, 180]
 
 
 def test_with_webhooks_a_short_job_that_sends_none_is_still_soon_seen():
-    assert 5 < polls(learned([4, 5, 6, 7, 8] * 40), 1, expect_hint=True)[1] < 15
+    assert 5 < polls(learned([4, 5, 6, 7, 8] * 40), 1, expect_webhook=True)[1] < 15
 
 
 def test_a_status_that_trails_its_webhook_is_soon_asked_again():
-    wait, timetable = Wait(0, started_at=0, hinted_at=100), learned([HOUR] * 200)
-    assert pacing.gap(wait, 100.1, timetable, expect_hint=True) < 2
-    assert pacing.gap(wait, 106, timetable, expect_hint=True) == 60
+    wait, timetable = Wait(0, started_at=0, webhook_at=100), learned([HOUR] * 200)
+    assert pacing.gap(wait, 100.1, timetable, expect_webhook=True) < 2
+    assert pacing.gap(wait, 106, timetable, expect_webhook=True) == 60
 
 
 @given(
     runs=st.lists(st.floats(-1, 30 * DAY) | st.sampled_from([inf, nan]), min_size=1),
     started_at=st.none() | st.floats(0, DAY),
     now=st.floats(-DAY, 30 * DAY),  # the clock may jump either way
-    expect_hint=st.booleans(),
+    expect_webhook=st.booleans(),
 )
-def test_gaps_stay_within_bounds_whatever_the_history(runs, started_at, now, expect_hint):
-    gap = pacing.gap(Wait(0, started_at), now, learned(runs), expect_hint)
-    assert 0.5 <= gap <= (60 if expect_hint else 15)
+def test_gaps_stay_within_bounds_whatever_the_history(runs, started_at, now, expect_webhook):
+    gap = pacing.gap(Wait(0, started_at), now, learned(runs), expect_webhook)
+    assert 0.5 <= gap <= (60 if expect_webhook else 15)
 
 
 def test_the_backends_times_place_the_start_and_the_end():
@@ -145,7 +145,7 @@ def test_a_job_that_had_already_ended_was_not_waited_for():
         (1001, 1060, (50, False)),  # that webhook was about something else
     ],
 )
-def test_a_hint_counts_if_it_came_just_before_the_end_was_seen(hinted_at, now, ending):
+def test_a_hint_counts_if_it_came_just_before_the_end_was_seen(webhook_at, now, ending):
     wait = watched((1000, RUNNING), (1040, RUNNING))
-    wait.hinted_at = hinted_at
+    wait.webhook_at = webhook_at
     assert wait.ending(DONE, now) == ending

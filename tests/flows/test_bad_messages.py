@@ -59,7 +59,7 @@ async def test_a_garbled_list_of_files_is_made_again(team):
     job = team.job(endpoint="comfy", inline=True)
     await team.type(job.words)
     await asyncio.sleep(10)
-    await while_stopped(team, "UPDATE messages SET delivery = '[' WHERE key LIKE '%:ending'")
+    await while_stopped(team, "UPDATE messages SET copy_progress = '[' WHERE key LIKE '%:ending'")
     thread = await team.thread(team.channel)
     assert await until(lambda: shown_in(team, thread.card)) == job.images
 
@@ -78,10 +78,10 @@ async def test_edits_that_cannot_be_rendered_hold_up_no_other(team):
 async def test_an_ending_that_cannot_be_rendered_is_left_out_of_a_fold(team, monkeypatch):
     jobs = [team.job(running=FOREVER, images=0) for _ in range(30)]
 
-    def what_happened(scene, job, real=endings.what_happened):
+    def what_happened(ctx, job, real=endings.what_happened):
         if job.key.id == jobs[3].id:
             raise RuntimeError("a bug")
-        return real(scene, job)
+        return real(ctx, job)
 
     for module in "ending", "fold":
         monkeypatch.setattr(f"jobbot.slack.render.{module}.what_happened", what_happened)
@@ -119,6 +119,8 @@ async def test_a_picture_that_format_3_left_to_an_edit_comes_as_a_reply(team):
     job = team.job(endpoint="comfy", inline=True)
     thread = await team.watch(job)
     ending = await thread.ending()
-    await while_stopped(team, "UPDATE messages SET delivery = json_remove(delivery, '$.carried')")
+    await while_stopped(
+        team, "UPDATE messages SET copy_progress = json_remove(copy_progress, '$.carried')"
+    )
     assert await until(lambda: shown_in(team, thread.card)) == job.images
     assert (ending.broken, thread.endings) == (set(), [ending])

@@ -152,7 +152,7 @@ async def test_a_watch_whose_rules_raise_gets_a_plain_ending_and_blocks_no_other
     job, other = team.job(running=20), team.slack.add_channel("other")
     bad, good = await team.watch(job), await team.watch(job, channel=other)
     batch = await team.watch(team.job(running=20), team.job(running=20))
-    break_rule(monkeypatch, watch_rules, "review", lambda watch, *_: watch.channel != other)
+    break_rule(monkeypatch, watch_rules, "reconcile", lambda watch, *_: watch.channel != other)
     assert (await good.ending()).images
     assert "finished" in (await bad.ending()).text
     assert "2 succeeded" in (await batch.ending()).text

@@ -28,7 +28,7 @@ BODIES = {
     "SELECT body FROM channels": records.CHANNEL,
     "SELECT body FROM outages": records.OUTAGE,
     "SELECT content FROM messages": records.CONTENT,
-    "SELECT delivery FROM messages WHERE delivery IS NOT NULL": records.DELIVERY,
+    "SELECT copy_progress FROM messages WHERE copy_progress IS NOT NULL": records.COPY_PROGRESS,
     "SELECT slack_file FROM outputs WHERE slack_file IS NOT NULL": records.SLACK_FILE,
 }
 

@@ -12,8 +12,8 @@ from jobbot.backends.extraction.files import MOST_OUTPUTS, is_link
 from jobbot.backends.extraction.values import LINE_LENGTH, LONGEST_DURATION, printable
 from jobbot.commands import LONGEST_LABEL
 from jobbot.core.commands import MOST_JOBS, Action
-from jobbot.core.job import NO_SNAPSHOT, Job, Missing, Order, Stream, Trouble
-from jobbot.core.message import MOST_SHEETS, Delivery, Results, SlackFile, part_name
+from jobbot.core.job import NO_SNAPSHOT, ActionRequest, Job, Missing, PollError, Stream
+from jobbot.core.message import MOST_SHEETS, CopyProgress, Results, SlackFile, part_name
 from jobbot.core.snapshot import EXCERPT_LENGTH, JobKey, Media, Output, Snapshot, State
 from jobbot.testing.slack.model import TEAM_URL
 from tests.slack.samples import SCENE, watch_of
@@ -70,7 +70,7 @@ keys = st.builds(
     endpoints,
     sizes("i" * LONGEST_ID, "7f3a91c2-1b4d-4e6f-8a90-0c1d2e3f4a5b-u1", "_loud_"),
 )
-orders = st.builds(Order, st.sampled_from(Action), st.just("U0000000001"), moments)
+orders = st.builds(ActionRequest, st.sampled_from(Action), st.just("U0000000001"), moments)
 streams = st.builds(Stream, gap=st.booleans(), full=st.booleans())
 ANY, ENDED = list(State), [state for state in State if state.ended]
 
@@ -125,14 +125,14 @@ def jobs(draw, states=ANY):
             seen_at=st.none() if unseen else moments,
             started_at=st.none() | moments,
             ended_at=moments if state.ended else st.none(),
-            ran_watched=st.booleans(),
+            seen_unfinished=st.booleans(),
             missing=st.none() | st.builds(Missing, st.booleans(), st.booleans()),
-            trouble=st.none() | st.builds(Trouble, texts(600), st.booleans(), st.booleans()),
+            poll_error=st.none() | st.builds(PollError, texts(600), st.booleans(), st.booleans()),
             wait_reason=texts(LINE_LENGTH),
             usual_run=seconds,
             stream=streams,
-            order=st.none() | orders,
-            obeyed=st.none() | orders,
+            pending_action=st.none() | orders,
+            accepted_action=st.none() | orders,
         )
     )
 
@@ -193,4 +193,4 @@ def deliveries(draw, results: Results):
         names = [f"sheet-{n}.jpg" for n in range(draw(sizes(MOST_SHEETS, 1, 0)))]
         names += [f"originals-{n}.zip" for n in range(draw(sizes(60, 1, 0)))] + ["jobs.csv"]
         files = {name: slack_file(n, name, ".jpg" in name) for n, name in enumerate(names)}
-    return Delivery(files, problems, done=draw(st.booleans()))
+    return CopyProgress(files, problems, done=draw(st.booleans()))

@@ -11,12 +11,20 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from jobbot.alerts.channels import MOST_SUBSCRIPTIONS
-from jobbot.core.alert import ROLL_PAGE, Alert, Bar, Cause, HeldBack, Outage, Summary
-from jobbot.core.answers import Entry, Page, Parting, Unwatched
+from jobbot.core.alert import JOBS_PER_PAGE, Alert, Bar, Cause, HeldBack, Outage, Summary
+from jobbot.core.answers import Entry, Page, Unwatched, UnwatchOutcome
 from jobbot.core.clock import DAY
 from jobbot.core.commands import Action, Event, Filter
 from jobbot.core.errors import Mistake
-from jobbot.core.message import MOST_LOOSE, Declined, Doubt, Files, Results, Started, Stuck
+from jobbot.core.message import (
+    MOST_SINGLE_FILES,
+    AmbiguousId,
+    Declined,
+    Files,
+    Results,
+    Started,
+    Stuck,
+)
 from jobbot.core.snapshot import State
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.core.text import one_line, short_id
@@ -24,7 +32,7 @@ from jobbot.slack.outbox.folding import MOST_FOLDED
 from jobbot.slack.render import alerts, answers, ending, fold, lists, subscriptions, updates
 from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link
 from jobbot.slack.render.card import card
-from jobbot.slack.render.outputs import Plainness
+from jobbot.slack.render.outputs import Simplification
 from jobbot.slack.render.summary import summary
 from jobbot.testing.slack import reading
 from jobbot.testing.slack.content import size
@@ -95,8 +103,8 @@ def test_two_strangers_on_a_line_cannot_format_what_lies_between_them(left, righ
 
 @examples(0.5)
 @given(st.data(), scenes, any_.batches())
-def test_a_card(data, scene, jobs):
-    assert_sound(card(scene, data.draw(any_.watches(list(jobs.values()))), jobs))
+def test_a_card(data, ctx, jobs):
+    assert_sound(card(ctx, data.draw(any_.watches(list(jobs.values()))), jobs))
 
 
 @examples(1.5)
@@ -104,13 +112,13 @@ def test_a_card(data, scene, jobs):
 def test_an_ending_in_each_of_its_forms(data, jobs, final):
     watch = data.draw(any_.watches(list(jobs.values())))
     results = Results(jobs, tuple(jobs), final or len(jobs) == 1)
-    delivery = data.draw(any_.deliveries(results))
-    for plainness in Plainness:
-        draft = ending.ending(SCENE, watch, results, delivery, plainness)
+    copy_progress = data.draw(any_.deliveries(results))
+    for simplification in Simplification:
+        draft = ending.ending(SCENE, watch, results, copy_progress, simplification)
         message = assert_sound(draft, watch.mentions if results.final else ())
         assert not results.final or message.pings >= set(watch.mentions[:50])
         if len(jobs) == 1 and (
-            rest := ending.remainder(SCENE, watch, results, delivery, plainness)
+            rest := ending.remainder(SCENE, watch, results, copy_progress, simplification)
         ):
             assert_sound(rest)
 
@@ -136,7 +144,7 @@ def test_a_fold_and_its_remainder_lose_neither_the_link_nor_the_error(data, job,
     little = {"error": error, "traceback": "", "text": "", "outputs": job.outputs[:1]}
     job = replace(job, snapshot=job.snapshot.model_copy(update=little))
     watch = data.draw(any_.watches([job]))
-    rest = ending.remainder(SCENE, watch, Results({1: job}, (1,)), None, Plainness.FULL)
+    rest = ending.remainder(SCENE, watch, Results({1: job}, (1,)), None, Simplification.FULL)
     shown = posted(rest or fold.fold(SCENE, [(watch, job)]))
     assert error in shown.reads or error.replace("`", "'").replace("\u202e", "") in shown.reads
     if job.outputs and link(job.outputs[0].url).startswith("<http"):
@@ -144,35 +152,37 @@ def test_a_fold_and_its_remainder_lose_neither_the_link_nor_the_error(data, job,
 
 
 @examples(0.4)
-@given(st.data(), any_.jobs(), any_.orders, texts(600), texts(20_000), st.booleans())
+@given(st.data(), any_.jobs(), any_.job_actions, texts(600), texts(20_000), st.booleans())
 def test_updates(data, job, order, reason, streamed, ended):
     watch = data.draw(any_.watches([job]))
-    files = tuple(any_.slack_file(n, f"_loud_-{'a' * 84}", False) for n in range(2 * MOST_LOOSE))
+    files = tuple(
+        any_.slack_file(n, f"_loud_-{'a' * 84}", False) for n in range(2 * MOST_SINGLE_FILES)
+    )
     assert_sound(updates.started(SCENE, Started(job)))
     assert_sound(updates.declined(SCENE, Declined(job.key, order, reason)))
     assert_sound(updates.stream(streamed, replace(job.stream, length=20_000), ended=ended))
-    assert_sound(updates.files(Files(files[:MOST_LOOSE])))
-    pictures = tuple(replace(file, picture=True) for file in files[:MOST_LOOSE])
-    for plainness in Plainness:
-        assert_sound(updates.files(Files(pictures), plainness))
+    assert_sound(updates.files(Files(files[:MOST_SINGLE_FILES])))
+    pictures = tuple(replace(file, picture=True) for file in files[:MOST_SINGLE_FILES])
+    for simplification in Simplification:
+        assert_sound(updates.files(Files(pictures), simplification))
     assert_sound(updates.cannot_post(reason))
     assert_sound(updates.plain_card(watch))
     assert_sound(updates.plain_ending(watch), watch.mentions)
     assert_sound(updates.stuck(SCENE, watch, Stuck((job,) * 500)), watch.mentions)
-    assert_sound(ending.doubt(SCENE, watch, Doubt((job.key,) * 15)), watch.mentions)
+    assert_sound(ending.doubt(SCENE, watch, AmbiguousId((job.key,) * 15)), watch.mentions)
 
 
 @examples(0.6)
 @given(st.data(), scenes, any_.jobs(ALERTED), any_.people(MOST_SUBSCRIPTIONS), sizes(1, 7, 5000))
-def test_an_alert_and_its_roll(data, scene, job, mentions, count):
+def test_an_alert_and_its_roll(data, ctx, job, mentions, count):
     watches = {job.key: data.draw(any_.watches([job]))} if data.draw(st.booleans()) else {}
     event = Event.FAILED if job.state.ended else Event.STUCK
     endpoints = (job.key.endpoint,) * min(count, 30)
     latest = (job.key,) * min(count - 1, 5)
     content = Alert(event, job, mentions, NOW, count, latest, endpoints, recovered_at=NOW)
-    assert_sound(alerts.alert(scene, content, watches), mentions)
-    roll = assert_sound(alerts.roll(scene, [(job.key, job.state)] * ROLL_PAGE, watches))
-    assert roll.reads.count(job.key.id[:8]) >= ROLL_PAGE
+    assert_sound(alerts.alert(ctx, content, watches), mentions)
+    roll = assert_sound(alerts.job_list(ctx, [(job.key, job.state)] * JOBS_PER_PAGE, watches))
+    assert roll.reads.count(job.key.id[:8]) >= JOBS_PER_PAGE
 
 
 @examples(0.3)
@@ -215,7 +225,7 @@ def test_answers(data, job, cause, example, hint):
         answers.following(SCENE, watch),
         answers.moved(SCENE, watch),
         answers.ordered(SCENE, Action.CANCEL, [job]),
-        answers.unwatched(SCENE, [Unwatched(watch, how) for how in Parting] * 20),
+        answers.unwatched(SCENE, [Unwatched(watch, how) for how in UnwatchOutcome] * 20),
     ):
         assert_sound(draft)
 
@@ -224,13 +234,13 @@ def test_answers(data, job, cause, example, hint):
 @given(
     scenes, any_.endpoints, texts(97), sizes("", "U1", "S1", "here"), sizes(MOST_SUBSCRIPTIONS, 1)
 )
-def test_answers_about_subscriptions(scene, endpoint, label, mention, many):
+def test_answers_about_subscriptions(ctx, endpoint, label, mention, many):
     every = [
         Subscription("C1", "runpod", endpoint, f"{label}{n}", Event.FAILED, mention)
         for n in range(many)
     ]
     channel = Channel("C1", NOW, (), DailyTime(time(9), "America/New_York"), NOW)
-    assert_sound(subscriptions.subscribed(scene, every[:1]))
-    assert_sound(subscriptions.unsubscribed(scene, every))
-    assert_sound(subscriptions.listing(scene, every, channel))
-    assert_sound(subscriptions.digest_set(scene, channel))
+    assert_sound(subscriptions.subscribed(ctx, every[:1]))
+    assert_sound(subscriptions.unsubscribed(ctx, every))
+    assert_sound(subscriptions.listing(ctx, every, channel))
+    assert_sound(subscriptions.digest_set(ctx, channel))

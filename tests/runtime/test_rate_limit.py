@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from jobbot.runtime.tasks import Bucket, steady_time
+from jobbot.runtime.rate_limit import Bucket
+from jobbot.runtime.tasks import steady_time
 
 
 def drained(bucket):

@@ -5,7 +5,7 @@ from collections import Counter
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.slack.render.context import Scene
+from jobbot.slack.render.context import RenderContext
 from jobbot.testing.slack import content
 from jobbot.testing.slack.model import TEAM_URL, File
 from jobbot.testing.slack.wire import walk
@@ -13,7 +13,7 @@ from jobbot.testing.slack.workspace import Workspace
 from tests.backends.exchanges import BACKENDS
 from tests.virtual_time import EPOCH
 
-SCENE = Scene(BACKENDS, TEAM_URL, EPOCH)
+SCENE = RenderContext(BACKENDS, TEAM_URL, EPOCH)
 KEY = JobKey("runpod", "ep", "7f3a91c2-1b4d-4e6f-8a90-0c1d2e3f4a5b-u1")
 
 

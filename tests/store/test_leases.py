@@ -5,7 +5,7 @@ import contextvars
 import pytest
 
 from jobbot.store import open_store
-from jobbot.store.drivers.base import Deposed
+from jobbot.store.drivers.base import LeaseLost
 from jobbot.store.leases import serve
 from tests.team import until
 
@@ -78,7 +78,7 @@ async def test_a_frozen_replica_loses_its_leases_and_its_writes_are_refused(repl
         async with frozen.store.transaction() as db:
             await db.receipts.add("stale", 1)
 
-    with pytest.raises(Deposed):
+    with pytest.raises(LeaseLost):
         await asyncio.create_task(write(), context=frozen.context)
     assert not await other.store.read.receipts.has("stale")
 

@@ -31,7 +31,7 @@ from jobbot.backends.extraction.failures import is_error
 from jobbot.backends.extraction.files import is_link
 from jobbot.backends.extraction.values import line, record
 from jobbot.backends.wire import Exchange, Reply, retry_after
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, Mistake, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot, State
@@ -80,8 +80,8 @@ class Configured(Backend):
         self.retention = line(table.text("retention"))
         self.limits = _limits(table.table("limits", "per_second = 5"))
         summary = line(table.text("summary"), 100) or f"{self.title} jobs"
-        self.spellings = (
-            Spelling(
+        self.aliases = (
+            BackendAlias(
                 self.name,
                 self.name,
                 summary,
@@ -193,7 +193,7 @@ class Configured(Backend):
             case NoState.NO_BALANCE:
                 raise replies.no_balance(self)
             case NoState.TRY_LATER:
-                raise TryLater(verdict.trouble, after=retry_after(reply.headers))
+                raise TryLater(verdict.poll_error, after=retry_after(reply.headers))
 
     def _results(self, status: Content, filling: Filling, say: Say) -> Exchange[Snapshot]:
         asked = self._status.url.address(filling)

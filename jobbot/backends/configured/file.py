@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from jobbot.backends.base import Backend
 from jobbot.backends.configured.backend import TABLE_KEYS, from_table
 from jobbot.backends.configured.tables import Table
-from jobbot.commands import is_reserved
-from jobbot.commands.vocabulary import fold
 from jobbot.core.errors import NeedsAdmin
+from jobbot.core.names import normalize
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,38}[A-Za-z0-9]")
 _LINE_NUMBER = re.compile(r"at line ([0-9]+)")
@@ -21,6 +20,7 @@ _ODD_SPACE = re.compile(r"[^\S\n\t ]")
 class ConfigFile(NamedTuple):
     name: str
     text: str
+    reserved: frozenset[str] = frozenset()  # words that no backend may be called
 
 
 def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list[Backend]:
@@ -28,7 +28,7 @@ def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list
     top = Table(file.name, "", _parse(file))
     top.allow("backends")
     tables = top.table("backends")
-    words = {fold(word): word for word in taken}
+    words = {normalize(word): word for word in taken}
     backends = []
     for name in tables:
         if not tables.holds(name, dict):
@@ -37,11 +37,11 @@ def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list
             raise tables.mistake(
                 name, "needs a name of 2 to 40 letters, digits, - and _ that starts with a letter."
             )
-        if other := words.get(fold(name)):
+        if other := words.get(normalize(name)):
             raise tables.mistake(name, f'clashes with the backend "{other}". Rename it.')
-        if is_reserved(name):
+        if normalize(name) in file.reserved:
             raise tables.mistake(name, "is a word that /jobstatus already uses. Rename it.")
-        words[fold(name)] = name
+        words[normalize(name)] = name
         backends.append(from_table(name, tables.table(name), env))
     return backends
 

@@ -3,8 +3,8 @@
 import re
 
 from jobbot.backends.configured.tables import Table
-from jobbot.commands.vocabulary import fold
 from jobbot.core.key_prefixes import KEY_PREFIXES
+from jobbot.core.names import normalize
 
 _SECRET_NAME = re.compile(
     r"^x?(key|auth)$|(api|access|client|secret|subscription|auth)key$"
@@ -29,4 +29,4 @@ def refuse_written_secret(table: Table, key: str, text: str) -> None:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(fold(name)) and value) and "{" not in value
+    return bool(_SECRET_NAME.search(normalize(name)) and value) and "{" not in value

@@ -8,7 +8,7 @@ from jmespath.exceptions import JMESPathError, ParseError
 from jmespath.functions import Functions
 
 from jobbot.backends.configured.tables import Table
-from jobbot.commands.vocabulary import nearest
+from jobbot.core.names import nearest
 
 _FUNCTIONS: Mapping[str, Any] = Functions.FUNCTION_TABLE
 _SYNTAX = "Write a path as data.items[0].url, text as 'done', and a number as `1`."

@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
     outcome: Outcome
     because: str  # for whoever writes the table
     word: str = ""  # the state as the backend put it
-    trouble: str = ""  # for whoever watches the job, if the reply told us nothing
+    poll_error: str = ""  # for whoever watches the job, if the reply told us nothing
 
 
 class Rule:
@@ -72,7 +72,7 @@ class Rule:
             return None
         if self._when and not self._when.holds(content.document):
             return None
-        return Verdict(self._outcome, self._description, trouble=complaint(content))
+        return Verdict(self._outcome, self._description, poll_error=complaint(content))
 
 
 class Rules:
@@ -116,13 +116,13 @@ class Judge:
         return report.state, report.state_path
 
     def _by_word(self, stated: Any, where: str) -> Verdict | None:
-        if not (spelling := defaults.spelling_of(stated)):
+        if not (alias := defaults.spelling_of(stated)):
             return None
         shown = f'"{line(str(stated), _LONGEST_WORD)}"'
-        if outcome := self._words.get(spelling):
+        if outcome := self._words.get(alias):
             because = f"{where} is {shown}, which is listed in states.{outcome.name.lower()}"
-            return Verdict(outcome, because, trouble=f"the state {shown}")
-        if state := defaults.STATES.get(spelling):
+            return Verdict(outcome, because, poll_error=f"the state {shown}")
+        if state := defaults.STATES.get(alias):
             return Verdict(state, f"{where} is {shown}, a usual word for {state}")
         return None
 
@@ -142,8 +142,8 @@ class Judge:
         where = f"at {self._path.source}" if self._path else "in the usual places"
         because = f'no rule matched, and no state is {where}. Set state = "<path>", or add a rule'
         remark = line(read_failure(*defaults.errors_in(said)).error, 200)
-        trouble = f"a reply with no state: {remark}" if remark else "a reply with no state"
-        return Verdict(NoState.TRY_LATER, because, trouble=trouble)
+        poll_error = f"a reply with no state: {remark}" if remark else "a reply with no state"
+        return Verdict(NoState.TRY_LATER, because, poll_error=poll_error)
 
 
 def _by_unknown_word(stated: Any, where: str) -> Verdict | None:
@@ -152,7 +152,7 @@ def _by_unknown_word(stated: Any, where: str) -> Verdict | None:
     shown = f'"{line(str(stated), _LONGEST_WORD)}"'
     advice = f"Add it to the state that it means, as in states.running = [{shown}]"
     because = f"no rule matched, and {where} is {shown}. {advice}"
-    return Verdict(NoState.TRY_LATER, because, trouble=f"an unknown state, {shown}")
+    return Verdict(NoState.TRY_LATER, because, poll_error=f"an unknown state, {shown}")
 
 
 def by_status(content: Content) -> Verdict | None:
@@ -164,7 +164,7 @@ def by_status(content: Content) -> Verdict | None:
     if content.is_noise and status not in (401, 402):
         outcome = NoState.TRY_LATER
     because = f"no rule matched, and {content} usually means {outcome.name.lower()}"
-    return Verdict(outcome, because, trouble=complaint(content))
+    return Verdict(outcome, because, poll_error=complaint(content))
 
 
 def by_code(content: Content) -> Verdict | None:
@@ -173,7 +173,7 @@ def by_code(content: Content) -> Verdict | None:
         return None
     outcome = _OUTCOMES_BY_STATUS.get(code, NoState.TRY_LATER)
     because = f"no rule matched, and the error code {code} usually means {outcome.name.lower()}"
-    return Verdict(outcome, because, trouble=complaint(content))
+    return Verdict(outcome, because, poll_error=complaint(content))
 
 
 def complaint(content: Content) -> str:
@@ -187,9 +187,9 @@ def _own_words(table: Table) -> Iterator[tuple[str, Outcome]]:
     table.allow(*_OUTCOMES)
     seen: dict[str, str] = {}
     for name in table:
-        for spelling in map(defaults.spelling_of, table.one_or_many(name)):
-            if not spelling:
+        for alias in map(defaults.spelling_of, table.one_or_many(name)):
+            if not alias:
                 raise table.mistake(name, 'must list words or whole numbers, such as ["Ready", 3].')
-            if seen.setdefault(spelling, name) != name:
-                raise table.mistake(name, f"repeats a word of {seen[spelling]}. Keep it in one.")
-            yield spelling, _OUTCOMES[name]
+            if seen.setdefault(alias, name) != name:
+                raise table.mistake(name, f"repeats a word of {seen[alias]}. Keep it in one.")
+            yield alias, _OUTCOMES[name]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jobbot.commands.vocabulary import nearest
 from jobbot.core.errors import NeedsAdmin
+from jobbot.core.names import nearest
 from jobbot.core.text import clip, one_line
 
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, urljoin
 from jobbot.backends.configured.environment import Environment, is_secret
 from jobbot.backends.configured.paths import Path
 from jobbot.backends.configured.tables import Table
-from jobbot.commands.vocabulary import nearest
+from jobbot.core.names import nearest
 
 _HOLE = re.compile(
     r"\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\}"

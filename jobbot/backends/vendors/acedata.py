@@ -20,7 +20,7 @@ from jobbot.backends.extraction.values import (
 )
 from jobbot.backends.extraction.walk import Sifted
 from jobbot.backends.wire import Exchange, Request
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State
 
@@ -43,9 +43,9 @@ class AceData(Backend):
     limits = Limits(per_second=5, at_once=4)
     batch_size = 50
     hook_id_paths = ("task_id", "id")
-    spellings = (
-        Spelling("acedata", name, "Nano Banana tasks on AceData", fallback="nano_banana"),
-        Spelling("nanobanana", name, "the same as acedata", fallback="nano_banana"),
+    aliases = (
+        BackendAlias("acedata", name, "Nano Banana tasks on AceData", fallback="nano_banana"),
+        BackendAlias("nanobanana", name, "the same as acedata", fallback="nano_banana"),
     )
 
     def probe(self) -> Exchange[None]:

@@ -23,7 +23,7 @@ from jobbot.backends.extraction.values import (
 )
 from jobbot.backends.variables import read_base_url
 from jobbot.backends.wire import Exchange, Request
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, TryLater
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State
 
@@ -44,7 +44,7 @@ class ComfyUI(Backend):
     id_shape = re.compile(r"[A-Za-z0-9_-]+")
     job_path = re.compile(r"(?:/history|/api/history|/api/jobs)/(?P<id>[^/]+)(?:/cancel)?")
     hook_id_paths = ("prompt_id", "id")
-    spellings = (Spelling("comfyui", name, "workflows on your ComfyUI server"),)
+    aliases = (BackendAlias("comfyui", name, "workflows on your ComfyUI server"),)
 
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> Self:

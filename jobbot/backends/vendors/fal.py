@@ -14,7 +14,7 @@ from jobbot.backends.extraction.progress import queued_behind, running_by_logs
 from jobbot.backends.extraction.values import LONGEST_DURATION, line, number, record, word
 from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
@@ -45,7 +45,7 @@ class Fal(Backend):
         r"/(?P<endpoint>.+)/requests/(?P<id>[^/]+)(?:/status(?:/stream)?|/cancel)?"
     )
     hook_id_paths = ("request_id",)
-    spellings = (Spelling("fal", name, "requests in fal's queue", placeholder="<owner/app>"),)
+    aliases = (BackendAlias("fal", name, "requests in fal's queue", placeholder="<owner/app>"),)
 
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> Self:

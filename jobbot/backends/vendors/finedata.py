@@ -14,7 +14,7 @@ from jobbot.backends.extraction.outputs import failed, succeeded
 from jobbot.backends.extraction.values import clean, number, record, seconds_between, word
 from jobbot.backends.extraction.walk import Sifted, as_json
 from jobbot.backends.wire import Exchange, Reply, Request
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State
 
@@ -34,7 +34,7 @@ class FineData(Backend):
     url_variable = "FINEDATA_API_URL"
     default_url = "https://api.finedata.ai"
     job_path = re.compile(r"/api/v1/async/jobs/(?P<id>[^/]+)")
-    spellings = (Spelling("finedata", name, "FineData scraping jobs"),)
+    aliases = (BackendAlias("finedata", name, "FineData scraping jobs"),)
 
     def probe(self) -> Exchange[None]:
         reply = yield self._request("GET", self.key("", NO_SUCH_ID))

@@ -20,7 +20,7 @@ from jobbot.backends.extraction.values import (
     word,
 )
 from jobbot.backends.wire import LONGEST_RETRY_AFTER, Exchange, Request, parse_json
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State
 
@@ -53,7 +53,7 @@ class Replicate(Backend):
     id_shape = re.compile(r"[A-Za-z0-9_-]+")
     job_path = re.compile(r"/v1/predictions/(?P<id>[^/]+)(?:/cancel)?")
     hook_id_paths = ("id",)
-    spellings = (Spelling("replicate", name, "Replicate predictions"),)
+    aliases = (BackendAlias("replicate", name, "Replicate predictions"),)
 
     def key_in_url(self, url: str) -> JobKey | None:
         if page := _PAGE.fullmatch(url):

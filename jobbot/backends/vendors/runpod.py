@@ -12,7 +12,7 @@ from jobbot.backends.extraction.outputs import completed, failed
 from jobbot.backends.extraction.progress import running
 from jobbot.backends.extraction.values import LONGEST_DURATION, number, record, word
 from jobbot.backends.wire import Exchange, Reply, Request
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, TryLater
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State, StreamRead
 from jobbot.core.text import count
@@ -46,17 +46,17 @@ class RunPod(Backend):
     id_shape = re.compile(r"[A-Za-z0-9_-]+")
     job_path = re.compile(r"/(?P<endpoint>[^/]+)/(?:status|stream|cancel|retry)/(?P<id>[^/]+)")
     hook_id_paths = ("id",)
-    spellings = (
-        Spelling("seedream", name, "Seedream images on RunPod", endpoint=SEEDREAM),
-        Spelling(
+    aliases = (
+        BackendAlias("seedream", name, "Seedream images on RunPod", endpoint=SEEDREAM),
+        BackendAlias(
             "nano_banana",
             name,
             "Nano Banana edits on RunPod",
             endpoint=NANO_BANANA,
             fallback="acedata",
         ),
-        Spelling("runpod", name, "any RunPod serverless job", placeholder="<endpoint>"),
-        Spelling(
+        BackendAlias("runpod", name, "any RunPod serverless job", placeholder="<endpoint>"),
+        BackendAlias(
             "stream",
             name,
             "a RunPod job's streamed text (reading it drains the stream)",

@@ -11,7 +11,7 @@ from jobbot.backends.extraction.outputs import completed, failed
 from jobbot.backends.extraction.progress import percentage, ratio
 from jobbot.backends.extraction.values import record, seconds_between
 from jobbot.backends.wire import Exchange, Request
-from jobbot.core.commands import Spelling
+from jobbot.core.commands import BackendAlias
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
 _STATES = {
@@ -32,7 +32,7 @@ class Sidearm(Backend):
     default_url = "https://api.sdrm.io"
     job_path = re.compile(r"/api/v1/jobs/(?P<id>[^/]+)")
     hook_id_paths = ("job_id", "data.job_id", "data.id", "id")
-    spellings = (Spelling("sidearm", name, "Sidearm protection and detection jobs"),)
+    aliases = (BackendAlias("sidearm", name, "Sidearm protection and detection jobs"),)
 
     def probe(self) -> Exchange[None]:
         replies.require_unknown_job(self, (yield self._request(NO_SUCH_ID)))

@@ -17,32 +17,32 @@ from jobbot.slack.workspace import Workspace
 SLACK_PATIENCE = 2.0
 
 
-class ChannelDesk:
+class ChannelHandlers:
     def __init__(self, channels: Channels, workspace: Workspace) -> None:
         self._channels, self._workspace = channels, workspace
 
     async def do(self, asker: Asker, command: ChannelCommand) -> Draft:
-        channels, here, scene = self._channels, asker.channel, self._workspace.scene()
+        channels, here, ctx = self._channels, asker.channel, self._workspace.render_context()
         match command:
             case commands.Subscribe(to, mention):
                 await self._prepare(asker)
-                return subscriptions.subscribed(scene, await channels.subscribe(here, to, mention))
+                return subscriptions.subscribed(ctx, await channels.subscribe(here, to, mention))
             case commands.Unsubscribe(words, mention):
                 removed = await channels.unsubscribe(here, words, mention)
-                return subscriptions.unsubscribed(scene, removed)
+                return subscriptions.unsubscribed(ctx, removed)
             case commands.ListSubscriptions():
-                return subscriptions.listing(scene, *await channels.describe(here))
+                return subscriptions.listing(ctx, *await channels.describe(here))
             case commands.Mute(seconds):
-                return subscriptions.muted(scene, await channels.mute(here, seconds))
+                return subscriptions.muted(ctx, await channels.mute(here, seconds))
             case commands.Unmute():
                 await channels.unmute(here)
                 return subscriptions.unmuted()
             case commands.Digest(at):
                 daily = DailyTime(at, await self._prepare(asker, zone=True)) if at else None
-                return subscriptions.digest_set(scene, await channels.set_digest(here, daily))
+                return subscriptions.digest_set(ctx, await channels.set_digest(here, daily))
             case commands.Stats(only, seconds):
                 content = await channels.stats(here, only, seconds, await self._zone_or_utc(asker))
-                return summary.summary(scene, content, "Stats")
+                return summary.summary(ctx, content, "Stats")
 
     async def _prepare(self, asker: Asker, *, zone: bool = False) -> str:
         """Make sure that we can post in the channel. Returns the person's zone, if asked for."""

@@ -14,19 +14,19 @@ from slack_bolt.authorization import AuthorizeResult
 
 from jobbot.core.errors import Mistake, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
+from jobbot.core.policy import Policy
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
 from jobbot.runtime import metrics
-from jobbot.runtime.tasks import Crew
+from jobbot.runtime.tasks import KeyedTasks
 from jobbot.slack.api import Json, Refused, SlackApi
-from jobbot.slack.handlers.jobs import Desk
+from jobbot.slack.handlers.jobs import JobHandlers
 from jobbot.slack.handlers.membership import Membership, Origin
 from jobbot.slack.render import answers
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.context import COMMAND
 from jobbot.slack.workspace import Workspace
-from jobbot.tracker import Policy
 from jobbot.tracker.receipts import Receipts
 
 log = logging.getLogger(__name__)
@@ -46,19 +46,19 @@ OUTSIDER = "I only work for members of the workspace or organization where I am 
 class Listeners:
     def __init__(
         self,
-        desk: Desk,
+        handlers: JobHandlers,
         policy: Policy,
         receipts: Receipts,
         api: SlackApi,
         workspace: Workspace,
         scrubber: Scrubber,
     ) -> None:
-        self._desk, self._receipts, self._api = desk, receipts, api
+        self._handlers, self._receipts, self._api = handlers, receipts, api
         self._workspace, self._scrubber = workspace, scrubber
         self._policy = policy
         self._membership = Membership(api, workspace.identity)
         self._being_handled: set[str] = set()
-        self.afterwards = Crew[int]()
+        self.afterwards = KeyedTasks[int]()
         self._serial = itertools.count()
 
     def bolt_app(self, signing_secret: str) -> AsyncApp:
@@ -94,7 +94,7 @@ class Listeners:
     async def _command(self, ack: AsyncAck, body: Json) -> None:
         asker = Asker(body["user_id"], body["channel_id"], response_url=body["response_url"])
         self._workspace.note_name(asker.user, body.get("user_name", ""))
-        work = partial(self._desk.typed, asker, self._scrubber.text(body.get("text", "")))
+        work = partial(self._handlers.typed, asker, self._scrubber.text(body.get("text", "")))
         draft = await self._answer(Origin.of_command(body), asker, work)
         if draft is None:
             await ack()
@@ -139,18 +139,22 @@ class Listeners:
     def _work_for(self, asker: Asker, text: str) -> Work:
         mention = rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?"
         parts = re.split(mention, text, maxsplit=1)
-        return partial(self._desk.mentioned if len(parts) == 2 else self._desk.typed, asker, *parts)
+        return partial(
+            self._handlers.mentioned if len(parts) == 2 else self._handlers.typed, asker, *parts
+        )
 
     async def _shortcut(self, ack: AsyncAck, body: Json) -> None:
         message = body["message"]
         thread = message.get("thread_ts") or message["ts"]
         asker = Asker(body["user"]["id"], body["channel"]["id"], thread, body["response_url"])
         text = self._scrubber.text("\n".join(dict.fromkeys(_texts_in(message))))
-        await self._respond(ack, body, asker, partial(self._desk.pointed_at, asker, text))
+        await self._respond(ack, body, asker, partial(self._handlers.pointed_at, asker, text))
 
     async def _button(self, ack: AsyncAck, body: Json, action: Json) -> None:
         asker = Asker(body["user"]["id"])  # no channel: a card may have moved to a private one
-        work = partial(self._desk.pressed, asker.user, Button(action["action_id"]), action["value"])
+        work = partial(
+            self._handlers.pressed, asker.user, Button(action["action_id"]), action["value"]
+        )
         await self._respond(ack, body, asker, work)
 
     async def _home(self, body: Json, event: Json) -> None:
@@ -159,7 +163,7 @@ class Listeners:
         user = event["user"]
         try:
             welcome = await self._membership.is_colleague(user, Origin.of_event(body))
-            blocks = await self._desk.home(user) if welcome else answers.said(OUTSIDER).blocks
+            blocks = await self._handlers.home(user) if welcome else answers.said(OUTSIDER).blocks
         except Mistake as mistake:
             blocks = answers.mistake(mistake).blocks
         self._later("views.publish", user_id=user, view={"type": "home", "blocks": blocks})

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from jobbot.core import candidates as binding
-from jobbot.core.alert import Alert, HeldBack, Outage, Roll, Summary
+from jobbot.core.alert import Alert, HeldBack, JobList, Outage, Summary
+from jobbot.core.candidates import representative
 from jobbot.core.errors import StoreUnavailable
 from jobbot.core.message import (
+    AmbiguousId,
     Card,
+    CopyProgress,
     Declined,
-    Delivery,
-    Doubt,
     Files,
     Fold,
     Garbled,
@@ -26,7 +26,7 @@ from jobbot.core.watch import Numbered, Watch
 from jobbot.slack.api import Json
 from jobbot.slack.render import alerts, card, ending, fold, summary, updates
 from jobbot.slack.render.blocks import Draft
-from jobbot.slack.render.outputs import WITHOUT_FILES, Plainness, without_files
+from jobbot.slack.render.outputs import WITHOUT_FILES, Simplification, without_files
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Tables
 
@@ -85,13 +85,19 @@ class Composer:
     async def _in_full(self, message: Message) -> Letter | None:
         if isinstance(message.content, Garbled):
             raise ValueError("its content cannot be read")
-        delivery = _delivery_to_show(message)
-        message = replace(message, delivery=delivery, plainness=message.plainness % WITHOUT_FILES)
+        copy_progress = _delivery_to_show(message)
+        message = replace(
+            message,
+            copy_progress=copy_progress,
+            simplification=message.simplification % WITHOUT_FILES,
+        )
         letter = await (self._of_watch(message) if message.watch_id else self._of_news(message))
-        if letter and delivery:
-            shown = tuple(file.id for file in delivery.pictures if file.id not in delivery.late)
+        if letter and copy_progress:
+            shown = tuple(
+                file.id for file in copy_progress.pictures if file.id not in copy_progress.late
+            )
             letter = replace(letter, pictures=shown)
-        if letter and message.plainness >= Plainness.TEXT_ONLY:
+        if letter and message.simplification >= Simplification.TEXT_ONLY:
             return replace(letter, draft=replace(letter.draft, blocks=[]))
         return letter
 
@@ -106,27 +112,27 @@ class Composer:
         return _in_thread(message, watch, draft) if watch and draft else None
 
     async def _of_news(self, message: Message) -> Letter | None:
-        scene = self._workspace.scene()
+        ctx = self._workspace.render_context()
         match content := message.content:
             case Alert():
                 watches = await self._public_watches([content.first.key, *content.latest])
                 first = watches.get(content.first.key)
-                scene = await self._workspace.scene_naming([first.owner] if first else [])
-                return Letter(alerts.alert(scene, content, watches))
-            case Roll(page) if parent_ts := await self._ts_of(message.parent):
-                jobs = await self._db.alerts.roll(message.channel, message.parent, page)
+                ctx = await self._workspace.context_with_names([first.owner] if first else [])
+                return Letter(alerts.alert(ctx, content, watches))
+            case JobList(page) if parent_ts := await self._ts_of(message.parent):
+                jobs = await self._db.alerts.job_list(message.channel, message.parent, page)
                 watches = await self._public_watches([key for key, _ in jobs])
-                return Letter(alerts.roll(scene, jobs, watches), parent_ts)
+                return Letter(alerts.job_list(ctx, jobs, watches), parent_ts)
             case Fold(keys):
                 endings = await self.endings(keys)
                 no_cards_yet = not any(watch.card_ts for watch, _ in endings)
-                return Letter(fold.fold(scene, endings), begins_a_thread=no_cards_yet)
+                return Letter(fold.fold(ctx, endings), begins_a_thread=no_cards_yet)
             case Outage():
-                return Letter(alerts.outage(scene, content))
+                return Letter(alerts.outage(ctx, content))
             case HeldBack():
-                return Letter(alerts.held_back(scene, content))
+                return Letter(alerts.held_back(ctx, content))
             case Summary():
-                return Letter(summary.summary(scene, content, "Daily digest"))
+                return Letter(summary.summary(ctx, content, "Daily digest"))
         return None
 
     async def _public_watches(self, keys: Sequence[JobKey]) -> dict[JobKey, Watch]:
@@ -138,29 +144,35 @@ class Composer:
         return found
 
     async def _draft(self, message: Message, watch: Watch) -> Draft | None:
-        scene = self._workspace.scene()
+        ctx = self._workspace.render_context()
         is_current = watch.open and message.key.startswith(watch.key_for(""))
         match content := message.content:
             case Card():
                 jobs = await self._jobs(watch)
-                scene = await self._workspace.scene_naming(card.people_named(watch, jobs.values()))
-                return card.card(scene, watch, jobs)
+                ctx = await self._workspace.context_with_names(
+                    card.people_named(watch, jobs.values())
+                )
+                return card.card(ctx, watch, jobs)
             case Results() if message.folded_into:
-                return ending.remainder(scene, watch, content, message.delivery, message.plainness)
+                return ending.remainder(
+                    ctx, watch, content, message.copy_progress, message.simplification
+                )
             case Results() if content.final or is_current or message.ts:
-                return ending.ending(scene, watch, content, message.delivery, message.plainness)
-            case Doubt():
-                return ending.doubt(scene, watch, content)
+                return ending.ending(
+                    ctx, watch, content, message.copy_progress, message.simplification
+                )
+            case AmbiguousId():
+                return ending.doubt(ctx, watch, content)
             case Files() if await self._ts_of(message.parent):
-                return updates.files(content, message.plainness)
+                return updates.files(content, message.simplification)
             case Declined():
-                return updates.declined(scene, content)
+                return updates.declined(ctx, content)
             case StreamText():
                 return await self._stream(content)
             case Started() if is_current:
-                return updates.started(scene, content)
+                return updates.started(ctx, content)
             case Stuck() if is_current:
-                return updates.stuck(scene, watch, content)
+                return updates.stuck(ctx, watch, content)
         return None
 
     async def _jobs(self, watch: Watch) -> Numbered:
@@ -169,7 +181,7 @@ class Composer:
         if last and not isinstance(last.content, Garbled):
             return last.content.jobs if isinstance(last.content, Results) else {}
         candidates = await self._db.watches.candidates(watch.id)
-        return {number: binding.stand_in(jobs) for number, jobs in candidates.items()}
+        return {number: representative(jobs) for number, jobs in candidates.items()}
 
     async def _ts_of(self, key: str) -> str:
         message = await self._db.messages.get(key)
@@ -195,9 +207,9 @@ def _can_stand_in_for(message: Message) -> bool:
     return message.is_card or (not message.ts and (is_owed or message.is_fold))
 
 
-def _delivery_to_show(message: Message) -> Delivery | None:
-    if message.delivery is None:
+def _delivery_to_show(message: Message) -> CopyProgress | None:
+    if message.copy_progress is None:
         return None
-    if message.plainness >= WITHOUT_FILES:
-        return without_files(message.delivery)
-    return replace(message.delivery, late=tuple(file.id for file in message.late_pictures))
+    if message.simplification >= WITHOUT_FILES:
+        return without_files(message.copy_progress)
+    return replace(message.copy_progress, late=tuple(file.id for file in message.late_pictures))

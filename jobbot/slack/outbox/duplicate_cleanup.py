@@ -8,7 +8,7 @@ from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.message import Message
 from jobbot.runtime.tasks import forever, steady_time
 from jobbot.slack.api import Refused, SlackApi
-from jobbot.slack.outbox.post_lookup import History
+from jobbot.slack.outbox.post_lookup import PostLookup
 from jobbot.store import Store
 
 log = logging.getLogger(__name__)
@@ -18,9 +18,9 @@ ROUND_GAP = 10.0
 SUSPECTS_AT_ONCE = 100
 
 
-class Tidier:
-    def __init__(self, store: Store, api: SlackApi, history: History, clock: Clock) -> None:
-        self._store, self._api, self._history, self._clock = store, api, history, clock
+class DuplicateCleanup:
+    def __init__(self, store: Store, api: SlackApi, post_lookup: PostLookup, clock: Clock) -> None:
+        self._store, self._api, self._post_lookup, self._clock = store, api, post_lookup, clock
         self._ripe_at: dict[tuple[str, float], float] = {}
 
     async def run(self) -> None:
@@ -53,6 +53,6 @@ class Tidier:
             await db.messages.mark_tidied(key, since)
 
     async def _delete_copies(self, message: Message) -> None:
-        for ts in await self._history.copies_of(message):
+        for ts in await self._post_lookup.copies_of(message):
             if ts != message.ts:
                 await self._api.call("chat.delete", channel=message.channel, ts=ts)

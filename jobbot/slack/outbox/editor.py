@@ -10,7 +10,8 @@ from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.message import Message
 from jobbot.core.pacing import LONGEST_GAP, after_failures
-from jobbot.runtime.tasks import Bucket, Crew, forever
+from jobbot.runtime.rate_limit import Bucket
+from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
 from jobbot.slack.outbox import refusals
 from jobbot.slack.outbox.composer import Composer
@@ -29,8 +30,8 @@ class Editor:
     ) -> None:
         self._store, self._api, self._composer, self._clock = store, api, composer, clock
         self._under_way = under_way
-        self._bell = store.listen(Topic.SEND)
-        self._edits = Crew[str](self._bell.ring)
+        self._wakeup = store.listen(Topic.SEND)
+        self._edits = KeyedTasks[str](self._wakeup.notify)
         self._rate = Bucket(per_second=0.75, burst=8)  # Slack allows 50 or so a minute
 
     async def run(self) -> None:
@@ -47,7 +48,7 @@ class Editor:
             await asyncio.wait([edit], timeout=PATIENCE)
         else:
             next_at = await messages.next_edit_after(now)
-            await self._bell.wait(next_at and next_at - now)
+            await self._wakeup.wait(next_at and next_at - now)
 
     async def _edit(self, key: str) -> None:
         self._under_way.add(key)
@@ -87,7 +88,7 @@ class Editor:
                 return
         async with self._store.transaction() as db:
             await db.messages.mark_shown(message, digest, self._clock())
-            if message.delivery and message.delivery.done:
+            if message.copy_progress and message.copy_progress.done:
                 await db.messages.follow_up(key, self._clock())
 
     async def _postpone(self, message: Message, longest: float = LONGEST_GAP) -> None:

@@ -3,7 +3,7 @@
 import secrets
 
 from jobbot.core.clock import Clock
-from jobbot.core.message import Fold, Urgency, Want
+from jobbot.core.message import Fold, Urgency, WantedMessage
 from jobbot.slack.outbox.composer import Composer
 from jobbot.slack.outbox.isolation import isolated
 from jobbot.slack.render.fold import Ended, fold, how_many_fit
@@ -14,7 +14,7 @@ BACKLOG = 20
 MOST_FOLDED = 60
 
 
-class Folder:
+class Folding:
     def __init__(
         self, store: Store, composer: Composer, workspace: Workspace, clock: Clock
     ) -> None:
@@ -33,11 +33,13 @@ class Folder:
         endings = await self._renderable(keys)
         if not endings:
             return False
-        keys = list(endings)[: how_many_fit(self._workspace.scene(), list(endings.values()))]
+        keys = list(endings)[
+            : how_many_fit(self._workspace.render_context(), list(endings.values()))
+        ]
         key = f"fold:{secrets.token_hex(8)}"
         async with self._store.transaction() as db:
             if folded := await db.messages.fold(keys, key):
-                want = Want(key, channel, Fold(tuple(folded)), urgency=Urgency.MANY_JOBS)
+                want = WantedMessage(key, channel, Fold(tuple(folded)), urgency=Urgency.MANY_JOBS)
                 await db.messages.want(want, self._clock())
         return True
 
@@ -47,6 +49,6 @@ class Folder:
         for key in keys:
             async with isolated(self._store, key, self._clock):
                 (ended,) = await self._composer.endings([key])
-                fold(self._workspace.scene(), [ended])
+                fold(self._workspace.render_context(), [ended])
                 endings[key] = ended
         return endings

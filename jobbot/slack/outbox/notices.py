@@ -25,15 +25,15 @@ class Notices:
     async def card_posted(self, watch: Watch, ts: str) -> None:
         """Says where the thread is, if it is not where it was asked for."""
         if watch.response_url and watch.channel != watch.asked_in:
-            scene = self._workspace.scene()
-            await self._tell(watch, answers.moved(scene, replace(watch, card_ts=ts)))
+            ctx = self._workspace.render_context()
+            await self._tell(watch, answers.moved(ctx, replace(watch, card_ts=ts)))
 
     async def cannot_post(self, watch_id: str, reason: str) -> None:
         """Says so once: the URL is forgotten as soon as Slack has taken the notice."""
         watch = await self._db.watches.get(watch_id)
         if not (watch and watch.response_url):
             return
-        expired = self._workspace.scene().now - watch.created_at > RESPONSE_URL_LASTS
+        expired = self._workspace.render_context().now - watch.created_at > RESPONSE_URL_LASTS
         if await self._tell(watch, updates.cannot_post(reason)) or expired:
             await self._threads.forget_response_url(watch_id)
 

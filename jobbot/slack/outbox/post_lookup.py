@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.message import Message
-from jobbot.runtime.tasks import Bucket
+from jobbot.runtime.rate_limit import Bucket
 from jobbot.slack.api import Json, Refused, SlackApi
 from jobbot.slack.workspace import Identity
 
@@ -13,7 +13,7 @@ MOST_PAGES = 10
 USUALLY_POSTED_WITHIN = 5 * MINUTE
 
 
-class History:
+class PostLookup:
     def __init__(self, api: SlackApi, identity: Identity, clock: Clock) -> None:
         self._api, self._identity, self._clock = api, identity, clock
         self._rates = {  # Slack allows 50 a minute of each

@@ -13,13 +13,13 @@ from jobbot.core.message import Files, Fold, Message, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
 from jobbot.runtime import metrics
-from jobbot.runtime.tasks import Bucket
+from jobbot.runtime.rate_limit import Bucket
 from jobbot.slack import codes
 from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
 from jobbot.slack.outbox import refusals
 from jobbot.slack.outbox.composer import Composer, Letter
 from jobbot.slack.outbox.notices import Notices
-from jobbot.slack.outbox.post_lookup import History
+from jobbot.slack.outbox.post_lookup import PostLookup
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store
 from jobbot.tracker.threads import Threads
@@ -47,11 +47,11 @@ class Poster:
         api: SlackApi,
         workspace: Workspace,
         composer: Composer,
-        history: History,
+        post_lookup: PostLookup,
         clock: Clock,
     ) -> None:
         self._store, self._threads, self._api, self._clock = store, threads, api, clock
-        self._workspace, self._composer, self._history = workspace, composer, history
+        self._workspace, self._composer, self._post_lookup = workspace, composer, post_lookup
         self._notices = Notices(store.read, threads, api, workspace)
 
     async def advance(self, message: Message, rate: Bucket) -> bool:
@@ -86,11 +86,11 @@ class Poster:
     async def _copies_of(self, message: Message) -> list[str]:
         """Raises GiveUp if history has failed for minutes, and still does though Slack is up."""
         if message.failures < FAILURES_OF_MINUTES:
-            return await self._history.copies_of(message)
+            return await self._post_lookup.copies_of(message)
         for _ in range(LAST_TRIES):
             await self._api.call("auth.test")
             try:
-                return await self._history.copies_of(message)
+                return await self._post_lookup.copies_of(message)
             except TryLater as fault:
                 if fault.after:
                     raise
@@ -103,10 +103,10 @@ class Poster:
             await self._drop(message)
             return
         async with self._store.transaction() as db:
-            if message.delivery:
-                if await db.messages.delivery(message.key) != message.delivery:
+            if message.copy_progress:
+                if await db.messages.copy_progress(message.key) != message.copy_progress:
                     return  # another file has just come, so the message is worded again
-                await db.messages.mark_carried(message.key, message.delivery, letter.pictures)
+                await db.messages.mark_carried(message.key, message.copy_progress, letter.pictures)
             look_at = self._clock() + FIRST_LOOK
             await db.messages.mark_sending(message, letter.thread_ts, letter.draft.digest, look_at)
             if message.sending_after:
@@ -153,7 +153,7 @@ class Poster:
             await self._postpone(plainer, 0 if is_unknown else plainer.failures)
         elif is_unknown and not has_another_way:
             log.warning("Message %s is waiting: %s", message.key, refusal)
-            in_full = replace(message, plainness=0, failures=message.failures + 1)
+            in_full = replace(message, simplification=0, failures=message.failures + 1)
             await self._postpone(in_full, LONGEST_BACK_OFF)
         elif watch and not await self._links_will_do(message, refusal.code):
             await self._move(message, watch, str(refusal))
@@ -197,7 +197,7 @@ class Poster:
             await self._threads.move(watch.id, direct)
             return
         log.warning("Message %s can reach neither its channel nor its owner: %s", message.key, why)
-        await self._postpone(replace(message, failures=1, plainness=0), NOWHERE_TO_POST)
+        await self._postpone(replace(message, failures=1, simplification=0), NOWHERE_TO_POST)
         reason = f"I can post neither here nor in a direct message to you. {why}."
         await self._notices.cannot_post(watch.id, reason)
 

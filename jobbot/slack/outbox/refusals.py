@@ -5,10 +5,10 @@ from dataclasses import replace
 from jobbot.core.message import Message
 from jobbot.slack import codes
 from jobbot.slack.api import Refused, UnknownRefusal
-from jobbot.slack.render.outputs import WITHOUT_FILES, Plainness
+from jobbot.slack.render.outputs import WITHOUT_FILES, Simplification
 
 WAITS_FOR_A_FILE = 4
-PLAINEST = WITHOUT_FILES + Plainness.TEXT_ONLY
+PLAINEST = WITHOUT_FILES + Simplification.TEXT_ONLY
 
 
 def next_form(message: Message, refusal: Refused | UnknownRefusal) -> Message | None:
@@ -19,12 +19,16 @@ def next_form(message: Message, refusal: Refused | UnknownRefusal) -> Message | 
         return None  # too long for plain text, so its endings go one by one
     if isinstance(refusal, UnknownRefusal):
         # If Slack takes the plainest form just after refusing the full one, the form was at fault.
-        return replace(message, plainness=PLAINEST) if message.plainness < PLAINEST else None
+        return (
+            replace(message, simplification=PLAINEST) if message.simplification < PLAINEST else None
+        )
     if refusal.code == codes.FORBIDS_FILES:
-        can_drop_files = message.delivery and message.plainness < WITHOUT_FILES
-        return replace(message, plainness=WITHOUT_FILES, failures=0) if can_drop_files else None
+        can_drop_files = message.copy_progress and message.simplification < WITHOUT_FILES
+        return (
+            replace(message, simplification=WITHOUT_FILES, failures=0) if can_drop_files else None
+        )
     if "slack file" in refusal.details.lower() and message.failures < WAITS_FOR_A_FILE:
         return replace(message, failures=message.failures + 1)  # Slack is still processing it
-    if message.plainness % WITHOUT_FILES < Plainness.TEXT_ONLY:
-        return replace(message, plainness=message.plainness + 1, failures=0)
+    if message.simplification % WITHOUT_FILES < Simplification.TEXT_ONLY:
+        return replace(message, simplification=message.simplification + 1, failures=0)
     return None

@@ -7,14 +7,15 @@ from functools import partial
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
-from jobbot.runtime.tasks import Bucket, Crew, forever
+from jobbot.runtime.rate_limit import Bucket
+from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.slack.api import SlackApi
 from jobbot.slack.outbox.composer import Composer
-from jobbot.slack.outbox.duplicate_cleanup import Tidier
+from jobbot.slack.outbox.duplicate_cleanup import DuplicateCleanup
 from jobbot.slack.outbox.editor import Editor
-from jobbot.slack.outbox.folding import Folder
+from jobbot.slack.outbox.folding import Folding
 from jobbot.slack.outbox.isolation import isolated
-from jobbot.slack.outbox.post_lookup import History
+from jobbot.slack.outbox.post_lookup import PostLookup
 from jobbot.slack.outbox.poster import Poster
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic
@@ -38,25 +39,28 @@ class Sender:
     ) -> None:
         self._store, self._threads, self._workspace, self._clock = store, threads, workspace, clock
         composer = Composer(store.read, workspace)
-        history = History(api, workspace.identity, clock)
-        self._poster = Poster(store, threads, api, workspace, composer, history, clock)
-        self._tidier = Tidier(store, api, history, clock)
-        self._folder = Folder(store, composer, workspace, clock)
+        post_lookup = PostLookup(api, workspace.identity, clock)
+        self._poster = Poster(store, threads, api, workspace, composer, post_lookup, clock)
+        self._cleanup = DuplicateCleanup(store, api, post_lookup, clock)
+        self._folding = Folding(store, composer, workspace, clock)
         self._under_way: set[str] = set()  # messages whose last step was not seen through
         self._editor = Editor(store, api, composer, self._under_way, clock)
-        self._bell, self._survey_bell = store.listen(Topic.SEND), store.listen(Topic.SURVEY)
+        self._wakeup, self._visibility_wakeup = (
+            store.listen(Topic.SEND),
+            store.listen(Topic.VISIBILITY),
+        )
         self._survey_failures = 0
         self._queues: dict[str, Queue] = {}
-        self._posting = Crew[str](self._bell.ring)
+        self._posting = KeyedTasks[str](self._wakeup.notify)
 
     async def run(self) -> None:
         async with self._posting, asyncio.TaskGroup() as loops:
             for step in self._dispatch, self._survey:
                 loops.create_task(forever(step))
             loops.create_task(self._editor.run())
-            loops.create_task(self._tidier.run())
+            loops.create_task(self._cleanup.run())
 
-    async def own_up(self) -> None:
+    async def have_last_posts_checked(self) -> None:
         """After losing the lease: Slack cannot be fenced, so have our last calls checked."""
         for key in list(self._under_way):
             async with self._store.transaction() as db:
@@ -76,13 +80,13 @@ class Sender:
                 waits.append(wait + 0.001)
             else:
                 self._posting.start(channel, partial(self._post_next, channel))
-        await self._bell.wait(min(waits, default=None))
+        await self._wakeup.wait(min(waits, default=None))
 
     async def _post_next(self, channel: str) -> None:
         queue, messages = self._queues[channel], self._store.read.messages
         message = await messages.next_post(channel, self._clock())
         if not (message and message.is_fold):
-            queue.folding = await self._folder.fold(channel, already_folding=queue.folding)
+            queue.folding = await self._folding.fold(channel, already_folding=queue.folding)
             if queue.folding:
                 message = await messages.next_post(channel, self._clock())
         if message is None:
@@ -100,16 +104,16 @@ class Sender:
     async def _survey(self) -> None:
         """Learn which threads are public. No post waits for this: until then they are private."""
         unanswered = False
-        for channel in await self._store.read.watches.channels_to_survey():
+        for channel in await self._store.read.watches.channels_of_unknown_visibility():
             try:
                 public = await self._workspace.is_public(channel)
             except (TryLater, NeedsAdmin):
                 unanswered = True
             else:
-                await self._threads.surveyed(channel, public=public)
-            self._survey_bell.ring()
+                await self._threads.set_visibility(channel, public=public)
+            self._visibility_wakeup.notify()
         # The pause comes after the round, so that one channel's fault holds up no other.
         self._survey_failures = self._survey_failures + 1 if unanswered else 0
         if unanswered:
             await asyncio.sleep(after_failures(self._survey_failures, LONGEST_SURVEY_PAUSE))
-        await self._survey_bell.wait()
+        await self._visibility_wakeup.wait()

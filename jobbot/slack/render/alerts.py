@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from jobbot.alerts.rules import LATEST_SHOWN
-from jobbot.core.alert import MOST_ROLL_PAGES, ROLL_PAGE, Alert, Cause, HeldBack, Outage
+from jobbot.core.alert import JOBS_PER_PAGE, MOST_LIST_PAGES, Alert, Cause, HeldBack, Outage
 from jobbot.core.commands import Event
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.text import clip, count, duration, short_id
@@ -22,7 +22,7 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import COMMAND, LOOKS, Scene, labelled, words
+from jobbot.slack.render.context import COMMAND, LOOKS, RenderContext, labelled, words
 from jobbot.slack.render.ending import what_happened
 
 PublicWatches = Mapping[JobKey, Watch]
@@ -40,52 +40,54 @@ VERBS = {
 }
 
 
-def alert(scene: Scene, content: Alert, watches: PublicWatches) -> Draft:
+def alert(ctx: RenderContext, content: Alert, watches: PublicWatches) -> Draft:
     job, watch = content.first, watches.get(content.first.key)
     emoji = "⚠️" if content.event is Event.STUCK else LOOKS[job.state][0]
     if content.count > 1:
-        jobs = count(content.count, f"{scene.title(job.key)} job")
+        jobs = count(content.count, f"{ctx.title(job.key)} job")
         news = f"{jobs} {VERBS[job.state]}" + (" for the same cause" if job.snapshot.error else "")
     elif content.event is Event.STUCK:
-        news = f"{scene.job(job.key)} is {VERBS[job.state]}"
+        news = f"{ctx.job(job.key)} is {VERBS[job.state]}"
     else:
-        news = f"{scene.job(job.key)} {what_happened(scene, job)}"
+        news = f"{ctx.job(job.key)} {what_happened(ctx, job)}"
     headline = words(emoji, _pings(content.mentions), f"{news}.")
 
     facts = [
         inline(", ".join(filter(None, content.endpoints))),
         f"First: {literal(short_id(job.key.id))}" if content.count > 1 else "",
         labelled(watch) if watch else "",
-        f"Asked by {scene.person(watch.owner)}" if watch and watch.owner else "",
-        (watch and scene.thread(watch, "Open the thread")) or inline(job.key.id),
+        f"Asked by {ctx.person(watch.owner)}" if watch and watch.owner else "",
+        (watch and ctx.thread(watch, "Open the thread")) or inline(job.key.id),
     ]
     urls = [output.url for output in job.outputs[:3] if output.url and content.count == 1]
     links = within(ROOM_FOR_LINKS, map(link, urls))
     blocks = [
         section(headline),
         *quote(clip(job.snapshot.error, 600)),
-        *sections([inline(job.wait_reason), *links, _recovery(scene, content)]),
+        *sections([inline(job.wait_reason), *links, _recovery(ctx, content)]),
         *context(*facts),
-        *_followers(scene, content, watches),
+        *_followers(ctx, content, watches),
     ]
     return Draft(words(headline, inline(job.snapshot.error)), blocks)
 
 
-def roll(scene: Scene, jobs: Sequence[tuple[JobKey, State]], watches: PublicWatches) -> Draft:
+def job_list(
+    ctx: RenderContext, jobs: Sequence[tuple[JobKey, State]], watches: PublicWatches
+) -> Draft:
     lines = (
-        " · ".join(filter(None, [literal(key.id, 100), VERBS[state], _thread(scene, key, watches)]))
+        " · ".join(filter(None, [literal(key.id, 100), VERBS[state], _thread(ctx, key, watches)]))
         for key, state in jobs
     )
     return Draft(f"{count(len(jobs), 'job')} by id", sections(within(ROOM_FOR_LINES, lines)))
 
 
-def outage(scene: Scene, content: Outage) -> Draft:
-    headline = _outage_line(scene, content)
+def outage(ctx: RenderContext, content: Outage) -> Draft:
+    headline = _outage_line(ctx, content)
     consequence = "Its jobs are still watched, and will be reported once it answers."
     return Draft(headline, sections([headline]) + context("" if content.ended_at else consequence))
 
 
-def held_back(scene: Scene, content: HeldBack) -> Draft:
+def held_back(ctx: RenderContext, content: HeldBack) -> Draft:
     headline = f"🔔 The mute has ended. It held back news of {count(content.count, 'job')}."
     headline = headline if content.count else "🔔 The mute has ended."
     others = content.count - sum(cause.count for cause in content.causes)
@@ -93,7 +95,7 @@ def held_back(scene: Scene, content: HeldBack) -> Draft:
         headline,
         *map(cause_line, content.causes),
         f"{others:,} for other causes" if others else "",
-        *(_outage_line(scene, each) for each in content.outages),
+        *(_outage_line(ctx, each) for each in content.outages),
     ]
     return Draft(headline, sections(within(ROOM_FOR_LINES, lines)))
 
@@ -103,8 +105,8 @@ def cause_line(cause: Cause) -> str:
     return f"*{cause.count:,}* {VERBS[cause.state]}{error and f': {error}'}"
 
 
-def _outage_line(scene: Scene, content: Outage) -> str:
-    title, pings = inline(scene.backends.title(content.backend)), _pings(content.mentions)
+def _outage_line(ctx: RenderContext, content: Outage) -> str:
+    title, pings = inline(ctx.backends.title(content.backend)), _pings(content.mentions)
     if content.ended_at:
         lasted = duration(content.ended_at - content.began_at)
         return f"✅ {title} has recovered after {lasted}: it is answering again."
@@ -113,9 +115,9 @@ def _outage_line(scene: Scene, content: Outage) -> str:
     return words("⚠️", pings, f"Can't reach {title} ({inline(content.reason)}).")
 
 
-def _recovery(scene: Scene, content: Alert) -> str:
+def _recovery(ctx: RenderContext, content: Alert) -> str:
     if content.recovered_at is not None:
-        when = moment(content.recovered_at, scene.now)
+        when = moment(content.recovered_at, ctx.now)
         return f"*Recovered:* a job there has succeeded again, as of {when}."
     back = [endpoint for endpoint in content.endpoints if endpoint not in content.failing]
     if back and content.failing:
@@ -123,23 +125,23 @@ def _recovery(scene: Scene, content: Alert) -> str:
     return ""
 
 
-def _followers(scene: Scene, content: Alert, watches: PublicWatches) -> list[Block]:
+def _followers(ctx: RenderContext, content: Alert, watches: PublicWatches) -> list[Block]:
     if not content.latest:
         return []
     ids = [
-        _thread(scene, key, watches, inline(short_id(key.id))) or literal(short_id(key.id))
+        _thread(ctx, key, watches, inline(short_id(key.id))) or literal(short_id(key.id))
         for key in content.latest
     ]
     where = ""
-    if content.count > MOST_ROLL_PAGES * ROLL_PAGE:
-        where = f"This thread lists {MOST_ROLL_PAGES * ROLL_PAGE:,}; `{COMMAND} list` finds any"
+    if content.count > MOST_LIST_PAGES * JOBS_PER_PAGE:
+        where = f"This thread lists {MOST_LIST_PAGES * JOBS_PER_PAGE:,}; `{COMMAND} list` finds any"
     elif content.count > LATEST_SHOWN + 1:
         where = "This thread lists them all"
-    return context(f"Latest, to {moment(content.last_at, scene.now)}: {', '.join(ids)}", where)
+    return context(f"Latest, to {moment(content.last_at, ctx.now)}: {', '.join(ids)}", where)
 
 
-def _thread(scene: Scene, key: JobKey, watches: PublicWatches, label: str = "thread") -> str:
-    return scene.thread(watches[key], label) if key in watches else ""
+def _thread(ctx: RenderContext, key: JobKey, watches: PublicWatches, label: str = "thread") -> str:
+    return ctx.thread(watches[key], label) if key in watches else ""
 
 
 def _pings(mentions: Sequence[str]) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jobbot.core.answers import Parting, Unwatched
+from jobbot.core.answers import Unwatched, UnwatchOutcome
 from jobbot.core.commands import MOST_JOBS, Action
 from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
 from jobbot.core.text import clip, count
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
-from jobbot.slack.render.context import COMMAND, Scene, labelled, look_of, words
+from jobbot.slack.render.context import COMMAND, RenderContext, labelled, look_of, words
 
 OTHER_COMMANDS = {
     "list [state] [words]": "your jobs and this channel's, or a search",
@@ -46,11 +46,11 @@ def mistake(error: Mistake) -> Draft:
     return Draft(cause, sections([cause]) + example + context(inline(error.hint, 1500)))
 
 
-def help_(scene: Scene) -> Draft:
+def help_(ctx: RenderContext) -> Draft:
     lines = ["*Give me a job, and I'll follow it to its result or its error.*"]
     off: dict[str, list[str]] = {}
-    for each in scene.backends.spellings:
-        if variable := scene.backends.missing_variable(each.backend):
+    for each in ctx.backends.aliases:
+        if variable := ctx.backends.missing_variable(each.backend):
             off.setdefault(variable, []).append(each.word)
         else:
             lines.append(_usage(words(each.word, each.placeholder, "<id>"), each.summary))
@@ -67,45 +67,45 @@ def help_(scene: Scene) -> Draft:
     return Draft(f"How to use {COMMAND}", blocks)
 
 
-def already_watched(scene: Scene, watch: Watch) -> Draft:
+def already_watched(ctx: RenderContext, watch: Watch) -> Draft:
     what = "That job is" if watch.size == 1 else "That is"
-    where = scene.thread(watch, "this thread" if watch.card_ts else "a thread that is on its way")
+    where = ctx.thread(watch, "this thread" if watch.card_ts else "a thread that is on its way")
     if watch.open:
         return said(f"{what} already being watched in {where}. I'll mention you at the end.")
     return said(f"{what} in {where}, which has ended ({look_of(watch)[1].lower()}).")
 
 
-def following(scene: Scene, watch: Watch) -> Draft:
-    return said(f"I'll mention you in {scene.thread(watch, 'the thread')} when it ends.")
+def following(ctx: RenderContext, watch: Watch) -> Draft:
+    return said(f"I'll mention you in {ctx.thread(watch, 'the thread')} when it ends.")
 
 
-def unwatched(scene: Scene, partings: Sequence[Unwatched]) -> Draft:
-    return said(*(_parted(scene, each) for each in partings[:10]))
+def unwatched(ctx: RenderContext, outcomes: Sequence[Unwatched]) -> Draft:
+    return said(*(_parted(ctx, each) for each in outcomes[:10]))
 
 
-def ordered(scene: Scene, action: Action, jobs: Sequence[Job]) -> Draft:
-    what = scene.job(jobs[0].key) if len(jobs) == 1 else count(len(jobs), "job")
+def ordered(ctx: RenderContext, action: Action, jobs: Sequence[Job]) -> Draft:
+    what = ctx.job(jobs[0].key) if len(jobs) == 1 else count(len(jobs), "job")
     return said(f"Asking to {action} {what}. The thread will say how it goes.")
 
 
-def moved(scene: Scene, watch: Watch) -> Draft:
-    where = scene.thread(watch, "your direct messages with me")
+def moved(ctx: RenderContext, watch: Watch) -> Draft:
+    where = ctx.thread(watch, "your direct messages with me")
     return said(
         f"I can't post in this conversation, so the thread is in {where}.",
         "To have threads in a private channel, invite me: `/invite @jobbot`",
     )
 
 
-def _parted(scene: Scene, parting: Unwatched) -> str:
-    watch = parting.watch
-    name = scene.job(watch.first) if watch.size == 1 else scene.batch(watch, watch.size)
-    name, thread = words(name, labelled(watch)), scene.thread(watch, "thread")
-    match parting.how:
-        case Parting.STOPPED:
+def _parted(ctx: RenderContext, unwatched: Unwatched) -> str:
+    watch = unwatched.watch
+    name = ctx.job(watch.first) if watch.size == 1 else ctx.batch(watch, watch.size)
+    name, thread = words(name, labelled(watch)), ctx.thread(watch, "thread")
+    match unwatched.how:
+        case UnwatchOutcome.STOPPED:
             return f"Stopped watching {name}. Nothing was cancelled."
-        case Parting.LEFT:
+        case UnwatchOutcome.LEFT:
             return f"I won't mention you about {name}. Its {thread or 'watch'} goes on for others."
-        case Parting.DROPPED_JOB:
+        case UnwatchOutcome.DROPPED_JOB:
             return f"Stopped watching that job. The rest of its {thread or 'watch'} goes on."
 
 

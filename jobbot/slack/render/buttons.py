@@ -8,7 +8,7 @@ from jobbot.core.job import Job
 from jobbot.core.text import count
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import Block, button, confirmation
-from jobbot.slack.render.context import Scene
+from jobbot.slack.render.context import RenderContext
 
 
 class Button(StrEnum):
@@ -18,12 +18,12 @@ class Button(StrEnum):
     STOP = "stop"
 
 
-def while_open(scene: Scene, watch: Watch, jobs: Collection[Job]) -> list[Block]:
+def while_open(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
     buttons = [
         button("Follow", Button.FOLLOW, watch.id),
         button("Stop watching", Button.STOP, watch.id),
     ]
-    if cancellable := _able(scene, jobs, Action.CANCEL):
+    if cancellable := _able(ctx, jobs, Action.CANCEL):
         what = "this job" if len(jobs) == 1 else f"the {count(cancellable, 'unfinished job')}"
         confirm = confirmation(
             "Cancel on the backend?",
@@ -37,11 +37,11 @@ def while_open(scene: Scene, watch: Watch, jobs: Collection[Job]) -> list[Block]
     return buttons
 
 
-def once_ended(scene: Scene, watch: Watch, jobs: Collection[Job]) -> list[Block]:
-    if watch.stopped or not _able(scene, jobs, Action.RETRY):
+def once_ended(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
+    if watch.stopped or not _able(ctx, jobs, Action.RETRY):
         return []
     return [button("Retry" if len(jobs) == 1 else "Retry failed", Button.RETRY, watch.id)]
 
 
-def _able(scene: Scene, jobs: Collection[Job], action: Action) -> int:
-    return sum(job.allows(action) and scene.backends.can(job.key.backend, action) for job in jobs)
+def _able(ctx: RenderContext, jobs: Collection[Job], action: Action) -> int:
+    return sum(job.allows(action) and ctx.backends.can(job.key.backend, action) for job in jobs)

@@ -9,28 +9,28 @@ from jobbot.core.text import duration, progress_bar, short_id
 from jobbot.core.watch import Numbered, Watch
 from jobbot.slack.render import buttons
 from jobbot.slack.render.blocks import Draft, actions, context, inline, literal, moment, sections
-from jobbot.slack.render.context import Scene, labelled, look_of, tallied, words
+from jobbot.slack.render.context import RenderContext, labelled, look_of, tallied, words
 
 MOST_NOTICES = 3
 
 
-def card(scene: Scene, watch: Watch, numbered: Numbered) -> Draft:
+def card(ctx: RenderContext, watch: Watch, numbered: Numbered) -> Draft:
     jobs = list(numbered.values())
     emoji, state = look_of(watch)
     if len(jobs) == 1:
-        subject, lines, facts = _subject(scene, watch, jobs[0]), *_of_one(scene, watch, jobs[0])
+        subject, lines, facts = _subject(ctx, watch, jobs[0]), *_of_one(ctx, watch, jobs[0])
     elif jobs:
-        subject, lines, facts = scene.batch(watch, len(jobs)), *_of_many(scene, watch, jobs)
+        subject, lines, facts = ctx.batch(watch, len(jobs)), *_of_many(ctx, watch, jobs)
     else:
         emoji, state = "❓", "More than one match"
         subject, lines, facts = f"job {literal(short_id(watch.first.id))}", [], []
 
     headline = words(emoji, f"*{state}:*", subject, labelled(watch))
-    notices = list(dict.fromkeys(_notices(scene, watch, jobs)))[:MOST_NOTICES] if watch.open else []
-    offered = (buttons.while_open if watch.open else buttons.once_ended)(scene, watch, jobs)
+    notices = list(dict.fromkeys(_notices(ctx, watch, jobs)))[:MOST_NOTICES] if watch.open else []
+    offered = (buttons.while_open if watch.open else buttons.once_ended)(ctx, watch, jobs)
     blocks = [
         *sections([headline, *lines, *notices]),
-        *context(*facts, *_people(scene, watch, jobs)),
+        *context(*facts, *_people(ctx, watch, jobs)),
         *context(*_asides(watch)),
         *actions(offered),
     ]
@@ -38,52 +38,54 @@ def card(scene: Scene, watch: Watch, numbered: Numbered) -> Draft:
 
 
 def people_named(watch: Watch, jobs: Collection[Job]) -> set[str]:
-    orders = (order for job in jobs for order in (job.order, job.obeyed) if order)
+    orders = (order for job in jobs for order in (job.pending_action, job.accepted_action) if order)
     return {watch.owner, watch.stopped_by, *(order.user for order in orders)} - {""}
 
 
-def _subject(scene: Scene, watch: Watch, job: Job) -> str:
+def _subject(ctx: RenderContext, watch: Watch, job: Job) -> str:
     unbound = watch.bare and not job.found
-    return f"job {literal(short_id(job.key.id))}" if unbound else scene.job(job.key)
+    return f"job {literal(short_id(job.key.id))}" if unbound else ctx.job(job.key)
 
 
-def _of_one(scene: Scene, watch: Watch, job: Job) -> tuple[list[str], list[str]]:
+def _of_one(ctx: RenderContext, watch: Watch, job: Job) -> tuple[list[str], list[str]]:
     lines = []
     if watch.open and not job.state.ended:
         progress, note = job.snapshot.progress, inline(job.snapshot.note)
         bar = "" if progress is None else f"{progress_bar(progress)} {int(progress * 100 + 1e-9)}%"
         lines += [" · ".join(filter(None, [bar, note])), inline(job.wait_reason)]
     endpoint = job.key.endpoint if job.found or not watch.bare else ""
-    facts = [inline(endpoint), *_times(scene, watch, job)]
+    facts = [inline(endpoint), *_times(ctx, watch, job)]
     if job.attempt > 1:
         facts.append(f"Attempt {job.attempt}")
     return lines, facts
 
 
-def _times(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
+def _times(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
     queued_for, ran_for = job.snapshot.queued_for, job.snapshot.ran_for
     queue = f"after {duration(queued_for)} in the queue" if queued_for else ""
     if job.state.ended and ran_for is not None:
         yield words(f"Ran {duration(ran_for)}", queue)
     elif job.started_at:
-        yield words(f"Started {moment(job.started_at, scene.now)}", queue)
+        yield words(f"Started {moment(job.started_at, ctx.now)}", queue)
     elif job.state is State.RUNNING and queue:
         yield f"Started {queue}"
     elif not job.state.ended:
-        yield f"Watched since {moment(watch.created_at, scene.now)}"
+        yield f"Watched since {moment(watch.created_at, ctx.now)}"
 
-    if job.state.ended and job.ran_watched and job.ended_at and not job.state.lost:
-        yield f"Ended {moment(job.ended_at, scene.now)}"
-    elif watch.open and job.expected_end and job.expected_end > scene.now:
+    if job.state.ended and job.seen_unfinished and job.ended_at and not job.state.lost:
+        yield f"Ended {moment(job.ended_at, ctx.now)}"
+    elif watch.open and job.expected_end and job.expected_end > ctx.now:
         # A job that was already running when we met it has had a head start.
         about = "About" if job.started_at else "Up to about"
-        left = duration(max(round(job.expected_end - scene.now), 1))
-        yield f"{about} {left} left as of {moment(scene.now, scene.now)}"
+        left = duration(max(round(job.expected_end - ctx.now), 1))
+        yield f"{about} {left} left as of {moment(ctx.now, ctx.now)}"
     elif watch.open and job.state is State.QUEUED and job.usual_run:
         yield f"Usually runs {duration(job.usual_run)} once started"
 
 
-def _of_many(scene: Scene, watch: Watch, jobs: Collection[Job]) -> tuple[list[str], list[str]]:
+def _of_many(
+    ctx: RenderContext, watch: Watch, jobs: Collection[Job]
+) -> tuple[list[str], list[str]]:
     ended = sum(number for state, number in watch.tally.items() if state.ended)
     lines = [
         f"{progress_bar(ended / len(jobs))} {ended:,} of {len(jobs):,}",
@@ -94,24 +96,22 @@ def _of_many(scene: Scene, watch: Watch, jobs: Collection[Job]) -> tuple[list[st
     endpoints = {job.key.endpoint for job in jobs}
     facts = [
         inline(endpoints.pop()) if len(endpoints) == 1 else "",
-        f"Watched since {moment(watch.created_at, scene.now)}",
-        f"Ended {moment(watch.ended_at, scene.now)}"
-        if watch.ended_at and not watch.stopped
-        else "",
+        f"Watched since {moment(watch.created_at, ctx.now)}",
+        f"Ended {moment(watch.ended_at, ctx.now)}" if watch.ended_at and not watch.stopped else "",
     ]
     return lines, facts
 
 
-def _notices(scene: Scene, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
+def _notices(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
     for job in (job for job in jobs if not job.state.ended):
-        title = scene.title(job.key)
-        if job.trouble and job.trouble.needs_admin:
-            yield f"*{inline(job.trouble.reason, 400)}* Still watching."
-        elif job.trouble and job.trouble.unreadable:
-            reason = inline(job.trouble.reason, 150)
+        title = ctx.title(job.key)
+        if job.poll_error and job.poll_error.needs_admin:
+            yield f"*{inline(job.poll_error.reason, 400)}* Still watching."
+        elif job.poll_error and job.poll_error.unreadable:
+            reason = inline(job.poll_error.reason, 150)
             yield f"*Can't read {title}'s answer:* {reason}. Look the job up there. Still trying."
-        elif job.trouble:
-            reason = inline(job.trouble.reason, 150)
+        elif job.poll_error:
+            reason = inline(job.poll_error.reason, 150)
             yield f"*Can't get its state from {title}* ({reason}). Still trying."
         elif job.missing and job.found:
             yield f"{title} no longer knows {literal(short_id(job.key.id))}. Checking again."
@@ -119,28 +119,30 @@ def _notices(scene: Scene, watch: Watch, jobs: Collection[Job]) -> Iterator[str]
             yield "The id is not recognised yet, which is usual for a moment after submitting."
 
 
-def _people(scene: Scene, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
+def _people(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
     if watch.owner:
-        yield f"Asked by {scene.person(watch.owner)}"
+        yield f"Asked by {ctx.person(watch.owner)}"
     deeds = []
     for job in jobs:
-        if job.order:
-            deeds.append((f"{job.order.action.title()} requested", job.order.user))
-        elif job.obeyed and job.obeyed.action is Action.RETRY:
-            deeds.append(("Retried", job.obeyed.user))
-        elif job.obeyed:
+        if job.pending_action:
+            deeds.append(
+                (f"{job.pending_action.action.title()} requested", job.pending_action.user)
+            )
+        elif job.accepted_action and job.accepted_action.action is Action.RETRY:
+            deeds.append(("Retried", job.accepted_action.user))
+        elif job.accepted_action:
             done = job.state is State.CANCELLED
-            deeds.append(("Cancelled" if done else "Cancel requested", job.obeyed.user))
+            deeds.append(("Cancelled" if done else "Cancel requested", job.accepted_action.user))
     for deed, user in list(dict.fromkeys(deeds))[:MOST_NOTICES]:
-        yield f"{deed} by {scene.person(user)}"
+        yield f"{deed} by {ctx.person(user)}"
     if watch.stopped_by:
-        yield f"Stopped by {scene.person(watch.stopped_by)}"
+        yield f"Stopped by {ctx.person(watch.stopped_by)}"
 
 
 def _asides(watch: Watch) -> Iterator[str]:
     if watch.streaming and watch.open:
         yield "Reading the stream drains it: other readers will not get these chunks."
-    if watch.gathers_until and watch.open:
+    if watch.accepts_jobs_until and watch.open:
         yield "More jobs with this label may still join."
     if watch.channel != watch.asked_in:
         yield "This is here because I can't post where it was asked for."

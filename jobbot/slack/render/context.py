@@ -27,7 +27,7 @@ STOPPED = ("⏹️", "Stopped watching")
 
 
 @dataclass(frozen=True)
-class Scene:
+class RenderContext:
     backends: Backends
     workspace_url: str
     now: float

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from jobbot.core.causes import by_cause
 from jobbot.core.job import Job
 from jobbot.core.job_rules import WATCH_LIMIT
-from jobbot.core.message import Delivery, Doubt, Results
+from jobbot.core.message import AmbiguousId, CopyProgress, Results
 from jobbot.core.snapshot import Media, State
 from jobbot.core.text import clip, clip_start, count, dollars, duration, one_line, short_id
 from jobbot.core.watch import Watch
@@ -32,14 +32,14 @@ from jobbot.slack.render.blocks import (
 from jobbot.slack.render.context import (
     COMMAND,
     LOOKS,
-    Scene,
+    RenderContext,
     batch_emoji,
     labelled,
     mentions,
     tallied,
     words,
 )
-from jobbot.slack.render.outputs import Outputs, Plainness
+from jobbot.slack.render.outputs import Outputs, Simplification
 
 MOST_CAUSES = 5
 MOST_NUMBERS = 12
@@ -57,29 +57,37 @@ class Wording:
 
 
 def ending(
-    scene: Scene, watch: Watch, results: Results, delivery: Delivery | None, plainness: int = 0
+    ctx: RenderContext,
+    watch: Watch,
+    results: Results,
+    copy_progress: CopyProgress | None,
+    simplification: int = 0,
 ) -> Draft:
-    outputs, jobs = Outputs(results, delivery, plainness), list(results.jobs.values())
+    outputs, jobs = Outputs(results, copy_progress, simplification), list(results.jobs.values())
     if len(jobs) == 1:
-        wording = _of_one(scene, watch, jobs[0], outputs.summary)
+        wording = _of_one(ctx, watch, jobs[0], outputs.summary)
     else:
-        wording = _of_many(scene, watch, results)
-    offered = buttons.once_ended(scene, watch, jobs) if results.final else []
+        wording = _of_many(ctx, watch, results)
+    offered = buttons.once_ended(ctx, watch, jobs) if results.final else []
     return _laid_out(
-        replace(wording, below=[*wording.below, *actions(offered)]), outputs, plainness
+        replace(wording, below=[*wording.below, *actions(offered)]), outputs, simplification
     )
 
 
 def remainder(
-    scene: Scene, watch: Watch, results: Results, delivery: Delivery | None, plainness: int
+    ctx: RenderContext,
+    watch: Watch,
+    results: Results,
+    copy_progress: CopyProgress | None,
+    simplification: int,
 ) -> Draft | None:
     """What a folded ending's one line could not hold, if anything. It mentions nobody."""
     (job,) = results.jobs.values()
-    has_copies = bool(delivery and job.outputs)
+    has_copies = bool(copy_progress and job.outputs)
     if _fits_a_folded_line(job) and not has_copies:
         return None
-    wording = replace(_of_one(scene, watch, job, ""), headline=f"From {scene.job(job.key)}:")
-    return _laid_out(wording, Outputs(results, delivery, plainness), plainness)
+    wording = replace(_of_one(ctx, watch, job, ""), headline=f"From {ctx.job(job.key)}:")
+    return _laid_out(wording, Outputs(results, copy_progress, simplification), simplification)
 
 
 def _fits_a_folded_line(job: Job) -> bool:
@@ -91,25 +99,25 @@ def _fits_a_folded_line(job: Job) -> bool:
     return all(output.url and len(link(output.url)) <= FOLDED_LINK for output in seen.outputs)
 
 
-def _laid_out(wording: Wording, outputs: Outputs, plainness: int) -> Draft:
+def _laid_out(wording: Wording, outputs: Outputs, simplification: int) -> Draft:
     text = words(wording.headline, inline(wording.gist))
-    if plainness >= Plainness.NO_IMAGES:
+    if simplification >= Simplification.NO_IMAGES:
         # Only a permalink in the text shares a file that no block shows.
         text = "\n".join([text, *outputs.links(LONGEST_PLAIN - len(text))])
     above = [section(wording.headline), *wording.above]
     room = MESSAGE_BUDGET - size(above + wording.below)
     blocks = above + outputs.blocks(room) + wording.below
-    return Draft(text, blocks, shares_files=plainness >= Plainness.NO_IMAGES)
+    return Draft(text, blocks, shares_files=simplification >= Simplification.NO_IMAGES)
 
 
-def doubt(scene: Scene, watch: Watch, content: Doubt) -> Draft:
+def doubt(ctx: RenderContext, watch: Watch, content: AmbiguousId) -> Draft:
     job_id = literal(short_id(watch.first.id))
     headline = words("❓", mentions(watch), f"More than one backend has a job {job_id}.")
-    choices = map(scene.command_for, content.rivals)
+    choices = map(ctx.command_for, content.matches)
     return Draft(headline, sections([headline, "Which did you mean?", *choices]))
 
 
-def what_happened(scene: Scene, job: Job) -> str:
+def what_happened(ctx: RenderContext, job: Job) -> str:
     """The words that follow a job's name."""
     took = "" if job.took is None else duration(job.took)
     match job.state:
@@ -126,31 +134,31 @@ def what_happened(scene: Scene, job: Job) -> str:
         case State.EXPIRED if job.missing and job.missing.while_away:
             return "expired while jobbot was down"
         case State.EXPIRED:
-            return f"expired: {scene.title(job.key)} no longer knows it"
+            return f"expired: {ctx.title(job.key)} no longer knows it"
         case _:
             return f"is no longer watched: {WATCH_LIMIT / 86_400:.0f} days is the limit"
 
 
-def _of_one(scene: Scene, watch: Watch, job: Job, summary: str) -> Wording:
+def _of_one(ctx: RenderContext, watch: Watch, job: Job, summary: str) -> Wording:
     seen = job.snapshot
     name = f"Job {literal(short_id(job.key.id))}" if watch.bare and not job.found else ""
-    name = words(name or scene.job(job.key), labelled(watch))
-    headline = words(LOOKS[job.state][0], mentions(watch), name, f"{what_happened(scene, job)}.")
+    name = words(name or ctx.job(job.key), labelled(watch))
+    headline = words(LOOKS[job.state][0], mentions(watch), name, f"{what_happened(ctx, job)}.")
     if job.state is State.SUCCEEDED:
         headline = words(headline, summary)
     above = [
         *quote(clip(seen.error, 600)),
         *code(clip_start(seen.traceback, 1500)),
         *code(clip(seen.text, 1500)),
-        *sections(_advice(scene, watch, job)),
+        *sections(_advice(ctx, watch, job)),
     ]
     below = context(*_caveats(job)) + context(*_details(job))
     return Wording(headline, seen.error or seen.text, above, below)
 
 
-def _advice(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
-    seen, title = job.snapshot, scene.title(job.key)
-    retention = inline(scene.backends.retention_of(job.key))
+def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
+    seen, title = job.snapshot, ctx.title(job.key)
+    retention = inline(ctx.backends.retention_of(job.key))
     logs = link(seen.dashboard, f"Open {title}") + " for the logs." if seen.dashboard else ""
     match job.state:
         case State.SUCCEEDED if not (seen.outputs or seen.text):
@@ -173,19 +181,19 @@ def _advice(scene: Scene, watch: Watch, job: Job) -> Iterator[str]:
             if job.missing and job.missing.while_away:
                 yield "jobbot was down after you asked, so it may have expired meanwhile."
         case State.EXPIRED:
-            yield words(_last_seen(scene, job), "How it ended is unknown.", retention)
+            yield words(_last_seen(ctx, job), "How it ended is unknown.", retention)
             yield words("Submit it again if you still need the result.", logs)
         case State.ABANDONED:
-            yield words(_last_seen(scene, job), inline(seen.note))
-            yield f"To go on watching: {scene.command_for(job.key)}"
+            yield words(_last_seen(ctx, job), inline(seen.note))
+            yield f"To go on watching: {ctx.command_for(job.key)}"
 
 
-def _last_seen(scene: Scene, job: Job) -> str:
-    if job.trouble and job.trouble.unreadable:
-        return f"Its last answer could not be read: {inline(job.trouble.reason, 150)}."
+def _last_seen(ctx: RenderContext, job: Job) -> str:
+    if job.poll_error and job.poll_error.unreadable:
+        return f"Its last answer could not be read: {inline(job.poll_error.reason, 150)}."
     if job.seen_at is None:
-        return f"{scene.title(job.key)} never answered for it."
-    return f"It was last seen {job.snapshot.state.value} at {moment(job.seen_at, scene.now)}."
+        return f"{ctx.title(job.key)} never answered for it."
+    return f"It was last seen {job.snapshot.state.value} at {moment(job.seen_at, ctx.now)}."
 
 
 def _caveats(job: Job) -> Iterator[str]:
@@ -213,16 +221,16 @@ def _details(job: Job) -> Iterator[str]:
         yield dollars(seen.cost)
 
 
-def _of_many(scene: Scene, watch: Watch, results: Results) -> Wording:
+def _of_many(ctx: RenderContext, watch: Watch, results: Results) -> Wording:
     jobs = results.jobs
     tally = Counter(job.state for job in jobs.values())
-    name = words(scene.batch(watch, len(jobs)), labelled(watch))
+    name = words(ctx.batch(watch, len(jobs)), labelled(watch))
     if not results.final:
         return Wording(f"⏳ Results so far of {name}: {tallied(tally)}.")
 
     headline = words(batch_emoji(tally), mentions(watch), f"{name} ended: {tallied(tally)}.")
     groups = by_cause(jobs.items())
-    above = [block for group in groups[:MOST_CAUSES] for block in _cause(scene, group)]
+    above = [block for group in groups[:MOST_CAUSES] for block in _cause(ctx, group)]
     if others := groups[MOST_CAUSES:]:
         above.append(section(f"{count(sum(map(len, others)), 'more job')}: see jobs.csv."))
     if watch.bare and tally[State.NOT_FOUND]:
@@ -240,7 +248,7 @@ def _of_many(scene: Scene, watch: Watch, results: Results) -> Wording:
     return Wording(headline, above=above, below=below)
 
 
-def _cause(scene: Scene, group: Sequence[tuple[int, Job]]) -> list[Block]:
+def _cause(ctx: RenderContext, group: Sequence[tuple[int, Job]]) -> list[Block]:
     first = group[0][1]
     which = [f"#{number} {literal(short_id(job.key.id))}" for number, job in group[:MOST_NUMBERS]]
     more = f" and {len(group) - MOST_NUMBERS:,} more" if len(group) > MOST_NUMBERS else ""

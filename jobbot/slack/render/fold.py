@@ -17,7 +17,7 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import LOOKS, Scene, labelled, words
+from jobbot.slack.render.context import LOOKS, RenderContext, labelled, words
 from jobbot.slack.render.ending import FOLDED_LINK, FOLDED_WORDS, what_happened
 
 Ended = tuple[Watch, Job]
@@ -26,9 +26,9 @@ THREAD_LINK = 120  # characters kept free for the link to a card that is not yet
 ROOM_FOR_MENTIONS = 800
 
 
-def how_many_fit(scene: Scene, waiting: Sequence[Ended]) -> int:
+def how_many_fit(ctx: RenderContext, waiting: Sequence[Ended]) -> int:
     lines = (
-        _line(scene, watch, job) + " " * (0 if watch.card_ts else THREAD_LINK)
+        _line(ctx, watch, job) + " " * (0 if watch.card_ts else THREAD_LINK)
         for watch, job in waiting
     )
     fit = len(within(ROOM_FOR_LINES - ROOM_FOR_MENTIONS, lines))
@@ -37,10 +37,10 @@ def how_many_fit(scene: Scene, waiting: Sequence[Ended]) -> int:
     return fit
 
 
-def fold(scene: Scene, endings: Sequence[Ended]) -> Draft:
+def fold(ctx: RenderContext, endings: Sequence[Ended]) -> Draft:
     people = map(mention, _people(endings)[:MOST_MENTIONS])
     headline = words(*people, f"{count(len(endings), 'job')} ended, too fast for a post each:")
-    lines = [_line(scene, watch, job) for watch, job in endings]
+    lines = [_line(ctx, watch, job) for watch, job in endings]
     more = "Files and longer results follow in each job's thread."
     return Draft(headline, sections([headline, *lines]) + context(more))
 
@@ -49,17 +49,15 @@ def _people(endings: Sequence[Ended]) -> list[str]:
     return list(dict.fromkeys(user for watch, _ in endings for user in watch.mentions))
 
 
-def _line(scene: Scene, watch: Watch, job: Job) -> str:
+def _line(ctx: RenderContext, watch: Watch, job: Job) -> str:
     seen = job.snapshot
-    what = words(
-        LOOKS[job.state][0], scene.job(job.key), labelled(watch), what_happened(scene, job)
-    )
+    what = words(LOOKS[job.state][0], ctx.job(job.key), labelled(watch), what_happened(ctx, job))
     said = seen.text if job.state is State.SUCCEEDED else seen.error
     result = next((link(output.url) for output in job.outputs if output.url), "")
     parts = [
         what,
         literal(said, FOLDED_WORDS) or inline(seen.note, FOLDED_WORDS),
-        scene.thread(watch) if watch.card_ts else "",
+        ctx.thread(watch) if watch.card_ts else "",
         result if len(result) <= FOLDED_LINK else "",  # the remainder has room for a longer one
     ]
     return " · ".join(filter(None, parts))

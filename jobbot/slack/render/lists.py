@@ -14,51 +14,55 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import COMMAND, LOOKS, Scene, labelled, look_of, tallied, words
+from jobbot.slack.render.context import (
+    COMMAND,
+    LOOKS,
+    RenderContext,
+    labelled,
+    look_of,
+    tallied,
+    words,
+)
 
 ROOM_FOR_A_PAGE = 4800
 NARROW = f"There are more. Search with `{COMMAND} list &lt;state or words&gt;`."
 
 
-def latest(scene: Scene, running: Page, recent: Page) -> Draft:
+def latest(ctx: RenderContext, running: Page, recent: Page) -> Draft:
     if not (running.entries or recent.entries):
         text = f"No jobs of yours or of this channel yet. `{COMMAND} help` shows how to start."
         return Draft(text, [section(text)])
-    return Draft(
-        "Jobs", _page(scene, "*Being watched*", running) + _page(scene, "*Recent*", recent)
-    )
+    return Draft("Jobs", _page(ctx, "*Being watched*", running) + _page(ctx, "*Recent*", recent))
 
 
-def matches(scene: Scene, page: Page) -> Draft:
+def matches(ctx: RenderContext, page: Page) -> Draft:
     text = "*Matching jobs*" if page.entries else "No job that you can see matches that."
-    return Draft(text, _page(scene, text, page) or [section(text)])
+    return Draft(text, _page(ctx, text, page) or [section(text)])
 
 
-def home(scene: Scene, running: Page, recent: Page) -> list[Block]:
+def home(ctx: RenderContext, running: Page, recent: Page) -> list[Block]:
     return [
         header("Running"),
-        *(_page(scene, "", running) or [section("Nothing is being watched for you.")]),
+        *(_page(ctx, "", running) or [section("Nothing is being watched for you.")]),
         header("Recent"),
-        *(_page(scene, "", recent) or [section("Jobs appear here once they end.")]),
-        *context(
-            f"`{COMMAND} help` shows how to watch a job", f"As of {moment(scene.now, scene.now)}"
-        ),
+        *(_page(ctx, "", recent) or [section("Jobs appear here once they end.")]),
+        *context(f"`{COMMAND} help` shows how to watch a job", f"As of {moment(ctx.now, ctx.now)}"),
     ]
 
 
-def _page(scene: Scene, title: str, page: Page) -> list[Block]:
-    lines = within(ROOM_FOR_A_PAGE, (_line(scene, entry) for entry in page.entries))
+def _page(ctx: RenderContext, title: str, page: Page) -> list[Block]:
+    lines = within(ROOM_FOR_A_PAGE, (_line(ctx, entry) for entry in page.entries))
     more = page.more or len(lines) < len(page.entries)
     return sections([title, *lines]) + context(NARROW if more else "") if lines else []
 
 
-def _line(scene: Scene, entry: Entry) -> str:
+def _line(ctx: RenderContext, entry: Entry) -> str:
     watch, job = entry.watch, entry.job
     emoji, state = look_of(watch)
     if job is None:
-        name, detail = scene.batch(watch, watch.size), tallied(watch.tally)
+        name, detail = ctx.batch(watch, watch.size), tallied(watch.tally)
     else:
-        name, detail = scene.job(job.key), inline(clip(job.snapshot.prompt, 50))
+        name, detail = ctx.job(job.key), inline(clip(job.snapshot.prompt, 50))
         if job.state.ended or (watch.open and watch.size > 1):
             emoji, state = LOOKS[job.state]
         if job.state is State.RUNNING and job.snapshot.progress is not None and watch.open:
@@ -66,7 +70,7 @@ def _line(scene: Scene, entry: Entry) -> str:
     parts = [
         words(emoji, f"{state}:", name, labelled(watch)),
         detail,
-        moment(watch.created_at, scene.now),
-        scene.thread(watch),
+        moment(watch.created_at, ctx.now),
+        ctx.thread(watch),
     ]
     return " · ".join(filter(None, parts))

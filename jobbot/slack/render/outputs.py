@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from jobbot.core.message import MOST_LOOSE, MOST_SHEETS, Delivery, Results, SlackFile, part_name
+from jobbot.core.message import (
+    MOST_SHEETS,
+    MOST_SINGLE_FILES,
+    CopyProgress,
+    Results,
+    SlackFile,
+    part_name,
+)
 from jobbot.core.snapshot import Media, Output
 from jobbot.core.text import count
 from jobbot.slack.render.blocks import (
@@ -24,7 +31,7 @@ from jobbot.slack.render.blocks import (
 NOUNS = {Media.IMAGE: "image", Media.VIDEO: "video", Media.AUDIO: "audio file"}
 
 
-class Plainness(IntEnum):
+class Simplification(IntEnum):
     """Each time that Slack refuses a message, the next form is tried."""
 
     FULL = 0
@@ -34,12 +41,12 @@ class Plainness(IntEnum):
 
 
 # Added to a message's plainness for the same forms with none of Slack's files in them.
-WITHOUT_FILES = len(Plainness)
+WITHOUT_FILES = len(Simplification)
 
 
-def without_files(delivery: Delivery) -> Delivery:
-    refused = dict.fromkeys(delivery.files, "Slack does not take files here")
-    return replace(delivery, files={}, problems={**delivery.problems, **refused}, late=())
+def without_files(copy_progress: CopyProgress) -> CopyProgress:
+    refused = dict.fromkeys(copy_progress.files, "Slack does not take files here")
+    return replace(copy_progress, files={}, problems={**copy_progress.problems, **refused}, late=())
 
 
 @dataclass(frozen=True)
@@ -50,16 +57,18 @@ class Shown:
 
 
 class Outputs:
-    def __init__(self, results: Results, delivery: Delivery | None, plainness: int) -> None:
-        self._bundled, self._plainness = results.bundled, plainness
-        self._copying = delivery is not None and not delivery.done
-        self._delivery = delivery = delivery or Delivery()
+    def __init__(
+        self, results: Results, copy_progress: CopyProgress | None, simplification: int
+    ) -> None:
+        self._bundled, self._simplification = results.bundled, simplification
+        self._copying = copy_progress is not None and not copy_progress.done
+        self._copy_progress = copy_progress = copy_progress or CopyProgress()
         self._shown = [
-            Shown(output, delivery.files.get(part), delivery.problems.get(part, ""))
+            Shown(output, copy_progress.files.get(part), copy_progress.problems.get(part, ""))
             for number, place, output in results.outputs
-            if (part := part_name(number, place)) not in delivery.repeats
+            if (part := part_name(number, place)) not in copy_progress.repeats
         ]
-        self._bundles = list(delivery.files.values()) if self._bundled else []
+        self._bundles = list(copy_progress.files.values()) if self._bundled else []
 
     @property
     def summary(self) -> str:
@@ -79,7 +88,9 @@ class Outputs:
         links = sections(self.links(room - size(notes + files) - 400))
         room -= size(notes + files + links)
         linked = []
-        for picture in self._linked_pictures() if self._plainness == Plainness.FULL else ():
+        for picture in (
+            self._linked_pictures() if self._simplification == Simplification.FULL else ()
+        ):
             room -= size([picture])
             if room >= 0:
                 linked.append(picture)
@@ -89,7 +100,7 @@ class Outputs:
         bundles = [file for file in self._bundles if not self._is_inline(file)]
         lines = [link(file.permalink, inline(file.name)) for file in bundles]
         has_list = any(file.name.endswith(".csv") for file in bundles)
-        if not has_list or len(self._shown) <= 2 * MOST_LOOSE:
+        if not has_list or len(self._shown) <= 2 * MOST_SINGLE_FILES:
             lines += [line for each in self._shown for line in self._lines(each)]
         kept = within(room - 100, lines, gap=12)
         if len(kept) < len(lines):
@@ -111,8 +122,8 @@ class Outputs:
         return [line] if 0 < len(line) <= LONGEST_TEXT else parts
 
     def _is_inline(self, file: SlackFile) -> bool:
-        is_late = file.id in self._delivery.late
-        return file.picture and not is_late and self._plainness < Plainness.NO_IMAGES
+        is_late = file.id in self._copy_progress.late
+        return file.picture and not is_late and self._simplification < Simplification.NO_IMAGES
 
     def _file_pictures(self) -> Iterator[Block]:
         files = self._bundles or [each.file for each in self._shown if each.file]
@@ -123,22 +134,22 @@ class Outputs:
         if any(file.picture for file in self._bundles):
             return
         outputs = [each.output for each in self._shown if not each.file]
-        for output in [o for o in outputs if o.media is Media.IMAGE and o.url][:MOST_LOOSE]:
+        for output in [o for o in outputs if o.media is Media.IMAGE and o.url][:MOST_SINGLE_FILES]:
             if len(output.url) <= LONGEST_URL:
                 yield linked_image(output.url, output.name or "result")
 
     def _notes(self) -> Iterator[str]:
         if self._copying:
             yield "Still copying files into Slack. They will follow in a reply."
-        elif self._delivery.late:
+        elif self._copy_progress.late:
             yield "Pictures that were copied late follow in a reply."
         if self._bundled:
-            problems = list(self._delivery.problems.values())
+            problems = list(self._copy_progress.problems.values())
             for problem in list(dict.fromkeys(problems))[:3]:
                 yield f"{count(problems.count(problem), 'file')} not copied: {inline(problem, 99)}."
         if sum(file.picture for file in self._bundles) == MOST_SHEETS:
             yield f"There are at most {MOST_SHEETS} sheets. The ZIPs hold every image."
-        untried = not (self._copying or self._delivery.problems)
+        untried = not (self._copying or self._copy_progress.problems)
         has_copies = any(not file.name.endswith(".csv") for file in self._bundles)
         if untried and not has_copies:
             embedded = sum(not (each.output.url or each.file) for each in self._shown)

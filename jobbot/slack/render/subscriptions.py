@@ -8,33 +8,33 @@ from jobbot.core.commands import Event, Filter
 from jobbot.core.subscription import Channel, Subscription
 from jobbot.slack.render.answers import said
 from jobbot.slack.render.blocks import ROOM_FOR_LINES, Draft, inline, literal, moment, within
-from jobbot.slack.render.context import COMMAND, Scene, words
+from jobbot.slack.render.context import COMMAND, RenderContext, words
 
 NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
 
 
-def subscribed(scene: Scene, added: Sequence[Subscription]) -> Draft:
-    return _for_all(f"🔔 Subscribed. This channel will hear of {next(_lines(scene, added))}.")
+def subscribed(ctx: RenderContext, added: Sequence[Subscription]) -> Draft:
+    return _for_all(f"🔔 Subscribed. This channel will hear of {next(_lines(ctx, added))}.")
 
 
-def unsubscribed(scene: Scene, removed: Sequence[Subscription]) -> Draft:
-    return _for_all("Unsubscribed this channel from:", *_bullets(scene, removed))
+def unsubscribed(ctx: RenderContext, removed: Sequence[Subscription]) -> Draft:
+    return _for_all("Unsubscribed this channel from:", *_bullets(ctx, removed))
 
 
-def listing(scene: Scene, subscriptions: Sequence[Subscription], channel: Channel) -> Draft:
-    lines = _bullets(scene, subscriptions)
+def listing(ctx: RenderContext, subscriptions: Sequence[Subscription], channel: Channel) -> Draft:
+    lines = _bullets(ctx, subscriptions)
     none = f"This channel has no subscriptions. `{COMMAND} subscribe` tells it of every failure."
     return said(
         "This channel's subscriptions:" if lines else none,
         *lines,
-        f"Muted until {moment(channel.muted_until, scene.now)}." if channel.muted_until else "",
-        _digest_line(scene, channel) if channel.digest else "",
+        f"Muted until {moment(channel.muted_until, ctx.now)}." if channel.muted_until else "",
+        _digest_line(ctx, channel) if channel.digest else "",
     )
 
 
-def muted(scene: Scene, until: float) -> Draft:
+def muted(ctx: RenderContext, until: float) -> Draft:
     return _for_all(
-        f"🔕 Alerts here are muted until {moment(until, scene.now)}.",
+        f"🔕 Alerts here are muted until {moment(until, ctx.now)}.",
         f"What they hold back is summed up then, or on `{COMMAND} unmute`.",
     )
 
@@ -43,41 +43,41 @@ def unmuted() -> Draft:
     return _for_all("🔔 Unmuted: alerts here are on again.")
 
 
-def digest_set(scene: Scene, channel: Channel) -> Draft:
-    return _for_all(_digest_line(scene, channel) if channel.digest else "The daily digest is off.")
+def digest_set(ctx: RenderContext, channel: Channel) -> Draft:
+    return _for_all(_digest_line(ctx, channel) if channel.digest else "The daily digest is off.")
 
 
-def which_jobs(scene: Scene, only: Filter | Subscription) -> str:
+def which_jobs(ctx: RenderContext, only: Filter | Subscription) -> str:
     return words(
-        inline(scene.backends.title(only.backend)) if only.backend else "every backend",
+        inline(ctx.backends.title(only.backend)) if only.backend else "every backend",
         only.endpoint and f"on {literal(only.endpoint)}",
         only.label and f"labelled “{inline(only.label)}”",
     )
 
 
-def _bullets(scene: Scene, subscriptions: Sequence[Subscription]) -> list[str]:
-    lines = [f"• {line}" for line in _lines(scene, subscriptions)]
+def _bullets(ctx: RenderContext, subscriptions: Sequence[Subscription]) -> list[str]:
+    lines = [f"• {line}" for line in _lines(ctx, subscriptions)]
     kept = within(ROOM_FOR_LINES, lines)
     return [*kept, f"and {len(lines) - len(kept)} more"] if len(kept) < len(lines) else kept
 
 
-def _lines(scene: Scene, subscriptions: Sequence[Subscription]) -> Iterator[str]:
+def _lines(ctx: RenderContext, subscriptions: Sequence[Subscription]) -> Iterator[str]:
     events = defaultdict[Subscription, list[str]](list)
     for each in subscriptions:
         events[replace(each, event=Event.FAILED)].append(NOUNS[each.event])
     for each, nouns in events.items():
-        mention = f", mentioning {_named(scene, each.mention)}" if each.mention else ""
-        yield f"{' and '.join(nouns)} of {which_jobs(scene, each)}{mention}"
+        mention = f", mentioning {_named(ctx, each.mention)}" if each.mention else ""
+        yield f"{' and '.join(nouns)} of {which_jobs(ctx, each)}{mention}"
 
 
-def _named(scene: Scene, mention: str) -> str:
+def _named(ctx: RenderContext, mention: str) -> str:
     """Without pinging them."""
     if mention.startswith(("U", "W")):
-        return scene.person(mention)
+        return ctx.person(mention)
     return f"the group {literal(mention)}" if mention.startswith("S") else literal(f"@{mention}")
 
 
-def _digest_line(scene: Scene, channel: Channel) -> str:
+def _digest_line(ctx: RenderContext, channel: Channel) -> str:
     assert channel.digest and channel.next_digest_at
     when = f"{channel.digest.at:%H:%M} ({inline(channel.digest.zone)})"
     return f"A digest is posted daily at {when}. The next: {moment(channel.next_digest_at, 0)}."

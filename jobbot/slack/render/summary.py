@@ -10,17 +10,17 @@ from jobbot.core.snapshot import State
 from jobbot.core.text import count, dollars, duration
 from jobbot.slack.render.alerts import cause_line
 from jobbot.slack.render.blocks import Block, Draft, code, context, inline, moment, sections
-from jobbot.slack.render.context import Scene, tallied, words
+from jobbot.slack.render.context import RenderContext, tallied, words
 from jobbot.slack.render.subscriptions import which_jobs
 
 CHART_WIDTH = 20
 
 
-def summary(scene: Scene, content: Summary, title: str) -> Draft:
+def summary(ctx: RenderContext, content: Summary, title: str) -> Draft:
     total, period = sum(content.counts.values()), duration(content.end - content.start)
     headline = f"📊 {title}: {count(total, 'job')} ended in {period}."
     scope = context(
-        f"Jobs of {which_jobs(scene, content.filter)}",
+        f"Jobs of {which_jobs(ctx, content.filter)}",
         f"{moment(content.start, 0)} to {moment(content.end, 0)}",
         "Other channels' private jobs are left out",
     )

@@ -14,16 +14,16 @@ from jobbot.slack.render.blocks import (
     literal,
     sections,
 )
-from jobbot.slack.render.context import COMMAND, Scene, look_of, mentions, words
-from jobbot.slack.render.outputs import Plainness
+from jobbot.slack.render.context import COMMAND, RenderContext, look_of, mentions, words
+from jobbot.slack.render.outputs import Simplification
 
 STREAM_SHOWN = 5000
 
 
-def started(scene: Scene, content: Started) -> Draft:
+def started(ctx: RenderContext, content: Started) -> Draft:
     queued_for = content.job.snapshot.queued_for
     queue = f" after {duration(queued_for)} in the queue" if queued_for else ""
-    return _said(f"⏳ {scene.job(content.job.key)} started{queue}.")
+    return _said(f"⏳ {ctx.job(content.job.key)} started{queue}.")
 
 
 def stream(text: str, state: Stream, *, ended: bool) -> Draft:
@@ -39,28 +39,26 @@ def stream(text: str, state: Stream, *, ended: bool) -> Draft:
     return Draft(title, code(clip_start(text, STREAM_SHOWN)) + notes)
 
 
-def stuck(scene: Scene, watch: Watch, content: Stuck) -> Draft:
+def stuck(ctx: RenderContext, watch: Watch, content: Stuck) -> Draft:
     job, others = content.jobs[0], len(content.jobs) - 1
-    unchanged = duration(scene.now - (job.changed_at or job.created_at))
+    unchanged = duration(ctx.now - (job.changed_at or job.created_at))
     headline = words(
         "⚠️",
         mentions(watch),
-        f"{scene.job(job.key)} looks stuck: {job.state.value} with no change for {unchanged}.",
+        f"{ctx.job(job.key)} looks stuck: {job.state.value} with no change for {unchanged}.",
         f"The same goes for {count(others, 'other job')}." if others else "",
     )
     return _said(headline, inline(job.wait_reason), "Still watching.")
 
 
-def declined(scene: Scene, content: Declined) -> Draft:
-    job_id, action = literal(short_id(content.job.id)), content.order.action
-    return _said(
-        f"⚠️ {scene.title(content.job)} did not {action} {job_id}. {inline(content.reason)}"
-    )
+def declined(ctx: RenderContext, content: Declined) -> Draft:
+    job_id, action = literal(short_id(content.job.id)), content.pending_action.action
+    return _said(f"⚠️ {ctx.title(content.job)} did not {action} {job_id}. {inline(content.reason)}")
 
 
-def files(content: Files, plainness: int = 0) -> Draft:
+def files(content: Files, simplification: int = 0) -> Draft:
     """Shares files by showing them or by their permalinks. Either way the post carries our key."""
-    if plainness < Plainness.NO_IMAGES and all(file.picture for file in content.files):
+    if simplification < Simplification.NO_IMAGES and all(file.picture for file in content.files):
         title = f"{count(len(content.files), 'picture')} from the results above."
         return Draft(title, context(title) + [file_image(f.id, f.name) for f in content.files])
     text = "\n".join(link(file.permalink, inline(file.name, 80)) for file in content.files)

@@ -10,7 +10,7 @@ from jobbot.core.errors import StoreUnavailable
 Row = Sequence[Any]
 
 
-class Deposed(StoreUnavailable):
+class LeaseLost(StoreUnavailable):
     """The write was for a term that has ended, and was refused."""
 
 
@@ -20,8 +20,8 @@ class Topic(StrEnum):
     POLL = "poll"
     COPY = "copy"
     SEND = "send"
-    SURVEY = "survey"
-    REVIEW = "review"
+    VISIBILITY = "visibility"
+    RECONCILE = "reconcile"
     CHANNEL = "channel"
 
 
@@ -34,7 +34,7 @@ class Connection(Protocol):
 
     async def has_table(self, name: str) -> bool: ...
 
-    def ring(self, topic: Topic) -> None:
+    def notify(self, topic: Topic) -> None:
         """Wake that topic's loop once this transaction has committed."""
 
 
@@ -55,7 +55,7 @@ class Driver(Protocol):
 class Table:
     def __init__(self, connection: Connection) -> None:
         self._run, self._run_long = connection.run, connection.run_long
-        self._ring = connection.ring
+        self._notify = connection.notify
 
     async def _value(self, sql: str, *args: object) -> Any:
         rows = await self._run(sql, *args)

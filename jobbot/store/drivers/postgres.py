@@ -12,9 +12,9 @@ from typing import Any
 import asyncpg
 
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
-from jobbot.runtime.tasks import Crew, forever
+from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.store import schema
-from jobbot.store.drivers.base import Connection, Deposed, Row, Topic
+from jobbot.store.drivers.base import Connection, LeaseLost, Row, Topic
 from jobbot.store.drivers.location import described
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ OUR_OWN_BUGS = (
 class PostgresConnection:
     def __init__(self, raw: Any) -> None:  # a connection, or a pool of them
         self._raw = raw
-        self.rung: set[Topic] = set()
+        self.notified: set[Topic] = set()
 
     async def run(self, sql: str, *args: object) -> Sequence[Row]:
         with _as_unavailable():
@@ -64,16 +64,16 @@ class PostgresConnection:
             await self.run(f"SELECT FROM pg_tables WHERE tablename = ?1 AND {visible}", name)
         )
 
-    def ring(self, topic: Topic) -> None:
-        self.rung.add(topic)
+    def notify(self, topic: Topic) -> None:
+        self.notified.add(topic)
 
 
 class PostgresDriver:
     shared = True
 
-    def __init__(self, url: str, pool: Any, ring: Callable[[Topic], None]) -> None:
+    def __init__(self, url: str, pool: Any, notify: Callable[[Topic], None]) -> None:
         self.reader: Connection = PostgresConnection(pool)
-        self._url, self._pool, self._ring = url, pool, ring
+        self._url, self._pool, self._notify = url, pool, notify
         self._name = secrets.token_hex(4)
         self._turn = asyncio.Lock()
         # The heads of these two queues take turns, so a command never waits out a burst of polls.
@@ -88,7 +88,7 @@ class PostgresDriver:
             try:
                 await self._begin(raw, replica)
                 yield connection
-                notices = (f"NOTIFY {CHANNEL}, '{self._name} {t}';" for t in connection.rung)
+                notices = (f"NOTIFY {CHANNEL}, '{self._name} {t}';" for t in connection.notified)
                 with _as_unavailable():
                     await raw.execute(f"{''.join(notices)} COMMIT")
             except BaseException:
@@ -96,8 +96,8 @@ class PostgresDriver:
                     raw.terminate()  # rolls back, with no reply to wait for
                 raise
             finally:
-                for topic in connection.rung:
-                    self._ring(topic)
+                for topic in connection.notified:
+                    self._notify(topic)
                 await self._pool.release(raw)
 
     async def reclaim(self) -> None:
@@ -109,14 +109,14 @@ class PostgresDriver:
         def hear(_: object, __: int, ___: str, payload: object) -> None:
             name, _, topic = str(payload).partition(" ")
             if name != self._name and topic in list(Topic):
-                self._ring(Topic(topic))
+                self._notify(Topic(topic))
 
         with _as_unavailable():
             listener = await asyncpg.connect(self._url, **_CONNECTING)
             try:
                 await listener.add_listener(CHANNEL, hear)
                 for topic in Topic:  # for whatever we missed
-                    self._ring(topic)
+                    self._notify(topic)
                 while True:
                     await asyncio.sleep(LISTENER_CHECK)
                     await listener.execute("SELECT 1", timeout=LISTENER_CHECK)
@@ -135,7 +135,7 @@ class PostgresDriver:
                 await self._pool.execute(EVICT_THE_FROZEN)
                 raise
         if status != "SELECT 1":
-            raise Deposed("another replica has taken over this work")
+            raise LeaseLost("another replica has taken over this work")
 
 
 _CONNECTING: dict[str, Any] = {
@@ -146,16 +146,16 @@ _CONNECTING: dict[str, Any] = {
 
 
 @contextlib.asynccontextmanager
-async def open_postgres(url: str, ring: Callable[[Topic], None]) -> AsyncIterator[PostgresDriver]:
-    async with _pool(url) as pool, Crew[str]() as crew:
-        driver = PostgresDriver(url, pool, ring)
+async def open_postgres(url: str, notify: Callable[[Topic], None]) -> AsyncIterator[PostgresDriver]:
+    async with _pool(url) as pool, KeyedTasks[str]() as tasks:
+        driver = PostgresDriver(url, pool, notify)
         with _explained(url):
             if await _shares_sessions(pool):
                 log.warning("At %s, %s.", described(url), TRANSACTION_POOLING)
             if await schema.version(driver.reader, described(url)) < len(schema.MIGRATIONS):
                 async with driver.transaction() as connection:
                     await schema.migrate(connection, described(url))
-        crew.start("listen", lambda: forever(driver.listen))
+        tasks.start("listen", lambda: forever(driver.listen))
         yield driver
 
 

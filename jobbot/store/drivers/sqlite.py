@@ -37,7 +37,7 @@ class SqliteConnection:
 
     def __init__(self, direct: sqlite3.Connection, threaded: aiosqlite.Connection) -> None:
         self.direct, self.threaded = direct, threaded
-        self.rung: set[Topic] = set()
+        self.notified: set[Topic] = set()
 
     async def run(self, sql: str, *args: object) -> Sequence[Row]:
         with _as_unavailable():
@@ -50,8 +50,8 @@ class SqliteConnection:
     async def has_table(self, name: str) -> bool:
         return bool(await self.run("SELECT 1 FROM sqlite_master WHERE name = ?1", name))
 
-    def ring(self, topic: Topic) -> None:
-        self.rung.add(topic)
+    def notify(self, topic: Topic) -> None:
+        self.notified.add(topic)
 
 
 class SqliteDriver:
@@ -63,10 +63,10 @@ class SqliteDriver:
     shared = False
 
     def __init__(
-        self, writer: SqliteConnection, reader: Connection, ring: Callable[[Topic], None]
+        self, writer: SqliteConnection, reader: Connection, notify: Callable[[Topic], None]
     ) -> None:
         self.reader = reader
-        self._writer, self._ring = writer, ring
+        self._writer, self._notify = writer, notify
         self._turn = asyncio.Lock()
         self._group: Group | None = None
         self._committing: asyncio.Task[None] | None = None
@@ -143,12 +143,12 @@ class SqliteDriver:
         assert self._group
         self._group.set_result(fault)
         self._group = None
-        while self._writer.rung:
-            self._ring(self._writer.rung.pop())
+        while self._writer.notified:
+            self._notify(self._writer.notified.pop())
 
 
 @contextlib.asynccontextmanager
-async def open_sqlite(path: Path, ring: Callable[[Topic], None]) -> AsyncIterator[SqliteDriver]:
+async def open_sqlite(path: Path, notify: Callable[[Topic], None]) -> AsyncIterator[SqliteDriver]:
     async with contextlib.AsyncExitStack() as stack:
         with _explained(path):
             stack.enter_context(_sole_use(path))
@@ -162,7 +162,7 @@ async def open_sqlite(path: Path, ring: Callable[[Topic], None]) -> AsyncIterato
                 await writer.run(f"PRAGMA {pragma}")
             # Two connections, so that a short read never waits for a long one.
             short, long = [await stack.enter_async_context(_connect(path)) for _ in range(2)]
-            driver = SqliteDriver(writer, SqliteConnection(short.direct, long.threaded), ring)
+            driver = SqliteDriver(writer, SqliteConnection(short.direct, long.threaded), notify)
             stack.push_async_callback(driver.commit_in_turn)
             async with driver.transaction() as connection:
                 await schema.migrate(connection, _name(path))

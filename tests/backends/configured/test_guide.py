@@ -30,5 +30,7 @@ def test_every_key_is_in_the_reference():
 
 def test_the_usual_words_are_the_ones_listed():
     rows = re.findall(r"(?m)^\| `(\w+)` \| \w+ \| ([\w, ]+) \|$", GUIDE)
-    listed = {defaults.spelling_of(word): state for state, words in rows for word in words.split(",")}
+    listed = {
+        defaults.spelling_of(word): state for state, words in rows for word in words.split(",")
+    }
     assert listed == defaults.STATES

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jobbot.core.message import Delivery, Results, SlackFile
+from jobbot.core.message import CopyProgress, Results, SlackFile
 from jobbot.slack.render.ending import ending
 from jobbot.slack.render.fold import fold
 from tests.backends.exchanges import job_at, poll, saved_poll
@@ -14,10 +14,10 @@ def job_from(reply):
     return job_showing(poll(backend, *saved_poll(backend, name)), job_at(backend))
 
 
-def ending_for(*replies, delivery=None, **watch):
+def ending_for(*replies, copy_progress=None, **watch):
     jobs = dict(enumerate(map(job_from, replies), 1))
     results = Results(jobs, fresh=tuple(jobs))
-    return posted(ending(SCENE, watch_of(*jobs.values(), **watch), results, delivery))
+    return posted(ending(SCENE, watch_of(*jobs.values(), **watch), results, copy_progress))
 
 
 def test_out_of_memory():
@@ -39,7 +39,7 @@ def test_out_of_memory():
 
 def test_a_copied_image_keeps_its_link():
     copy = SlackFile("F1", "https://demo.slack.example/files/U1/F1/fox.jpg", "fox.jpg", True)
-    message = ending_for("runpod/result_url", delivery=Delivery({"1.1": copy}, done=True))
+    message = ending_for("runpod/result_url", copy_progress=CopyProgress({"1.1": copy}, done=True))
     assert message.reads == (
         "✅ @ada RunPod job `job-1` finished in 4.9s. 1 image.\n"
         "[image]\n"
@@ -50,8 +50,8 @@ def test_a_copied_image_keeps_its_link():
 
 
 def test_a_file_that_could_not_be_copied():
-    delivery = Delivery(problems={"1.1": "the link answered HTTP 403"}, done=True)
-    assert ending_for("sidearm/downloads", delivery=delivery).reads == (
+    copy_progress = CopyProgress(problems={"1.1": "the link answered HTTP 403"}, done=True)
+    assert ending_for("sidearm/downloads", copy_progress=copy_progress).reads == (
         "✅ @ada Sidearm job `job-1` finished in 30s. 1 audio file.\n"
         "files.example/marked.mp3 · Not copied: the link answered HTTP 403."
     )

@@ -80,11 +80,11 @@ async def test_replicas_that_start_together_migrate_once_and_hear_each_other(pos
     opening = [open_store(postgres_url) for _ in range(2)]
     first, second = await asyncio.gather(*(each.__aenter__() for each in opening))
     await asyncio.sleep(1)
-    bell, before = second.listen(Topic.POLL), clock()
+    wakeup, before = second.listen(Topic.POLL), clock()
     async with first.transaction() as db:
         await db.replicas.release("anything", "nobody")
     await second.read.receipts.has("anything")  # a round trip, for the notice to arrive in
-    await bell.wait(20)
+    await wakeup.wait(20)
     assert clock() - before < 20
     for each in opening:
         await each.__aexit__(None, None, None)

@@ -24,12 +24,12 @@ async def test_replicas_share_writes_and_notices_in_session_mode(postgres_url, c
         assert (await store.check(url)).endswith("empty")
         async with open_store(url) as first, open_store(url) as second:
             await asyncio.sleep(1)
-            bell, before = second.listen(Topic.POLL), clock()
+            wakeup, before = second.listen(Topic.POLL), clock()
             async with first.transaction() as db:
                 await db.receipts.add("kept", 1)
                 await db.replicas.release("anything", "nobody")
             assert await second.read.receipts.has("kept")
-            await bell.wait(20)
+            await wakeup.wait(20)
             assert clock() - before < 20
 
 

@@ -1,4 +1,4 @@
-"""What every part of the tracker works with."""
+"""A transaction with the time and the policy, as the tracker and the alerts use it."""
 
 import contextlib
 from collections import Counter
@@ -9,33 +9,10 @@ from jobbot.backends.registry import Backends
 from jobbot.core import pacing
 from jobbot.core.clock import Clock
 from jobbot.core.errors import Mistake, StoreUnavailable
-from jobbot.core.watch import Asker, Watch
+from jobbot.core.policy import Policy
+from jobbot.core.watch import Watch
 from jobbot.store import Store, Tables
 from jobbot.store.bad_rows import LONGEST_PUT_OFF, report_failure
-
-
-@dataclass(frozen=True)
-class Policy:
-    admins: frozenset[str] = frozenset()
-    copying: bool = True
-    keep_days: float = 30
-    allowed_users: frozenset[str] = frozenset()  # empty for everyone
-    allowed_channels: frozenset[str] = frozenset()
-
-    def admit(self, asker: Asker) -> None:
-        users = self.allowed_users and self.allowed_users | self.admins
-        if asker.user and users and asker.user not in users:
-            raise Mistake(
-                "jobbot is limited to certain people.",
-                hint="An admin can add a person to JOBBOT_ALLOW_USERS.",
-                field="user",
-            )
-        if asker.channel and self.allowed_channels and asker.channel not in self.allowed_channels:
-            raise Mistake(
-                "jobbot is limited to certain channels.",
-                hint="An admin can add a channel to JOBBOT_ALLOW_CHANNELS.",
-                field="channel",
-            )
 
 
 class Failures:
