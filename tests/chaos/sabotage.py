@@ -6,14 +6,14 @@ from jobbot.core.errors import TryLater
 from jobbot.core.job import Missing
 from jobbot.polling.poll_state import PollState
 from jobbot.slack.outbox.composer import Composer
-from jobbot.slack.outbox.post_lookup import History
+from jobbot.slack.outbox.post_lookup import PostLookup
 
 
 def never_look_in_history():
     async def no_copies(*_):
         return []
 
-    History.copies_of = no_copies
+    PostLookup.copies_of = no_copies
 
 
 def drop_some_messages_and_believe_any_error():

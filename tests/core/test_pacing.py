@@ -137,7 +137,7 @@ def test_a_job_that_had_already_ended_was_not_waited_for():
 
 
 @pytest.mark.parametrize(
-    ("hinted_at", "now", "ending"),
+    ("webhook_at", "now", "ending"),
     [
         (1045, 1045.1, (45, True)),
         (1045, 1060, (45, True)),  # the rate limit held the poll back

@@ -70,7 +70,7 @@ keys = st.builds(
     endpoints,
     sizes("i" * LONGEST_ID, "7f3a91c2-1b4d-4e6f-8a90-0c1d2e3f4a5b-u1", "_loud_"),
 )
-orders = st.builds(ActionRequest, st.sampled_from(Action), st.just("U0000000001"), moments)
+job_actions = st.builds(ActionRequest, st.sampled_from(Action), st.just("U0000000001"), moments)
 streams = st.builds(Stream, gap=st.booleans(), full=st.booleans())
 ANY, ENDED = list(State), [state for state in State if state.ended]
 
@@ -131,8 +131,8 @@ def jobs(draw, states=ANY):
             wait_reason=texts(LINE_LENGTH),
             usual_run=seconds,
             stream=streams,
-            pending_action=st.none() | orders,
-            accepted_action=st.none() | orders,
+            pending_action=st.none() | job_actions,
+            accepted_action=st.none() | job_actions,
         )
     )
 

@@ -196,7 +196,7 @@ def test_the_example_sets_nothing_and_shows_the_true_defaults():
 
 def test_the_example_names_every_variable():
     package = EXAMPLE.parent / "jobbot"
-    sources = [package / "settings/model.py", *package.glob("backends/*.py")]
+    sources = [package / "settings/model.py", *package.glob("backends/vendors/*.py")]
     pattern = r'"(JOBBOT_\w+|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|SECRET|URL|ID|HOST))"'
     used = {name for source in sources for name in re.findall(pattern, source.read_text("utf-8"))}
     used |= set(map(str.upper, network.VARIABLES))
