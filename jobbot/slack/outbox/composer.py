@@ -37,7 +37,7 @@ TRIES_IN_FULL = 2  # before a plain message stands in for one that cannot be ren
 
 
 @dataclass(frozen=True)
-class Letter:
+class Post:
     draft: Draft
     thread_ts: str = ""
     watch: Watch | None = None
@@ -54,11 +54,14 @@ class Letter:
         }
 
 
+Letter = Post
+
+
 class Composer:
     def __init__(self, db: Tables, workspace: Workspace) -> None:
         self._db, self._workspace = db, workspace
 
-    async def compose(self, message: Message) -> Letter | None:
+    async def compose(self, message: Message) -> Post | None:
         """None if events have overtaken the message."""
         try:
             return await self._in_full(message)
@@ -82,7 +85,7 @@ class Composer:
                 found += [(watch, job) for job in message.content.jobs.values()]
         return found
 
-    async def _in_full(self, message: Message) -> Letter | None:
+    async def _in_full(self, message: Message) -> Post | None:
         if isinstance(message.content, Garbled):
             raise ValueError("its content cannot be read")
         copy_progress = _delivery_to_show(message)
@@ -91,48 +94,48 @@ class Composer:
             copy_progress=copy_progress,
             simplification=message.simplification % WITHOUT_FILES,
         )
-        letter = await (self._of_watch(message) if message.watch_id else self._of_news(message))
-        if letter and copy_progress:
+        post = await (self._of_watch(message) if message.watch_id else self._of_news(message))
+        if post and copy_progress:
             shown = tuple(
                 file.id for file in copy_progress.pictures if file.id not in copy_progress.late
             )
-            letter = replace(letter, pictures=shown)
-        if letter and message.simplification >= Simplification.TEXT_ONLY:
-            return replace(letter, draft=replace(letter.draft, blocks=[]))
-        return letter
+            post = replace(post, pictures=shown)
+        if post and message.simplification >= Simplification.TEXT_ONLY:
+            return replace(post, draft=replace(post.draft, blocks=[]))
+        return post
 
-    async def _plain(self, message: Message) -> Letter | None:
+    async def _plain(self, message: Message) -> Post | None:
         watch = await self._db.watches.get(message.watch_id)
         render = updates.plain_card if message.is_card else updates.plain_ending
         return _in_thread(message, watch, render(watch)) if watch else None
 
-    async def _of_watch(self, message: Message) -> Letter | None:
+    async def _of_watch(self, message: Message) -> Post | None:
         watch = await self._db.watches.get(message.watch_id)
         draft = watch and await self._draft(message, watch)
         return _in_thread(message, watch, draft) if watch and draft else None
 
-    async def _of_news(self, message: Message) -> Letter | None:
+    async def _of_news(self, message: Message) -> Post | None:
         ctx = self._workspace.render_context()
         match content := message.content:
             case Alert():
                 watches = await self._public_watches([content.first.key, *content.latest])
                 first = watches.get(content.first.key)
                 ctx = await self._workspace.context_with_names([first.owner] if first else [])
-                return Letter(alerts.alert(ctx, content, watches))
+                return Post(alerts.alert(ctx, content, watches))
             case JobList(page) if parent_ts := await self._ts_of(message.parent):
                 jobs = await self._db.alerts.job_list(message.channel, message.parent, page)
                 watches = await self._public_watches([key for key, _ in jobs])
-                return Letter(alerts.job_list(ctx, jobs, watches), parent_ts)
+                return Post(alerts.job_list(ctx, jobs, watches), parent_ts)
             case Fold(keys):
                 endings = await self.endings(keys)
                 no_cards_yet = not any(watch.card_ts for watch, _ in endings)
-                return Letter(fold.fold(ctx, endings), begins_a_thread=no_cards_yet)
+                return Post(fold.fold(ctx, endings), begins_a_thread=no_cards_yet)
             case Outage():
-                return Letter(alerts.outage(ctx, content))
+                return Post(alerts.outage(ctx, content))
             case HeldBack():
-                return Letter(alerts.held_back(ctx, content))
+                return Post(alerts.held_back(ctx, content))
             case Summary():
-                return Letter(summary.summary(ctx, content, "Daily digest"))
+                return Post(summary.summary(ctx, content, "Daily digest"))
         return None
 
     async def _public_watches(self, keys: Sequence[JobKey]) -> dict[JobKey, Watch]:
@@ -196,9 +199,9 @@ class Composer:
         return updates.stream(text, job.stream, ended=job.state.ended)
 
 
-def _in_thread(message: Message, watch: Watch, draft: Draft) -> Letter:
+def _in_thread(message: Message, watch: Watch, draft: Draft) -> Post:
     thread_ts = watch.thread or ("" if message.is_card else watch.card_ts)
-    return Letter(draft, thread_ts, watch, begins_a_thread=message.is_card)
+    return Post(draft, thread_ts, watch, begins_a_thread=message.is_card)
 
 
 def _can_stand_in_for(message: Message) -> bool:

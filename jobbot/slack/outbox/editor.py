@@ -60,17 +60,17 @@ class Editor:
         message = await self._store.read.messages.get(key)
         if not (message and message.ts):
             return
-        letter = await self._composer.compose(message)
+        post = await self._composer.compose(message)
         digest = message.shown_digest
         try:
-            if letter and letter.draft.digest != digest:
+            if post and post.draft.digest != digest:
                 await self._rate.take()
-                body = letter.body(key)
+                body = post.body(key)
                 # Unlike a post, an edit would otherwise have its text parsed as if typed.
                 await self._api.write(
                     "chat.update", channel=message.channel, ts=message.ts, parse="none", **body
                 )
-                digest = letter.draft.digest
+                digest = post.draft.digest
         except (TryLater, NeedsAdmin) as fault:
             log.warning("The edit of message %s is waiting: %s", key, fault)
             # An unknown code may last, and must not use up the budget that all edits share.

@@ -17,7 +17,7 @@ from jobbot.runtime.rate_limit import Bucket
 from jobbot.slack import codes
 from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
 from jobbot.slack.outbox import refusals
-from jobbot.slack.outbox.composer import Composer, Letter
+from jobbot.slack.outbox.composer import Composer, Post
 from jobbot.slack.outbox.notices import Notices
 from jobbot.slack.outbox.post_lookup import PostLookup
 from jobbot.slack.workspace import Workspace
@@ -98,17 +98,17 @@ class Poster:
         raise GiveUp("history keeps failing")
 
     async def _post(self, message: Message, rate: Bucket) -> None:
-        letter = await self._composer.compose(message)
-        if letter is None:
+        post = await self._composer.compose(message)
+        if post is None:
             await self._drop(message)
             return
         async with self._store.transaction() as db:
             if message.copy_progress:
                 if await db.messages.copy_progress(message.key) != message.copy_progress:
                     return  # another file has just come, so the message is worded again
-                await db.messages.mark_carried(message.key, message.copy_progress, letter.pictures)
+                await db.messages.mark_carried(message.key, message.copy_progress, post.pictures)
             look_at = self._clock() + FIRST_LOOK
-            await db.messages.mark_sending(message, letter.thread_ts, letter.draft.digest, look_at)
+            await db.messages.mark_sending(message, post.thread_ts, post.draft.digest, look_at)
             if message.sending_after:
                 await db.messages.suspect(message.key, self._clock())
         await rate.take()
@@ -116,13 +116,13 @@ class Poster:
             reply = await self._api.write(
                 "chat.postMessage",
                 channel=message.channel,
-                unfurl_links=letter.draft.shares_files,
-                unfurl_media=letter.draft.shares_files,
-                **({"thread_ts": letter.thread_ts} if letter.thread_ts else {}),
-                **letter.body(message.key),
+                unfurl_links=post.draft.shares_files,
+                unfurl_media=post.draft.shares_files,
+                **({"thread_ts": post.thread_ts} if post.thread_ts else {}),
+                **post.body(message.key),
             )
         except (Refused, UnknownRefusal) as refusal:
-            await self._refused(message, letter, refusal)
+            await self._refused(message, post, refusal)
         except TryLater as fault:
             if fault.unsent:
                 raise
@@ -138,13 +138,13 @@ class Poster:
             await self._notices.card_posted(before, ts)
 
     async def _refused(
-        self, message: Message, letter: Letter, refusal: Refused | UnknownRefusal
+        self, message: Message, post: Post, refusal: Refused | UnknownRefusal
     ) -> None:
         is_unknown = isinstance(refusal, UnknownRefusal)
         if is_unknown and message.failures < UNKNOWN_FOR_MINUTES:
             raise refusal
-        may_join = refusal.code == "not_in_channel" and letter.begins_a_thread
-        watch = letter.watch if letter.watch and letter.watch.mentions else None
+        may_join = refusal.code == "not_in_channel" and post.begins_a_thread
+        watch = post.watch if post.watch and post.watch.mentions else None
         has_another_way = message.is_fold or (watch and message.failures >= UNKNOWN_FOR_AN_HOUR)
         if may_join and await self._join(message):
             wait = after_failures(message.failures) if message.failures else 0
