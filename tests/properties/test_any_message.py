@@ -224,7 +224,7 @@ def test_answers(data, job, cause, example, hint):
         answers.already_watched(SCENE, watch),
         answers.following(SCENE, watch),
         answers.moved(SCENE, watch),
-        answers.ordered(SCENE, Action.CANCEL, [job]),
+        answers.action_requested(SCENE, Action.CANCEL, [job]),
         answers.unwatched(SCENE, [Unwatched(watch, how) for how in UnwatchOutcome] * 20),
     ):
         assert_sound(draft)

@@ -43,7 +43,7 @@ class JobHandlers:
             case Button.CANCEL | Button.RETRY:
                 action = Action(button.value)
                 jobs = await tracker.job_actions.for_watch(user, action, watch_id)
-                return answers.ordered(ctx, action, jobs)
+                return answers.action_requested(ctx, action, jobs)
 
     async def home(self, user: str) -> list[Block]:
         return lists.home(
@@ -68,7 +68,7 @@ class JobHandlers:
                 return answers.unwatched(ctx, await tracker.unwatching.unwatch(asker, job_id))
             case commands.Act(action, job_id):
                 jobs = await tracker.job_actions.for_job(asker, action, job_id)
-                return answers.ordered(ctx, action, jobs)
+                return answers.action_requested(ctx, action, jobs)
             case commands.ListJobs(states, search, stuck) if states or search or stuck:
                 return lists.matches(ctx, await tracker.listing.search(asker, command))
             case commands.ListJobs():

@@ -25,7 +25,7 @@ from jobbot.slack.handlers.membership import Membership, Origin
 from jobbot.slack.render import answers
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
-from jobbot.slack.render.context import COMMAND
+from jobbot.slack.render.phrases import COMMAND
 from jobbot.slack.workspace import Workspace
 from jobbot.tracker.receipts import Receipts
 
@@ -128,7 +128,7 @@ class Listeners:
                 return
             asker = Asker(event["user"], event["channel"], event.get("thread_ts") or event["ts"])
             draft = await self._answer(Origin.of_event(body), asker, self._work_for(asker, text))
-            if draft == answers.said(NOT_STORED):
+            if draft == Draft.of(NOT_STORED):
                 raise StoreUnavailable("a message was not stored")  # no ack, so it comes again
             await self._receipts.add(receipt)
         finally:
@@ -163,7 +163,7 @@ class Listeners:
         user = event["user"]
         try:
             welcome = await self._membership.is_colleague(user, Origin.of_event(body))
-            blocks = await self._handlers.home(user) if welcome else answers.said(OUTSIDER).blocks
+            blocks = await self._handlers.home(user) if welcome else Draft.of(OUTSIDER).blocks
         except Mistake as mistake:
             blocks = answers.mistake(mistake).blocks
         self._later("views.publish", user_id=user, view={"type": "home", "blocks": blocks})
@@ -178,18 +178,18 @@ class Listeners:
         try:
             async with asyncio.timeout(ANSWER_WITHIN):
                 if not await self._membership.is_colleague(asker.user, origin):
-                    return answers.said(OUTSIDER)
+                    return Draft.of(OUTSIDER)
                 self._policy.admit(asker)
                 return await work()
         except Mistake as mistake:
             return answers.mistake(mistake)
         except (StoreUnavailable, TimeoutError) as error:
             log.error("A request could not be stored: %s", str(error) or "timed out")
-            return answers.said(NOT_STORED)
+            return Draft.of(NOT_STORED)
         except Exception:
             metrics.BUGS.inc()
             log.exception("A request failed")
-            return answers.said(BROKEN)
+            return Draft.of(BROKEN)
 
     def _tell(self, asker: Asker, thread: str | None, draft: Draft) -> None:
         post: Json = {"channel": asker.channel, "text": draft.text, "blocks": draft.blocks}

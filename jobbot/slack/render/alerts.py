@@ -1,4 +1,4 @@
-"""Alerts in a subscribed channel. They ping only whom a subscription names."""
+"""Words the alerts in a subscribed channel. They ping only those whom a subscription names."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,8 +22,9 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import COMMAND, LOOKS, RenderContext, labelled, words
+from jobbot.slack.render.context import RenderContext
 from jobbot.slack.render.ending import what_happened
+from jobbot.slack.render.phrases import COMMAND, STATE_LABELS, dotted, labelled, short, words
 
 PublicWatches = Mapping[JobKey, Watch]
 
@@ -41,8 +42,9 @@ VERBS = {
 
 
 def alert(ctx: RenderContext, content: Alert, watches: PublicWatches) -> Draft:
+    """Render the alert about one job, or about all the jobs that share its cause."""
     job, watch = content.first, watches.get(content.first.key)
-    emoji = "⚠️" if content.event is Event.STUCK else LOOKS[job.state][0]
+    emoji = "⚠️" if content.event is Event.STUCK else STATE_LABELS[job.state][0]
     if content.count > 1:
         jobs = count(content.count, f"{ctx.title(job.key)} job")
         news = f"{jobs} {VERBS[job.state]}" + (" for the same cause" if job.snapshot.error else "")
@@ -54,7 +56,7 @@ def alert(ctx: RenderContext, content: Alert, watches: PublicWatches) -> Draft:
 
     facts = [
         inline(", ".join(filter(None, content.endpoints))),
-        f"First: {literal(short_id(job.key.id))}" if content.count > 1 else "",
+        f"First: {short(job.key)}" if content.count > 1 else "",
         labelled(watch) if watch else "",
         f"Asked by {ctx.person(watch.owner)}" if watch and watch.owner else "",
         (watch and ctx.thread(watch, "Open the thread")) or inline(job.key.id),
@@ -66,7 +68,7 @@ def alert(ctx: RenderContext, content: Alert, watches: PublicWatches) -> Draft:
         *quote(clip(job.snapshot.error, 600)),
         *sections([inline(job.wait_reason), *links, _recovery(ctx, content)]),
         *context(*facts),
-        *_followers(ctx, content, watches),
+        *_latest_jobs(ctx, content, watches),
     ]
     return Draft(words(headline, inline(job.snapshot.error)), blocks)
 
@@ -74,8 +76,9 @@ def alert(ctx: RenderContext, content: Alert, watches: PublicWatches) -> Draft:
 def job_list(
     ctx: RenderContext, jobs: Sequence[tuple[JobKey, State]], watches: PublicWatches
 ) -> Draft:
+    """Render one page of the list of an alert's jobs, for its thread."""
     lines = (
-        " · ".join(filter(None, [literal(key.id, 100), VERBS[state], _thread(ctx, key, watches)]))
+        dotted(literal(key.id, 100), VERBS[state], _thread(ctx, key, watches))
         for key, state in jobs
     )
     return Draft(f"{count(len(jobs), 'job')} by id", sections(within(ROOM_FOR_LINES, lines)))
@@ -88,8 +91,9 @@ def outage(ctx: RenderContext, content: Outage) -> Draft:
 
 
 def held_back(ctx: RenderContext, content: HeldBack) -> Draft:
-    headline = f"🔔 The mute has ended. It held back news of {count(content.count, 'job')}."
-    headline = headline if content.count else "🔔 The mute has ended."
+    """Render the summary of the alerts that a mute held back."""
+    held = f"It held back news of {count(content.count, 'job')}." if content.count else ""
+    headline = words("🔔 The mute has ended.", held)
     others = content.count - sum(cause.count for cause in content.causes)
     lines = [
         headline,
@@ -125,12 +129,11 @@ def _recovery(ctx: RenderContext, content: Alert) -> str:
     return ""
 
 
-def _followers(ctx: RenderContext, content: Alert, watches: PublicWatches) -> list[Block]:
+def _latest_jobs(ctx: RenderContext, content: Alert, watches: PublicWatches) -> list[Block]:
     if not content.latest:
         return []
     ids = [
-        _thread(ctx, key, watches, inline(short_id(key.id))) or literal(short_id(key.id))
-        for key in content.latest
+        _thread(ctx, key, watches, inline(short_id(key.id))) or short(key) for key in content.latest
     ]
     where = ""
     if content.count > MOST_LIST_PAGES * JOBS_PER_PAGE:

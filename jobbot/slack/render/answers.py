@@ -1,4 +1,4 @@
-"""Private answers to commands and buttons."""
+"""Words the answers to commands and buttons about jobs. Only the person who asked sees them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +10,10 @@ from jobbot.core.job import Job
 from jobbot.core.text import clip, count
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
-from jobbot.slack.render.context import COMMAND, RenderContext, labelled, look_of, words
+from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import COMMAND, labelled, state_label, words
 
+# The lines of `help` that follow the backends. Add a new command here.
 OTHER_COMMANDS = {
     "list [state] [words]": "your jobs and this channel's, or a search",
     "unwatch <id>": "stop watching; the job goes on",
@@ -25,12 +27,8 @@ OTHER_COMMANDS = {
 }
 
 
-def said(*lines: str) -> Draft:
-    return Draft(lines[0], sections(lines))
-
-
 def private(draft: Draft) -> dict[str, object]:
-    """The body for a response URL, which would otherwise overwrite a button's message."""
+    """The body for a response URL. It says not to replace the message that holds the button."""
     return {"text": draft.text, "blocks": draft.blocks, "replace_original": False}
 
 
@@ -71,32 +69,33 @@ def already_watched(ctx: RenderContext, watch: Watch) -> Draft:
     what = "That job is" if watch.size == 1 else "That is"
     where = ctx.thread(watch, "this thread" if watch.card_ts else "a thread that is on its way")
     if watch.open:
-        return said(f"{what} already being watched in {where}. I'll mention you at the end.")
-    return said(f"{what} in {where}, which has ended ({look_of(watch)[1].lower()}).")
+        return Draft.of(f"{what} already being watched in {where}. I'll mention you at the end.")
+    return Draft.of(f"{what} in {where}, which has ended ({state_label(watch)[1].lower()}).")
 
 
 def following(ctx: RenderContext, watch: Watch) -> Draft:
-    return said(f"I'll mention you in {ctx.thread(watch, 'the thread')} when it ends.")
+    return Draft.of(f"I'll mention you in {ctx.thread(watch, 'the thread')} when it ends.")
 
 
 def unwatched(ctx: RenderContext, outcomes: Sequence[Unwatched]) -> Draft:
-    return said(*(_parted(ctx, each) for each in outcomes[:10]))
+    return Draft.of(*(_unwatched_line(ctx, each) for each in outcomes[:10]))
 
 
-def ordered(ctx: RenderContext, action: Action, jobs: Sequence[Job]) -> Draft:
+def action_requested(ctx: RenderContext, action: Action, jobs: Sequence[Job]) -> Draft:
     what = ctx.job(jobs[0].key) if len(jobs) == 1 else count(len(jobs), "job")
-    return said(f"Asking to {action} {what}. The thread will say how it goes.")
+    return Draft.of(f"Asking to {action} {what}. The thread will say how it goes.")
 
 
 def moved(ctx: RenderContext, watch: Watch) -> Draft:
+    """Tell a person that their watch's thread is in a direct message instead."""
     where = ctx.thread(watch, "your direct messages with me")
-    return said(
+    return Draft.of(
         f"I can't post in this conversation, so the thread is in {where}.",
         "To have threads in a private channel, invite me: `/invite @jobbot`",
     )
 
 
-def _parted(ctx: RenderContext, unwatched: Unwatched) -> str:
+def _unwatched_line(ctx: RenderContext, unwatched: Unwatched) -> str:
     watch = unwatched.watch
     name = ctx.job(watch.first) if watch.size == 1 else ctx.batch(watch, watch.size)
     name, thread = words(name, labelled(watch)), ctx.thread(watch, "thread")

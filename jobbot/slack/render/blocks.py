@@ -1,4 +1,8 @@
-"""Block Kit's pieces and limits. Others' text passes through `inline`, `quote` or `code`."""
+"""Builds Slack's Block Kit blocks, within Slack's limits.
+
+Text from users or backends must pass through `inline`, `literal`, `quote` or `code`, so that it
+cannot ping, link or format.
+"""
 
 import json
 import re
@@ -6,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote as percent_encode
 from urllib.parse import urlsplit
 
@@ -20,7 +24,7 @@ LONGEST_URL = 2800
 MESSAGE_BUDGET = 11_000
 ROOM_FOR_LINES = MESSAGE_BUDGET - 1000  # the rest is for the blocks around them
 
-# Slack has no escape for its own marks, so those that could take effect give way to look-alikes.
+# mrkdwn cannot escape its formatting marks, so any that could take effect become look-alikes.
 _MARKS = re.compile(r"^>|(?<![^\W_])[*_~]|\*(?![^\W_])")
 _LOOK_ALIKES = {">": "›", "*": "∗", "_": "＿", "~": "∼"}
 _CHANGES_OF_DIRECTION = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -28,13 +32,21 @@ _CHANGES_OF_DIRECTION = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 @dataclass(frozen=True)
 class Draft:
+    """A rendered message, ready to send."""
+
     text: str  # for notifications and screen readers; the whole message if there are no blocks
     blocks: list[Block] = field(default_factory=list)
-    shares_files: bool = False
+    shares_files: bool = False  # its text holds permalinks, which Slack must unfurl
     for_all: bool = False  # an answer that the whole channel should see
+
+    @classmethod
+    def of(cls, headline: str, *more: str) -> Self:
+        """A message of these lines, without the empty ones. The first is the notification."""
+        return cls(headline, sections([headline, *more]))
 
     @property
     def digest(self) -> str:
+        """A hash of the content, by which an edit that would change nothing is skipped."""
         return sha256(json.dumps([self.text, self.blocks]).encode()).hexdigest()[:16]
 
 
@@ -54,12 +66,12 @@ def literal(text: str, most: int = 300) -> str:
 
 
 def link(url: str, label: str = "") -> str:
-    """Without a label of ours, a link is labelled by where it leads, which cannot be forged."""
-    # A browser takes a backslash for a slash, and would find another host than the label's.
+    """Make a link. The default label is its host and file name, so it cannot mislead."""
+    # A browser reads a backslash as a slash, and would go to a host other than the label's.
     target = escape(re.sub(r'[\s<>|`"\\]', lambda found: percent_encode(found[0]), url))
     if len(target) > LONGEST_URL:
-        return f"{_place(url)} (the link is too long for Slack)"
-    return f"<{target}|{label or _place(url)}>"
+        return f"{_host_and_file(url)} (the link is too long for Slack)"
+    return f"<{target}|{label or _host_and_file(url)}>"
 
 
 def mention(user: str) -> str:
@@ -162,14 +174,14 @@ def _plain(text: str) -> Block:
 
 
 def _rich(kind: str, text: str) -> list[Block]:
-    """Rich text is never parsed, so nothing in it can ping, link or end the block."""
+    """Make a rich text block. Slack never parses one, so it cannot ping, link or be closed."""
     text = text.strip("\n")
     texts = [text[start : start + LONGEST_TEXT] for start in range(0, len(text), LONGEST_TEXT)]
     element = {"type": kind, "elements": [{"type": "text", "text": each} for each in texts]}
     return [{"type": "rich_text", "elements": [element]}] if text.strip() else []
 
 
-def _place(url: str) -> str:
+def _host_and_file(url: str) -> str:
     try:
         parts = urlsplit(url)
     except ValueError:

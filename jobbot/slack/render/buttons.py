@@ -1,4 +1,4 @@
-"""The buttons on cards and endings. Each carries its watch's id; the listener decides the rest."""
+"""The buttons on cards and endings. Each carries only its watch's id."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -12,6 +12,8 @@ from jobbot.slack.render.context import RenderContext
 
 
 class Button(StrEnum):
+    """Each button's action id. Posted messages hold these, so they must never change."""
+
     CANCEL = "cancel"
     RETRY = "retry"
     FOLLOW = "follow"
@@ -19,11 +21,11 @@ class Button(StrEnum):
 
 
 def while_open(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
-    buttons = [
+    always = [
         button("Follow", Button.FOLLOW, watch.id),
         button("Stop watching", Button.STOP, watch.id),
     ]
-    if cancellable := _able(ctx, jobs, Action.CANCEL):
+    if cancellable := _count_able(ctx, jobs, Action.CANCEL):
         what = "this job" if len(jobs) == 1 else f"the {count(cancellable, 'unfinished job')}"
         confirm = confirmation(
             "Cancel on the backend?",
@@ -31,17 +33,16 @@ def while_open(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[
             yes="Yes, cancel",
             no="Keep running",
         )
-        buttons.insert(
-            0, button("Cancel", Button.CANCEL, watch.id, style="danger", confirm=confirm)
-        )
-    return buttons
+        return [button("Cancel", Button.CANCEL, watch.id, style="danger", confirm=confirm), *always]
+    return always
 
 
 def once_ended(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
-    if watch.stopped or not _able(ctx, jobs, Action.RETRY):
+    if watch.stopped or not _count_able(ctx, jobs, Action.RETRY):
         return []
     return [button("Retry" if len(jobs) == 1 else "Retry failed", Button.RETRY, watch.id)]
 
 
-def _able(ctx: RenderContext, jobs: Collection[Job], action: Action) -> int:
+def _count_able(ctx: RenderContext, jobs: Collection[Job], action: Action) -> int:
+    """How many of the jobs this action can be done to."""
     return sum(job.allows(action) and ctx.backends.can(job.key.backend, action) for job in jobs)

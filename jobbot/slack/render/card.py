@@ -1,29 +1,30 @@
-"""The card: one message a watch, edited in place. It never mentions anyone."""
+"""Words the card: a watch's first message, which is edited in place and mentions nobody."""
 
 from collections.abc import Collection, Iterator
 
 from jobbot.core.commands import Action
 from jobbot.core.job import Job
 from jobbot.core.snapshot import State
-from jobbot.core.text import duration, progress_bar, short_id
+from jobbot.core.text import duration, progress_bar
 from jobbot.core.watch import Numbered, Watch
 from jobbot.slack.render import buttons
-from jobbot.slack.render.blocks import Draft, actions, context, inline, literal, moment, sections
-from jobbot.slack.render.context import RenderContext, labelled, look_of, tallied, words
+from jobbot.slack.render.blocks import Draft, actions, context, inline, moment, sections
+from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import dotted, labelled, short, state_label, tallied, words
 
 MOST_NOTICES = 3
 
 
 def card(ctx: RenderContext, watch: Watch, numbered: Numbered) -> Draft:
     jobs = list(numbered.values())
-    emoji, state = look_of(watch)
+    emoji, state = state_label(watch)
     if len(jobs) == 1:
         subject, lines, facts = _subject(ctx, watch, jobs[0]), *_of_one(ctx, watch, jobs[0])
     elif jobs:
         subject, lines, facts = ctx.batch(watch, len(jobs)), *_of_many(ctx, watch, jobs)
     else:
         emoji, state = "❓", "More than one match"
-        subject, lines, facts = f"job {literal(short_id(watch.first.id))}", [], []
+        subject, lines, facts = f"job {short(watch.first)}", [], []
 
     headline = words(emoji, f"*{state}:*", subject, labelled(watch))
     notices = list(dict.fromkeys(_notices(ctx, watch, jobs)))[:MOST_NOTICES] if watch.open else []
@@ -31,28 +32,32 @@ def card(ctx: RenderContext, watch: Watch, numbered: Numbered) -> Draft:
     blocks = [
         *sections([headline, *lines, *notices]),
         *context(*facts, *_people(ctx, watch, jobs)),
-        *context(*_asides(watch)),
+        *context(*_footnotes(watch)),
         *actions(offered),
     ]
     return Draft(words(emoji, f"{state}:", subject, labelled(watch)), blocks)
 
 
 def people_named(watch: Watch, jobs: Collection[Job]) -> set[str]:
-    orders = (order for job in jobs for order in (job.pending_action, job.accepted_action) if order)
-    return {watch.owner, watch.stopped_by, *(order.user for order in orders)} - {""}
+    """The users whose names the card shows."""
+    requests = (
+        request for job in jobs for request in (job.pending_action, job.accepted_action) if request
+    )
+    return {watch.owner, watch.stopped_by, *(request.user for request in requests)} - {""}
 
 
 def _subject(ctx: RenderContext, watch: Watch, job: Job) -> str:
     unbound = watch.bare and not job.found
-    return f"job {literal(short_id(job.key.id))}" if unbound else ctx.job(job.key)
+    return f"job {short(job.key)}" if unbound else ctx.job(job.key)
 
 
 def _of_one(ctx: RenderContext, watch: Watch, job: Job) -> tuple[list[str], list[str]]:
+    """The card's main lines and its small print, for one job."""
     lines = []
     if watch.open and not job.state.ended:
         progress, note = job.snapshot.progress, inline(job.snapshot.note)
         bar = "" if progress is None else f"{progress_bar(progress)} {int(progress * 100 + 1e-9)}%"
-        lines += [" · ".join(filter(None, [bar, note])), inline(job.wait_reason)]
+        lines += [dotted(bar, note), inline(job.wait_reason)]
     endpoint = job.key.endpoint if job.found or not watch.bare else ""
     facts = [inline(endpoint), *_times(ctx, watch, job)]
     if job.attempt > 1:
@@ -75,7 +80,7 @@ def _times(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
     if job.state.ended and job.seen_unfinished and job.ended_at and not job.state.lost:
         yield f"Ended {moment(job.ended_at, ctx.now)}"
     elif watch.open and job.expected_end and job.expected_end > ctx.now:
-        # A job that was already running when we met it has had a head start.
+        # If the job was already running when first seen, it may end sooner than expected.
         about = "About" if job.started_at else "Up to about"
         left = duration(max(round(job.expected_end - ctx.now), 1))
         yield f"{about} {left} left as of {moment(ctx.now, ctx.now)}"
@@ -87,10 +92,7 @@ def _of_many(
     ctx: RenderContext, watch: Watch, jobs: Collection[Job]
 ) -> tuple[list[str], list[str]]:
     ended = sum(number for state, number in watch.tally.items() if state.ended)
-    lines = [
-        f"{progress_bar(ended / len(jobs))} {ended:,} of {len(jobs):,}",
-        tallied(watch.tally),
-    ]
+    lines = [f"{progress_bar(ended / len(jobs))} {ended:,} of {len(jobs):,}", tallied(watch.tally)]
     if watch.open:
         lines.append(inline(next((job.wait_reason for job in jobs if job.wait_reason), "")))
     endpoints = {job.key.endpoint for job in jobs}
@@ -103,6 +105,7 @@ def _of_many(
 
 
 def _notices(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
+    """Lines on why a job cannot be seen at the moment."""
     for job in (job for job in jobs if not job.state.ended):
         title = ctx.title(job.key)
         if job.poll_error and job.poll_error.needs_admin:
@@ -114,32 +117,31 @@ def _notices(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterato
             reason = inline(job.poll_error.reason, 150)
             yield f"*Can't get its state from {title}* ({reason}). Still trying."
         elif job.missing and job.found:
-            yield f"{title} no longer knows {literal(short_id(job.key.id))}. Checking again."
+            yield f"{title} no longer knows {short(job.key)}. Checking again."
         elif job.missing and len(jobs) == 1:
             yield "The id is not recognised yet, which is usual for a moment after submitting."
 
 
 def _people(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterator[str]:
+    """Who asked for the watch, and who cancelled, retried or stopped it."""
     if watch.owner:
         yield f"Asked by {ctx.person(watch.owner)}"
-    deeds = []
+    events = []
     for job in jobs:
-        if job.pending_action:
-            deeds.append(
-                (f"{job.pending_action.action.title()} requested", job.pending_action.user)
-            )
-        elif job.accepted_action and job.accepted_action.action is Action.RETRY:
-            deeds.append(("Retried", job.accepted_action.user))
-        elif job.accepted_action:
+        if pending := job.pending_action:
+            events.append((f"{pending.action.title()} requested", pending.user))
+        elif (accepted := job.accepted_action) and accepted.action is Action.RETRY:
+            events.append(("Retried", accepted.user))
+        elif accepted:
             done = job.state is State.CANCELLED
-            deeds.append(("Cancelled" if done else "Cancel requested", job.accepted_action.user))
-    for deed, user in list(dict.fromkeys(deeds))[:MOST_NOTICES]:
-        yield f"{deed} by {ctx.person(user)}"
+            events.append(("Cancelled" if done else "Cancel requested", accepted.user))
+    for event, user in list(dict.fromkeys(events))[:MOST_NOTICES]:
+        yield f"{event} by {ctx.person(user)}"
     if watch.stopped_by:
         yield f"Stopped by {ctx.person(watch.stopped_by)}"
 
 
-def _asides(watch: Watch) -> Iterator[str]:
+def _footnotes(watch: Watch) -> Iterator[str]:
     if watch.streaming and watch.open:
         yield "Reading the stream drains it: other readers will not get these chunks."
     if watch.accepts_jobs_until and watch.open:

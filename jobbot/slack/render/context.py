@@ -1,54 +1,38 @@
-"""What wording needs to know beyond the message itself, and the phrases that messages share."""
+"""Names and links that depend on the workspace and on its backends."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from jobbot.backends.registry import Backends
-from jobbot.core.snapshot import JobKey, State
-from jobbot.core.text import count, short_id
-from jobbot.core.watch import MOST_MENTIONS, Watch
-from jobbot.slack.render.blocks import inline, link, literal, mention
-
-COMMAND = "/jobstatus"
-
-LOOKS = {
-    State.UNSEEN: ("🔎", "Checking"),
-    State.QUEUED: ("🕒", "Queued"),
-    State.RUNNING: ("⏳", "Running"),
-    State.SUCCEEDED: ("✅", "Finished"),
-    State.FAILED: ("❌", "Failed"),
-    State.CANCELLED: ("🚫", "Cancelled"),
-    State.TIMED_OUT: ("⌛", "Timed out"),
-    State.NOT_FOUND: ("❓", "Not found"),
-    State.EXPIRED: ("❓", "Expired"),
-    State.ABANDONED: ("⚠️", "No longer watched"),
-}
-STOPPED = ("⏹️", "Stopped watching")
+from jobbot.core.snapshot import JobKey
+from jobbot.core.text import count
+from jobbot.core.watch import Watch
+from jobbot.slack.render.blocks import inline, link, literal
+from jobbot.slack.render.phrases import COMMAND, short
 
 
 @dataclass(frozen=True)
 class RenderContext:
+    """What wording needs to know beyond the message itself."""
+
     backends: Backends
     workspace_url: str
     now: float
-    names: Mapping[str, str] = field(default_factory=dict)
+    names: Mapping[str, str] = field(default_factory=dict)  # display names, by user id
 
     def title(self, key: JobKey) -> str:
         return inline(self.backends.title(key.backend), 60)
 
     def job(self, key: JobKey) -> str:
-        return f"{self.title(key)} job {literal(short_id(key.id))}"
+        return f"{self.title(key)} job {short(key)}"
 
     def batch(self, watch: Watch, size: int) -> str:
-        return count(
-            size,
-            "job"
-            if watch.mixed or (watch.bare and watch.open)
-            else f"{self.title(watch.first)} job",
-        )
+        """Such as "3 RunPod jobs". The backend is left out unless it is one, and known."""
+        unknown = watch.mixed or (watch.bare and watch.open)
+        return count(size, "job" if unknown else f"{self.title(watch.first)} job")
 
     def person(self, user: str) -> str:
-        """Names someone without pinging them."""
+        """Link to a person without pinging them."""
         name = inline(self.names.get(user, "").replace("|", " "), 80) or user
         return link(f"{self.workspace_url}team/{user}", name)
 
@@ -62,46 +46,5 @@ class RenderContext:
         return link(url, label) if watch.channel else ""
 
     def command_for(self, key: JobKey) -> str:
+        """The command that watches this job, for a person to copy."""
         return literal(f"{COMMAND} {self.backends.words_for(key)}", 500)
-
-
-def mentions(watch: Watch) -> str:
-    return " ".join(map(mention, watch.mentions[:MOST_MENTIONS]))
-
-
-def labelled(watch: Watch) -> str:
-    return f"“{inline(watch.label)}”" if watch.label else ""
-
-
-def words(*parts: str) -> str:
-    return " ".join(filter(None, parts))
-
-
-def tallied(tally: Mapping[State, int]) -> str:
-    """37 succeeded, 2 failed, 1 running"""
-    order = sorted(State, key=lambda state: (not state.ended, state is not State.RUNNING))
-    names = {State.SUCCEEDED: "succeeded", State.UNSEEN: "not yet seen"}
-    return ", ".join(
-        f"{tally[state]:,} {names.get(state, LOOKS[state][1].lower())}"
-        for state in order
-        if tally.get(state)
-    )
-
-
-def look_of(watch: Watch) -> tuple[str, str]:
-    """The emoji and word for a whole watch."""
-    if watch.stopped:
-        return STOPPED
-    if len(watch.tally) == 1 and (watch.size == 1 or not watch.open):
-        return LOOKS[next(iter(watch.tally))]
-    if not watch.open:
-        return batch_emoji(watch.tally), "Ended"
-    begun = any(state is State.RUNNING or state.ended for state in watch.tally)
-    queued = State.QUEUED in watch.tally
-    return LOOKS[State.RUNNING if begun else State.QUEUED if queued else State.UNSEEN]
-
-
-def batch_emoji(tally: Mapping[State, int]) -> str:
-    if len(tally) == 1:
-        return LOOKS[next(iter(tally))][0]
-    return "⚠️" if State.SUCCEEDED in tally else "❌"

@@ -1,4 +1,8 @@
-"""The one message that ends a watch's round, and a batch's results in the meantime."""
+"""Words the ending: the one message that tells how a watch's jobs came out.
+
+`_of_one` and `_of_many` choose the words, `outputs.py` shows the files, and `_lay_out` puts
+them together.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +13,7 @@ from jobbot.core.job import Job
 from jobbot.core.job_rules import WATCH_LIMIT
 from jobbot.core.message import AmbiguousId, CopyProgress, Results
 from jobbot.core.snapshot import Media, State
-from jobbot.core.text import clip, clip_start, count, dollars, duration, one_line, short_id
+from jobbot.core.text import clip, clip_start, count, dollars, duration, one_line
 from jobbot.core.watch import Watch
 from jobbot.slack.render import buttons
 from jobbot.slack.render.blocks import (
@@ -29,30 +33,34 @@ from jobbot.slack.render.blocks import (
     sections,
     size,
 )
-from jobbot.slack.render.context import (
+from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.outputs import Outputs
+from jobbot.slack.render.phrases import (
     COMMAND,
-    LOOKS,
-    RenderContext,
+    STATE_LABELS,
     batch_emoji,
     labelled,
     mentions,
+    short,
     tallied,
     words,
 )
-from jobbot.slack.render.outputs import Outputs, Simplification
 
 MOST_CAUSES = 5
-MOST_NUMBERS = 12
-LONGEST_PLAIN = 3900
-FOLDED_WORDS = 160  # of the backend's own, in a line of a fold
-FOLDED_LINK = 1500
+MOST_JOBS_NAMED = 12  # for each cause
+LONGEST_MESSAGE_TEXT = 3900
+# The most characters of the backend's text, and of a link, that a line of a fold can hold.
+LONGEST_FOLDED_TEXT = 160
+LONGEST_FOLDED_LINK = 1500
 
 
 @dataclass(frozen=True)
 class Wording:
+    """An ending's text, and the blocks that go above and below its outputs."""
+
     headline: str
     gist: str = ""  # the backend's words, for the notification
-    above: list[Block] = field(default_factory=list)  # the outputs
+    above: list[Block] = field(default_factory=list)
     below: list[Block] = field(default_factory=list)
 
 
@@ -60,65 +68,69 @@ def ending(
     ctx: RenderContext,
     watch: Watch,
     results: Results,
-    copy_progress: CopyProgress | None,
+    copies: CopyProgress | None,
     simplification: int = 0,
 ) -> Draft:
-    outputs, jobs = Outputs(results, copy_progress, simplification), list(results.jobs.values())
+    """Render an ending or, unless `results.final`, a batch's results so far."""
+    outputs, jobs = Outputs(results, copies, simplification), list(results.jobs.values())
     if len(jobs) == 1:
         wording = _of_one(ctx, watch, jobs[0], outputs.summary)
     else:
         wording = _of_many(ctx, watch, results)
-    offered = buttons.once_ended(ctx, watch, jobs) if results.final else []
-    return _laid_out(
-        replace(wording, below=[*wording.below, *actions(offered)]), outputs, simplification
-    )
+    if results.final:
+        wording.below.extend(actions(buttons.once_ended(ctx, watch, jobs)))
+    return _lay_out(wording, outputs)
 
 
 def remainder(
     ctx: RenderContext,
     watch: Watch,
     results: Results,
-    copy_progress: CopyProgress | None,
+    copies: CopyProgress | None,
     simplification: int,
 ) -> Draft | None:
-    """What a folded ending's one line could not hold, if anything. It mentions nobody."""
+    """Render what a job's line in a fold had no room for, if anything. It mentions nobody."""
     (job,) = results.jobs.values()
-    has_copies = bool(copy_progress and job.outputs)
-    if _fits_a_folded_line(job) and not has_copies:
+    has_files = bool(copies and job.outputs)
+    if _fits_a_folded_line(job) and not has_files:
         return None
     wording = replace(_of_one(ctx, watch, job, ""), headline=f"From {ctx.job(job.key)}:")
-    return _laid_out(wording, Outputs(results, copy_progress, simplification), simplification)
+    return _lay_out(wording, Outputs(results, copies, simplification))
 
 
 def _fits_a_folded_line(job: Job) -> bool:
-    seen = job.snapshot
-    if seen.text or seen.traceback or job.stream.gap or len(seen.outputs) > 1:
+    snapshot = job.snapshot
+    if snapshot.text or snapshot.traceback or job.stream.gap or len(snapshot.outputs) > 1:
         return False
-    if len(escape(seen.error)) > FOLDED_WORDS:
+    if len(escape(snapshot.error)) > LONGEST_FOLDED_TEXT:
         return False
-    return all(output.url and len(link(output.url)) <= FOLDED_LINK for output in seen.outputs)
+    return all(
+        output.url and len(link(output.url)) <= LONGEST_FOLDED_LINK for output in snapshot.outputs
+    )
 
 
-def _laid_out(wording: Wording, outputs: Outputs, simplification: int) -> Draft:
+def _lay_out(wording: Wording, outputs: Outputs) -> Draft:
+    """Put the outputs between the wording's blocks, in the room that those leave."""
     text = words(wording.headline, inline(wording.gist))
-    if simplification >= Simplification.NO_IMAGES:
-        # Only a permalink in the text shares a file that no block shows.
-        text = "\n".join([text, *outputs.links(LONGEST_PLAIN - len(text))])
+    if outputs.links_only:
+        # Slack shares a file that no block shows only if its permalink is in the text.
+        text = "\n".join([text, *outputs.links(LONGEST_MESSAGE_TEXT - len(text))])
     above = [section(wording.headline), *wording.above]
     room = MESSAGE_BUDGET - size(above + wording.below)
     blocks = above + outputs.blocks(room) + wording.below
-    return Draft(text, blocks, shares_files=simplification >= Simplification.NO_IMAGES)
+    return Draft(text, blocks, shares_files=outputs.links_only)
 
 
 def doubt(ctx: RenderContext, watch: Watch, content: AmbiguousId) -> Draft:
-    job_id = literal(short_id(watch.first.id))
-    headline = words("❓", mentions(watch), f"More than one backend has a job {job_id}.")
-    choices = map(ctx.command_for, content.matches)
-    return Draft(headline, sections([headline, "Which did you mean?", *choices]))
+    """Render the ending of a watch whose id several backends know: it asks which was meant."""
+    headline = words(
+        "❓", mentions(watch), f"More than one backend has a job {short(watch.first)}."
+    )
+    return Draft.of(headline, "Which did you mean?", *map(ctx.command_for, content.matches))
 
 
 def what_happened(ctx: RenderContext, job: Job) -> str:
-    """The words that follow a job's name."""
+    """The words after a job's name, such as "failed after 48s". Folds and alerts use them too."""
     took = "" if job.took is None else duration(job.took)
     match job.state:
         case State.SUCCEEDED:
@@ -140,32 +152,37 @@ def what_happened(ctx: RenderContext, job: Job) -> str:
 
 
 def _of_one(ctx: RenderContext, watch: Watch, job: Job, summary: str) -> Wording:
-    seen = job.snapshot
-    name = f"Job {literal(short_id(job.key.id))}" if watch.bare and not job.found else ""
+    snapshot = job.snapshot
+    name = f"Job {short(job.key)}" if watch.bare and not job.found else ""
     name = words(name or ctx.job(job.key), labelled(watch))
-    headline = words(LOOKS[job.state][0], mentions(watch), name, f"{what_happened(ctx, job)}.")
+    headline = words(
+        STATE_LABELS[job.state][0], mentions(watch), name, f"{what_happened(ctx, job)}."
+    )
     if job.state is State.SUCCEEDED:
         headline = words(headline, summary)
     above = [
-        *quote(clip(seen.error, 600)),
-        *code(clip_start(seen.traceback, 1500)),
-        *code(clip(seen.text, 1500)),
+        *quote(clip(snapshot.error, 600)),
+        *code(clip_start(snapshot.traceback, 1500)),
+        *code(clip(snapshot.text, 1500)),
         *sections(_advice(ctx, watch, job)),
     ]
     below = context(*_caveats(job)) + context(*_details(job))
-    return Wording(headline, seen.error or seen.text, above, below)
+    return Wording(headline, snapshot.error or snapshot.text, above, below)
 
 
 def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
-    seen, title = job.snapshot, ctx.title(job.key)
+    """Lines that say why there is no result, and what to do next."""
+    snapshot, title = job.snapshot, ctx.title(job.key)
     retention = inline(ctx.backends.retention_of(job.key))
-    logs = link(seen.dashboard, f"Open {title}") + " for the logs." if seen.dashboard else ""
+    logs = (
+        link(snapshot.dashboard, f"Open {title}") + " for the logs." if snapshot.dashboard else ""
+    )
     match job.state:
-        case State.SUCCEEDED if not (seen.outputs or seen.text):
-            yield words(inline(seen.note) or "No output came with it.", logs)
-        case State.FAILED if not seen.error:
+        case State.SUCCEEDED if not (snapshot.outputs or snapshot.text):
+            yield words(inline(snapshot.note) or "No output came with it.", logs)
+        case State.FAILED if not snapshot.error:
             yield words(f"{title} gave no reason.", logs)
-        case State.FAILED if "out of memory" in seen.error.lower():
+        case State.FAILED if "out of memory" in snapshot.error.lower():
             yield "Try a smaller image or batch, or a GPU with more memory."
         case State.TIMED_OUT:
             yield "It waited or ran past its time limit. Check that workers are up, then try again."
@@ -184,7 +201,7 @@ def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
             yield words(_last_seen(ctx, job), "How it ended is unknown.", retention)
             yield words("Submit it again if you still need the result.", logs)
         case State.ABANDONED:
-            yield words(_last_seen(ctx, job), inline(seen.note))
+            yield words(_last_seen(ctx, job), inline(snapshot.note))
             yield f"To go on watching: {ctx.command_for(job.key)}"
 
 
@@ -197,28 +214,29 @@ def _last_seen(ctx: RenderContext, job: Job) -> str:
 
 
 def _caveats(job: Job) -> Iterator[str]:
-    seen = job.snapshot
+    """Small print on what is missing from the text shown."""
+    snapshot = job.snapshot
     if job.stream.gap:
         yield "A read of the stream was lost, so the text is possibly incomplete."
     if job.stream.full:
         yield "The stream passed the size limit, and the rest was left unread."
-    if any(output.media is Media.TEXT for output in seen.outputs):
+    if any(output.media is Media.TEXT for output in snapshot.outputs):
         yield "The text above is an excerpt."
-    has_been_said = job.state is State.SUCCEEDED and not (seen.outputs or seen.text)
-    # The backend does not know of streamed text, and may note that there was no output.
-    if not (has_been_said or job.state.lost or job.stream.full):
-        yield inline(seen.note)
+    is_in_advice = job.state is State.SUCCEEDED and not (snapshot.outputs or snapshot.text)
+    # A backend does not know of streamed text, so its note may wrongly say "no output".
+    if not (is_in_advice or job.state.lost or job.stream.full):
+        yield inline(snapshot.note)
 
 
 def _details(job: Job) -> Iterator[str]:
-    seen = job.snapshot
-    yield seen.prompt and f"Prompt: {inline(seen.prompt, 400)}"
-    yield seen.seed and f"Seed {inline(seen.seed, 40)}"
-    yield inline(seen.size, 40)
-    if seen.queued_for and seen.ran_for is not None:
-        yield f"Queued {duration(seen.queued_for)}, ran {duration(seen.ran_for)}"
-    if seen.cost is not None:
-        yield dollars(seen.cost)
+    snapshot = job.snapshot
+    yield snapshot.prompt and f"Prompt: {inline(snapshot.prompt, 400)}"
+    yield snapshot.seed and f"Seed {inline(snapshot.seed, 40)}"
+    yield inline(snapshot.size, 40)
+    if snapshot.queued_for and snapshot.ran_for is not None:
+        yield f"Queued {duration(snapshot.queued_for)}, ran {duration(snapshot.ran_for)}"
+    if snapshot.cost is not None:
+        yield dollars(snapshot.cost)
 
 
 def _of_many(ctx: RenderContext, watch: Watch, results: Results) -> Wording:
@@ -249,8 +267,9 @@ def _of_many(ctx: RenderContext, watch: Watch, results: Results) -> Wording:
 
 
 def _cause(ctx: RenderContext, group: Sequence[tuple[int, Job]]) -> list[Block]:
+    """Name the jobs that ended for one cause, and quote it."""
     first = group[0][1]
-    which = [f"#{number} {literal(short_id(job.key.id))}" for number, job in group[:MOST_NUMBERS]]
-    more = f" and {len(group) - MOST_NUMBERS:,} more" if len(group) > MOST_NUMBERS else ""
+    which = [f"#{number} {short(job.key)}" for number, job in group[:MOST_JOBS_NAMED]]
+    more = f" and {len(group) - MOST_JOBS_NAMED:,} more" if len(group) > MOST_JOBS_NAMED else ""
     line = f"*{tallied({first.state: len(group)})}:* {', '.join(which)}{more}"
     return [section(line), *quote(clip(one_line(first.snapshot.error), 300))]

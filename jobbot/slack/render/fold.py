@@ -1,4 +1,4 @@
-"""Many endings in one post, for a channel where they arrive faster than Slack takes posts."""
+"""Words a fold: many endings in one post, for when they come faster than Slack takes posts."""
 
 from collections.abc import Sequence
 
@@ -17,8 +17,9 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import LOOKS, RenderContext, labelled, words
-from jobbot.slack.render.ending import FOLDED_LINK, FOLDED_WORDS, what_happened
+from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.ending import LONGEST_FOLDED_LINK, LONGEST_FOLDED_TEXT, what_happened
+from jobbot.slack.render.phrases import STATE_LABELS, dotted, labelled, words
 
 Ended = tuple[Watch, Job]
 
@@ -27,6 +28,7 @@ ROOM_FOR_MENTIONS = 800
 
 
 def how_many_fit(ctx: RenderContext, waiting: Sequence[Ended]) -> int:
+    """How many of these endings one post can hold, by its size and its mentions."""
     lines = (
         _line(ctx, watch, job) + " " * (0 if watch.card_ts else THREAD_LINK)
         for watch, job in waiting
@@ -50,14 +52,16 @@ def _people(endings: Sequence[Ended]) -> list[str]:
 
 
 def _line(ctx: RenderContext, watch: Watch, job: Job) -> str:
-    seen = job.snapshot
-    what = words(LOOKS[job.state][0], ctx.job(job.key), labelled(watch), what_happened(ctx, job))
-    said = seen.text if job.state is State.SUCCEEDED else seen.error
+    snapshot = job.snapshot
+    what = words(
+        STATE_LABELS[job.state][0], ctx.job(job.key), labelled(watch), what_happened(ctx, job)
+    )
+    text = snapshot.text if job.state is State.SUCCEEDED else snapshot.error
     result = next((link(output.url) for output in job.outputs if output.url), "")
     parts = [
         what,
-        literal(said, FOLDED_WORDS) or inline(seen.note, FOLDED_WORDS),
+        literal(text, LONGEST_FOLDED_TEXT) or inline(snapshot.note, LONGEST_FOLDED_TEXT),
         ctx.thread(watch) if watch.card_ts else "",
-        result if len(result) <= FOLDED_LINK else "",  # the remainder has room for a longer one
+        result if len(result) <= LONGEST_FOLDED_LINK else "",  # a longer one goes in the thread
     ]
-    return " · ".join(filter(None, parts))
+    return dotted(*parts)

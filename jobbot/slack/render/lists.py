@@ -1,4 +1,4 @@
-"""`list` and App Home."""
+"""Words the lists of jobs: the answer to `list`, and the App Home tab."""
 
 from jobbot.core.answers import Entry, Page
 from jobbot.core.snapshot import State
@@ -14,24 +14,25 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import (
+from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import (
     COMMAND,
-    LOOKS,
-    RenderContext,
+    STATE_LABELS,
+    dotted,
     labelled,
-    look_of,
+    state_label,
     tallied,
     words,
 )
 
 ROOM_FOR_A_PAGE = 4800
-NARROW = f"There are more. Search with `{COMMAND} list &lt;state or words&gt;`."
+THERE_ARE_MORE = f"There are more. Search with `{COMMAND} list &lt;state or words&gt;`."
 
 
 def latest(ctx: RenderContext, running: Page, recent: Page) -> Draft:
     if not (running.entries or recent.entries):
-        text = f"No jobs of yours or of this channel yet. `{COMMAND} help` shows how to start."
-        return Draft(text, [section(text)])
+        how = f"`{COMMAND} help` shows how to start."
+        return Draft.of(f"No jobs of yours or of this channel yet. {how}")
     return Draft("Jobs", _page(ctx, "*Being watched*", running) + _page(ctx, "*Recent*", recent))
 
 
@@ -53,24 +54,19 @@ def home(ctx: RenderContext, running: Page, recent: Page) -> list[Block]:
 def _page(ctx: RenderContext, title: str, page: Page) -> list[Block]:
     lines = within(ROOM_FOR_A_PAGE, (_line(ctx, entry) for entry in page.entries))
     more = page.more or len(lines) < len(page.entries)
-    return sections([title, *lines]) + context(NARROW if more else "") if lines else []
+    return sections([title, *lines]) + context(THERE_ARE_MORE if more else "") if lines else []
 
 
 def _line(ctx: RenderContext, entry: Entry) -> str:
     watch, job = entry.watch, entry.job
-    emoji, state = look_of(watch)
+    emoji, state = state_label(watch)
     if job is None:
         name, detail = ctx.batch(watch, watch.size), tallied(watch.tally)
     else:
         name, detail = ctx.job(job.key), inline(clip(job.snapshot.prompt, 50))
         if job.state.ended or (watch.open and watch.size > 1):
-            emoji, state = LOOKS[job.state]
+            emoji, state = STATE_LABELS[job.state]
         if job.state is State.RUNNING and job.snapshot.progress is not None and watch.open:
             state += f" {job.snapshot.progress:.0%}"
-    parts = [
-        words(emoji, f"{state}:", name, labelled(watch)),
-        detail,
-        moment(watch.created_at, ctx.now),
-        ctx.thread(watch),
-    ]
-    return " · ".join(filter(None, parts))
+    what = words(emoji, f"{state}:", name, labelled(watch))
+    return dotted(what, detail, moment(watch.created_at, ctx.now), ctx.thread(watch))

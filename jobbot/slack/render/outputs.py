@@ -1,4 +1,4 @@
-"""Showing results: pictures inline, everything as a link, and why anything was not copied."""
+"""Shows a job's files in an ending: pictures, links, and why a file was not copied to Slack."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ NOUNS = {Media.IMAGE: "image", Media.VIDEO: "video", Media.AUDIO: "audio file"}
 
 
 class Simplification(IntEnum):
-    """Each time that Slack refuses a message, the next form is tried."""
+    """The forms of a message. Each time that Slack refuses one, the next is tried."""
 
     FULL = 0
     NO_LINKED_IMAGES = 1
@@ -40,100 +40,103 @@ class Simplification(IntEnum):
     TEXT_ONLY = 3
 
 
-# Added to a message's plainness for the same forms with none of Slack's files in them.
+# Added to a message's simplification where files are forbidden: the same forms, with no file.
 WITHOUT_FILES = len(Simplification)
 
 
-def without_files(copy_progress: CopyProgress) -> CopyProgress:
-    refused = dict.fromkeys(copy_progress.files, "Slack does not take files here")
-    return replace(copy_progress, files={}, problems={**copy_progress.problems, **refused}, late=())
+def without_files(copies: CopyProgress) -> CopyProgress:
+    """Mark every copied file as refused, for a channel that forbids files."""
+    refused = dict.fromkeys(copies.files, "Slack does not take files here")
+    return replace(copies, files={}, problems={**copies.problems, **refused}, late=())
 
 
 @dataclass(frozen=True)
-class Shown:
+class Item:
+    """One output, with its copy in Slack or the reason why it has none."""
+
     output: Output
     file: SlackFile | None
     problem: str
 
 
 class Outputs:
-    def __init__(
-        self, results: Results, copy_progress: CopyProgress | None, simplification: int
-    ) -> None:
-        self._bundled, self._simplification = results.bundled, simplification
-        self._copying = copy_progress is not None and not copy_progress.done
-        self._copy_progress = copy_progress = copy_progress or CopyProgress()
-        self._shown = [
-            Shown(output, copy_progress.files.get(part), copy_progress.problems.get(part, ""))
+    """An ending's files. Many are copied as bundles: contact sheets, ZIPs and a CSV."""
+
+    def __init__(self, results: Results, copies: CopyProgress | None, simplification: int) -> None:
+        self._bundled = results.bundled
+        self.links_only = simplification >= Simplification.NO_IMAGES
+        self._shows_linked_pictures = simplification == Simplification.FULL
+        self._copying = copies is not None and not copies.done
+        self._copies = copies = copies or CopyProgress()
+        self._items = [
+            Item(output, copies.files.get(part), copies.problems.get(part, ""))
             for number, place, output in results.outputs
-            if (part := part_name(number, place)) not in copy_progress.repeats
+            if (part := part_name(number, place)) not in copies.repeats
         ]
-        self._bundles = list(copy_progress.files.values()) if self._bundled else []
+        self._bundles = list(copies.files.values()) if self._bundled else []
 
     @property
     def summary(self) -> str:
-        """4 images and 1 video."""
+        """A sentence that counts the files, such as "4 images and 1 video"."""
         nouns = [
-            "image" if each.file and each.file.picture else NOUNS.get(each.output.media, "file")
-            for each in self._shown
-            if each.output.media is not Media.TEXT
+            "image" if item.file and item.file.picture else NOUNS.get(item.output.media, "file")
+            for item in self._items
+            if item.output.media is not Media.TEXT
         ]
         counts = [count(nouns.count(noun), noun) for noun in dict.fromkeys(nouns)]
         return " and ".join(counts) + "." if counts else ""
 
     def blocks(self, room: int) -> list[Block]:
-        """Links come before linked pictures when room is short: a link is the result."""
+        """Pictures, links and notes in `room` characters. Linked pictures are dropped first."""
         notes = context(*self._notes())
         files = list(self._file_pictures())
         links = sections(self.links(room - size(notes + files) - 400))
         room -= size(notes + files + links)
         linked = []
-        for picture in (
-            self._linked_pictures() if self._simplification == Simplification.FULL else ()
-        ):
+        for picture in self._linked_pictures():
             room -= size([picture])
             if room >= 0:
                 linked.append(picture)
         return files + linked + links + notes
 
     def links(self, room: int) -> list[str]:
+        """As many lines of links as fit in `room` characters, then where to find the rest."""
         bundles = [file for file in self._bundles if not self._is_inline(file)]
         lines = [link(file.permalink, inline(file.name)) for file in bundles]
         has_list = any(file.name.endswith(".csv") for file in bundles)
-        if not has_list or len(self._shown) <= 2 * MOST_SINGLE_FILES:
-            lines += [line for each in self._shown for line in self._lines(each)]
+        if not has_list or len(self._items) <= 2 * MOST_SINGLE_FILES:
+            lines += [line for item in self._items for line in self._lines(item)]
         kept = within(room - 100, lines, gap=12)
         if len(kept) < len(lines):
             where = "jobs.csv" if has_list else "`jobbot status`"
             kept.append(f"{count(len(lines) - len(kept), 'more link')}: see {where}.")
         return kept
 
-    def _lines(self, each: Shown) -> list[str]:
-        output, file = each.output, each.file
+    def _lines(self, item: Item) -> list[str]:
+        output, file = item.output, item.file
         parts = [link(output.url)] if output.url else []
         if file and not self._is_inline(file):
             parts.append(link(file.permalink, inline(file.name, 60)))
-        if each.problem and not (file or self._bundled):
-            parts = [
-                *(parts or [inline(output.name, 60)]),
-                f"Not copied: {inline(each.problem, 120)}.",
-            ]
+        if item.problem and not (file or self._bundled):
+            parts = parts or [inline(output.name, 60)]
+            parts.append(f"Not copied: {inline(item.problem, 120)}.")
         line = " · ".join(parts)
         return [line] if 0 < len(line) <= LONGEST_TEXT else parts
 
     def _is_inline(self, file: SlackFile) -> bool:
-        is_late = file.id in self._copy_progress.late
-        return file.picture and not is_late and self._simplification < Simplification.NO_IMAGES
+        is_late = file.id in self._copies.late
+        return file.picture and not is_late and not self.links_only
 
     def _file_pictures(self) -> Iterator[Block]:
-        files = self._bundles or [each.file for each in self._shown if each.file]
+        files = self._bundles or [item.file for item in self._items if item.file]
         for file in [file for file in files if self._is_inline(file)][:MOST_SHEETS]:
             yield file_image(file.id, file.name)
 
     def _linked_pictures(self) -> Iterator[Block]:
-        if any(file.picture for file in self._bundles):
+        """Pictures with no copy in Slack, which Slack fetches from their own URLs."""
+        if not self._shows_linked_pictures or any(file.picture for file in self._bundles):
             return
-        outputs = [each.output for each in self._shown if not each.file]
+        outputs = [item.output for item in self._items if not item.file]
         for output in [o for o in outputs if o.media is Media.IMAGE and o.url][:MOST_SINGLE_FILES]:
             if len(output.url) <= LONGEST_URL:
                 yield linked_image(output.url, output.name or "result")
@@ -141,17 +144,17 @@ class Outputs:
     def _notes(self) -> Iterator[str]:
         if self._copying:
             yield "Still copying files into Slack. They will follow in a reply."
-        elif self._copy_progress.late:
+        elif self._copies.late:
             yield "Pictures that were copied late follow in a reply."
         if self._bundled:
-            problems = list(self._copy_progress.problems.values())
+            problems = list(self._copies.problems.values())
             for problem in list(dict.fromkeys(problems))[:3]:
                 yield f"{count(problems.count(problem), 'file')} not copied: {inline(problem, 99)}."
         if sum(file.picture for file in self._bundles) == MOST_SHEETS:
             yield f"There are at most {MOST_SHEETS} sheets. The ZIPs hold every image."
-        untried = not (self._copying or self._copy_progress.problems)
+        untried = not (self._copying or self._copies.problems)
         has_copies = any(not file.name.endswith(".csv") for file in self._bundles)
         if untried and not has_copies:
-            embedded = sum(not (each.output.url or each.file) for each in self._shown)
+            embedded = sum(not (item.output.url or item.file) for item in self._items)
             if embedded:
                 yield f"{count(embedded, 'file')} came with no link, and copying is turned off."

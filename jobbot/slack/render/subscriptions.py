@@ -1,4 +1,4 @@
-"""Answers to the commands that set up a channel. A change is shown to the whole channel."""
+"""Words the answers to commands that set up a channel. The whole channel sees a change."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from jobbot.core.commands import Event, Filter
 from jobbot.core.subscription import Channel, Subscription
-from jobbot.slack.render.answers import said
 from jobbot.slack.render.blocks import ROOM_FOR_LINES, Draft, inline, literal, moment, within
-from jobbot.slack.render.context import COMMAND, RenderContext, words
+from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import COMMAND, words
 
 NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
 
@@ -24,7 +24,7 @@ def unsubscribed(ctx: RenderContext, removed: Sequence[Subscription]) -> Draft:
 def listing(ctx: RenderContext, subscriptions: Sequence[Subscription], channel: Channel) -> Draft:
     lines = _bullets(ctx, subscriptions)
     none = f"This channel has no subscriptions. `{COMMAND} subscribe` tells it of every failure."
-    return said(
+    return Draft.of(
         "This channel's subscriptions:" if lines else none,
         *lines,
         f"Muted until {moment(channel.muted_until, ctx.now)}." if channel.muted_until else "",
@@ -62,6 +62,7 @@ def _bullets(ctx: RenderContext, subscriptions: Sequence[Subscription]) -> list[
 
 
 def _lines(ctx: RenderContext, subscriptions: Sequence[Subscription]) -> Iterator[str]:
+    """Describe subscriptions, with one line for those that differ only in their event."""
     events = defaultdict[Subscription, list[str]](list)
     for each in subscriptions:
         events[replace(each, event=Event.FAILED)].append(NOUNS[each.event])
@@ -71,7 +72,7 @@ def _lines(ctx: RenderContext, subscriptions: Sequence[Subscription]) -> Iterato
 
 
 def _named(ctx: RenderContext, mention: str) -> str:
-    """Without pinging them."""
+    """Name a person, a group or @here without pinging them."""
     if mention.startswith(("U", "W")):
         return ctx.person(mention)
     return f"the group {literal(mention)}" if mention.startswith("S") else literal(f"@{mention}")
@@ -84,4 +85,4 @@ def _digest_line(ctx: RenderContext, channel: Channel) -> str:
 
 
 def _for_all(*lines: str) -> Draft:
-    return replace(said(*lines), for_all=True)
+    return replace(Draft.of(*lines), for_all=True)

@@ -1,4 +1,4 @@
-"""The daily digest, and `stats`."""
+"""Words the daily digest and the answer to `stats`."""
 
 import math
 from datetime import datetime
@@ -10,7 +10,8 @@ from jobbot.core.snapshot import State
 from jobbot.core.text import count, dollars, duration
 from jobbot.slack.render.alerts import cause_line
 from jobbot.slack.render.blocks import Block, Draft, code, context, inline, moment, sections
-from jobbot.slack.render.context import RenderContext, tallied, words
+from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import tallied, words
 from jobbot.slack.render.subscriptions import which_jobs
 
 CHART_WIDTH = 20
@@ -51,7 +52,7 @@ def _figures(content: Summary, total: int) -> list[str]:
 
 
 def _chart(content: Summary) -> list[Block]:
-    """Text, so that it shows in notifications and private answers, where a file cannot."""
+    """Draw a bar chart as text, since a private answer cannot hold a file."""
     span, zone = content.end - content.start, ZoneInfo(content.zone)
     pattern = "%H:%M" if span <= DAY + HOUR else "%a %H:%M" if span <= 5 * DAY else "%d %b"
     tallest = max(bar.succeeded + bar.failed for bar in content.bars) or 1
