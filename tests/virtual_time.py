@@ -5,24 +5,31 @@ Sockets, threads and the database stay real. Only the waiting is cut out.
 
 import asyncio
 import functools
+import math
 import selectors
+import time
 
 import aiosqlite
 import asyncpg
 
 EPOCH = 1_780_000_000.0  # 2026-05-28 20:26:40 UTC
+RESOLUTION = time.get_clock_info("monotonic").resolution
 
 
 class _Selector(selectors.DefaultSelector):
     def __init__(self):
         super().__init__()
         self.time = 0.0
-        self.busy_threads = 0
+        self.holds = 0
 
     def select(self, timeout=None):
+        # asyncio runs the timers that are due before now + RESOLUTION. After some months,
+        # rounding swallows that margin, and a timer that is due just now would never run.
+        if self.time + RESOLUTION == self.time:
+            self.time = math.nextafter(self.time, math.inf)
         if not timeout:
             return super().select(timeout)
-        if self.busy_threads:
+        if self.holds:
             return super().select(0.05)
         # A real millisecond lets bytes that are crossing loopback arrive.
         events = super().select(0.001)
@@ -35,7 +42,6 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
     def __init__(self):
         self.selector = _Selector()
         super().__init__(self.selector)
-        self._clock_resolution = 1e-6  # the default is lost in rounding once days have passed
 
     def time(self):
         return self.selector.time
@@ -44,10 +50,12 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
         return self.hold_time_for(super().run_in_executor(executor, func, *args))
 
     def hold_time_for(self, future):
-        def release(_):
-            self.selector.busy_threads -= 1
+        """Keep time still until the future is done."""
 
-        self.selector.busy_threads += 1
+        def release(_):
+            self.selector.holds -= 1
+
+        self.selector.holds += 1
         future.add_done_callback(release)
         return future
 
@@ -66,7 +74,10 @@ class VirtualClock:
 
 
 def hold_time_for_databases(monkeypatch):
-    """The loop cannot see aiosqlite's thread at work, nor the Postgres server."""
+    """Keep time still during each library call that our database drivers await.
+
+    The loop cannot see aiosqlite's thread or the Postgres server at work, and would skip ahead.
+    """
 
     def held(method):
         @functools.wraps(method)
@@ -83,9 +94,14 @@ def hold_time_for_databases(monkeypatch):
         return call
 
     for owner, names in [
-        (aiosqlite.Connection, ["_connect", "_execute", "close"]),
+        (
+            aiosqlite.Connection,
+            ["__aenter__", "execute_fetchall", "executescript", "rollback", "close"],
+        ),
         (asyncpg.Connection, ["fetch", "fetchval", "execute", "add_listener"]),
-        (asyncpg.connect_utils, ["_connect"]),
+        (asyncpg, ["connect"]),
     ]:
         for name in names:
             monkeypatch.setattr(owner, name, held(getattr(owner, name)))
+    create_pool = functools.partial(asyncpg.create_pool, connect=asyncpg.connect)
+    monkeypatch.setattr(asyncpg, "create_pool", create_pool)
