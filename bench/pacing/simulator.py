@@ -10,13 +10,13 @@ from statistics import fmean
 from typing import NamedTuple
 
 from bench.pacing.workloads import Fate
-from jobbot.core.pacing import on_beat
+from jobbot.core.pacing import on_tick
 from jobbot.core.run_times import RunTimes, Timing
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.wait import Wait
 
-HINT_TAKES = 0.2
-STRIDE = 2**0.5  # its multiples fall evenly between beats of any length
+WEBHOOK_TAKES = 0.2
+STRIDE = 2**0.5  # its multiples fall evenly between ticks of any length
 
 
 class Cost(NamedTuple):
@@ -45,12 +45,12 @@ class Endpoint:
     learns: bool = True
 
     def follow(self, fates: Sequence[Fate]) -> list[Cost]:
-        """One job after another, arriving at every offset from the beat."""
+        """One job after another, arriving at every offset from the tick."""
         alone = (self.follow_together([fate], at=n * STRIDE) for n, fate in enumerate(fates))
         return [cost for (cost,) in alone]
 
     def follow_together(self, fates: Sequence[Fate], apart: float = 0, at: float = 0) -> list[Cost]:
-        """Jobs that arrive `apart` seconds from each other, and share the history as it grows."""
+        """Jobs that arrive `apart` seconds from each other, and share their run times."""
         costs: list[Cost] = []
         due = [(at + n * apart, n) for n in range(len(fates))]
         jobs = [self._polls(fates[n], heard_at, costs) for heard_at, n in due]
@@ -67,14 +67,14 @@ class Endpoint:
         queued, running, ended = self._replies(fate)
         ends_at = heard_at + fate.lasts
         starts_at = ends_at - fate.runs_for if fate.queues_for else -inf
-        hint_at = ends_at + HINT_TAKES if fate.sends_webhook else inf
+        webhook_at = ends_at + WEBHOOK_TAKES if fate.sends_webhook else inf
 
         wait, now, requests = Wait(heard_at), heard_at, 1
         while now < ends_at:
             wait.saw(queued if now < starts_at else running, now)
-            now = on_beat(now, self.run_times.gap(wait, now))
-            if hint_at <= now:
-                now = wait.webhook_at = hint_at
+            now = on_tick(now, self.run_times.gap(wait, now))
+            if webhook_at <= now:
+                now = wait.webhook_at = webhook_at
             yield now
             requests += 1
 

@@ -1,4 +1,4 @@
-"""When to poll next."""
+"""Chooses the gap before a job's next poll, or before another try. See docs/pacing.md."""
 
 from jobbot.core.timetable import Timetable
 from jobbot.core.wait import Wait
@@ -8,7 +8,7 @@ MISSES_TO_BE_SURE = 3
 SHORTEST_GAP = 0.5
 LONGEST_GAP = 15.0
 FIRST_GAP = 1.9  # then doubling, for jobs that fail at once or were half done when we heard of them
-BEAT = 0.85  # a longer one saves more CPU, but bends the gaps enough to add delay
+TICK = 0.85  # a longer one saves more CPU, but changes the gaps enough to add delay
 
 # Where webhooks arrive, a poll only has to catch the odd one that is lost.
 LONGEST_FALLBACK = 60.0
@@ -21,18 +21,22 @@ def back_off(age: float) -> float:
 
 
 def after_failures(failures: int, longest: float = LONGEST_GAP) -> float:
+    """Seconds until the next try: 1, 2, 4 and so on, up to `longest`."""
     return min(2.0 ** min(failures - 1, 20), longest)
 
 
 def is_gone(misses: int, first_miss_at: float, asked_at: float) -> bool:
-    """A slow answer tells only of the moment when it was asked for."""
+    """Whether the backend has failed to find a job for long enough to be believed.
+
+    Time counts to when the last poll was sent, since a slow answer may be out of date.
+    """
     return misses >= MISSES_TO_BE_SURE and asked_at - first_miss_at >= GRACE
 
 
-def on_beat(now: float, gap: float) -> float:
-    """About `gap` from now. Polls that share a moment share a wake-up and warm caches."""
-    beat = BEAT if gap >= BEAT else SHORTEST_GAP
-    return round((now + gap) / beat) * beat
+def on_tick(now: float, gap: float) -> float:
+    """The tick nearest to `gap` from now. Polls that go out together cost less CPU."""
+    tick = TICK if gap >= TICK else SHORTEST_GAP
+    return round((now + gap) / tick) * tick
 
 
 def gap(wait: Wait, now: float, timetable: Timetable | None, expect_webhook: bool) -> float:

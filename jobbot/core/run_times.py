@@ -1,4 +1,4 @@
-"""What an endpoint's recent jobs tell us about its next one."""
+"""Learns from an endpoint's recent jobs how long the next will run, and when to poll it."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -13,9 +13,10 @@ from jobbot.core.wait import Wait
 
 REMEMBERED = 200
 ENOUGH = 5
-REDRAW_SHARE = 1 / 25  # a timetable is too dear to redraw until this much of the history is new
+REBUILD_SHARE = 1 / 25  # a timetable is costly, so it is rebuilt once this share of runs is new
 
-# Webhooks earn credit, one for each ending they announce. It grows only if four in five do so.
+# An ending that a webhook announced adds one credit, and any other costs four. So we rely on
+# webhooks only where more than four endings in five have one.
 CREDIT_TO_TRUST = 10
 MOST_CREDIT = 20
 COST_OF_SILENCE = 4
@@ -32,16 +33,20 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True)
 class Expectations:
+    """How long an endpoint's jobs usually run, and when one without change counts as stuck."""
+
     usual_run: float | None = None
     stuck_after: float = 15 * MINUTE
 
 
 class RunTimes:
+    """The timings of one endpoint's latest successes."""
+
     def __init__(self, oldest_first: Iterable[Timing] = ()) -> None:
         self._timings = deque[Timing](maxlen=REMEMBERED)
         self._credit = 0
         self._timetable: Timetable | None = None
-        self._undrawn = 0
+        self._new_runs = 0
         for timing in oldest_first:
             self._remember(timing)
         self._learn()
@@ -60,19 +65,19 @@ class RunTimes:
 
     def _remember(self, timing: Timing) -> None:
         self._timings.append(timing)
-        self._undrawn += 1
+        self._new_runs += 1
         if timing.had_webhook:
             self._credit = min(self._credit + 1, MOST_CREDIT)
         elif timing.waited is not None:  # else it ended before any webhook could have helped
             self._credit = max(self._credit - COST_OF_SILENCE, 0)
 
     def _learn(self) -> None:
-        self.expectations = self._look()
-        if len(self._timings) >= ENOUGH and self._undrawn >= REDRAW_SHARE * len(self._timings):
+        self.expectations = self._expectations()
+        if len(self._timings) >= ENOUGH and self._new_runs >= REBUILD_SHARE * len(self._timings):
             runs = [job.ran_for if job.waited is None else job.waited for job in self._timings]
-            self._timetable, self._undrawn = Timetable(runs, pacing.LONGEST_GAP), 0
+            self._timetable, self._new_runs = Timetable(runs, pacing.LONGEST_GAP), 0
 
-    def _look(self) -> Expectations:
+    def _expectations(self) -> Expectations:
         if len(self._timings) < ENOUGH:
             return Expectations()
         totals = sorted(timing.took for timing in self._timings)

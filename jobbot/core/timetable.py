@@ -1,4 +1,4 @@
-"""Where in a job's run polls are worth their price, given how long other jobs ran.
+"""Spreads polls over a job's run, most densely where other jobs have ended.
 
 If a job that is still running ends within the next second with chance `hazard`, a gap of g seconds
 costs 1/g requests and hazard * g/2 of delay for each second. With a request priced in seconds of
@@ -20,12 +20,14 @@ _EDGES = [2 ** (step / 12) - 1 for step in range(20 * 12 + 1)]
 _WIDTHS = [end - start for start, end in pairwise(_EDGES)]
 # How much of one imagined job, which might take any time, ends in each bin. It makes polls thin out
 # gradually once a job has outlasted all the real ones.
-_STRAY = [(1 + start) ** -0.25 - (1 + end) ** -0.25 for start, end in pairwise(_EDGES)]
+_PRIOR = [(1 + start) ** -0.25 - (1 + end) ** -0.25 for start, end in pairwise(_EDGES)]
 
 
 class Timetable:
+    """How many polls a job should have had by each age."""
+
     def __init__(self, runs: Collection[float], longest_gap: float) -> None:
-        endings = [real + stray for real, stray in zip(_spread(runs), _STRAY, strict=True)]
+        endings = [real + prior for real, prior in zip(_spread(runs), _PRIOR, strict=True)]
         running = reversed(list(accumulate(reversed(endings))))  # as each bin begins
         chances = (
             min(ended / (left - ended / 2), HIGHEST_CHANCE)
@@ -39,7 +41,7 @@ class Timetable:
         self._polls_by_age = [0.0, *accumulate(polls)]
 
     def gap(self, age: float, polls: float = 1) -> float:
-        """Seconds until a job that has run for `age` has earned so many more polls."""
+        """Seconds until a job that has run for `age` is due so many more polls."""
         earned = _interpolate(age, _EDGES, self._polls_by_age)
         return _interpolate(earned + polls, self._polls_by_age, _EDGES) - age
 

@@ -1,15 +1,15 @@
-"""What the polls of one job have shown of its timeline."""
+"""Estimates when a job started and ended, from the polls and webhooks around those moments."""
 
 from dataclasses import dataclass
 
 from jobbot.core.snapshot import Snapshot, State
 
-HINT_LASTS = 5.0  # a backend's status may trail its own webhook
+WEBHOOK_LEAD = 5.0  # a backend's status may trail its own webhook
 
 
 @dataclass(slots=True)
 class Wait:
-    """Times of day, on our clock. A job may have been running for a while when we heard of it."""
+    """One job's times, on our clock. It may have been running before we heard of it."""
 
     heard_at: float
     started_at: float | None = None  # never much before `heard_at`
@@ -17,14 +17,14 @@ class Wait:
     polled_at: float | None = None  # when it was last seen not to have ended
 
     def saw(self, snapshot: Snapshot, now: float) -> None:
-        """Note a poll's answer. An ending is left for `ending` to place."""
+        """Note a poll's answer, unless it is an ending, which goes to `ending`."""
         if snapshot.state is State.RUNNING and self.started_at is None:
             self.started_at = self._start(snapshot, now)
         if not snapshot.state.ended:
             self.polled_at = now
 
     def ending(self, snapshot: Snapshot, now: float) -> tuple[float | None, bool]:
-        """For how long we had the job running, if we can tell, and whether a hint told its end."""
+        """How long we followed the job's run, if known, and whether a webhook told its end."""
         if self.polled_at is None:
             return None, False
         started_at = self._start(snapshot, now) if self.started_at is None else self.started_at
@@ -37,7 +37,7 @@ class Wait:
         return max(ended_at - started_at, 0), False
 
     def had_recent_webhook(self, now: float) -> bool:
-        return self.webhook_at is not None and 0 <= now - self.webhook_at <= HINT_LASTS
+        return self.webhook_at is not None and 0 <= now - self.webhook_at <= WEBHOOK_LEAD
 
     def _start(self, snapshot: Snapshot, now: float) -> float:
         claimed = None if snapshot.queued_for is None else self.heard_at + snapshot.queued_for
@@ -47,7 +47,10 @@ class Wait:
 
 
 def _between(earliest: float, latest: float, claimed: float | None) -> float:
-    """A backend counts from submission, so its times fit ours only if we heard of the job then."""
+    """The backend's claimed time if it lies between two polls, or else their midpoint.
+
+    A backend counts from submission, so its times fit ours only if we heard of the job then.
+    """
     if claimed is not None and earliest <= claimed <= latest:
         return claimed
     return (earliest + latest) / 2

@@ -26,7 +26,7 @@ _LOCAL_DOMAINS = (
 
 
 def parse_address(text: str) -> Address | None:
-    """None for a name. An IPv4 address in IPv6's mapped spelling is given as IPv4."""
+    """The IP address, or None for a name. An IPv4-mapped address is returned as IPv4."""
     try:
         address = ip_address(text)
     except ValueError:
@@ -35,7 +35,7 @@ def parse_address(text: str) -> Address | None:
 
 
 def is_public(text: str) -> bool:
-    """False for anything that is not plainly an address."""
+    """Whether the text is an IP address on the public internet. False for a name."""
     address = parse_address(text)
     if address is None:
         return False
@@ -49,7 +49,7 @@ def is_public(text: str) -> bool:
 
 
 def may_be_public(host: str) -> bool:
-    """Judge a host by its spelling alone. False for a private address or a local name."""
+    """Judge a host without resolving it. False for a private address or a local name."""
     name = _FULL_NAME.fullmatch(host.lower().removesuffix("."))
     return name["top"] not in _LOCAL_DOMAINS if name else is_public(host)
 
@@ -61,5 +61,5 @@ def is_loopback(host: str) -> bool:
 
 
 def _carried_ipv4(address: IPv6Address) -> IPv4Address | None:
-    """Where a gateway would forward this address's traffic."""
+    """The IPv4 address that a NAT64 or 6to4 gateway would forward this address to."""
     return IPv4Address(address.packed[-4:]) if address in _NAT64 else address.sixtofour

@@ -1,4 +1,4 @@
-"""Carries out a backend's exchange over HTTP. Time-outs, size caps and scrubbing live here once."""
+"""Sends a backend's requests over HTTP, with time-outs, size limits and secrets removed."""
 
 import asyncio
 import logging
@@ -36,7 +36,7 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 REQUEST_SECONDS = 30  # from connecting to the body's last byte
 LARGEST_REPLY = 64 * 1024 * 1024  # after decompression
-LARGEST_KEPT_REQUEST = 4096
+LARGEST_CACHED_REQUEST = 4096
 LARGEST_429 = 64 * 1024
 LARGE_AT_ONCE = 4  # from one host, so that a slow host holds up no other
 
@@ -49,16 +49,22 @@ class _Finished(Generic[T]):
 
 
 class BackendClient:
-    """Uses httpx's transport directly: its client would add only cookies, redirects and CPU."""
+    """Runs exchanges: sends each request that one yields, and hands it the reply.
+
+    It uses httpx's transport directly, since httpx's client adds only cookies, redirects and CPU.
+    """
 
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
         self._proxies = Proxies()
         self._transports: dict[str | None, AiohttpTransport] = {}  # by proxy
-        self._room = defaultdict[bytes, asyncio.Semaphore](lambda: asyncio.Semaphore(LARGE_AT_ONCE))
-        # Parsed JSON can be thirty times its text, and threads would parse it no faster.
+        self._large_slots = defaultdict[bytes, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(LARGE_AT_ONCE)
+        )
+        # One large reply is parsed at a time: parsed JSON can be thirty times its text, and
+        # several threads would be no faster.
         self._large_parse = asyncio.Lock()
-        self._turnstile = asyncio.Lock()
+        self._starting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         resolver = aiohttp.ThreadedResolver()  # the system's, as for downloads
@@ -78,13 +84,13 @@ class BackendClient:
     async def run(
         self, exchange: Exchange[T], before_request: Callable[[], Awaitable[object]] | None = None
     ) -> T:
-        """What the exchange returns. Raises TryLater, or what the exchange raises on purpose."""
+        """Run the exchange to its result. Raises TryLater, or the exchange's own error."""
         step = self._advance(exchange, None)
         while isinstance(step, Request):
             if before_request:
                 await before_request()
-            # Requests begin singly, so that the loop's turns stay short and acks prompt.
-            async with self._turnstile:
+            # Start one request in each turn of the event loop, so that commands never wait long.
+            async with self._starting:
                 await asyncio.sleep(0)
             async with AsyncExitStack() as held:
                 step = await self._read(exchange, await self._send(step, held))
@@ -97,6 +103,7 @@ class BackendClient:
             return await asyncio.to_thread(self._advance, exchange, reply)
 
     def _advance(self, exchange: Exchange[T], reply: Reply | None) -> Request | _Finished[T]:
+        """Hand the exchange a reply, and return its next request or its result."""
         try:
             if reply is None:
                 return next(exchange)
@@ -112,12 +119,12 @@ class BackendClient:
             raise TryLater("the reply could not be understood") from None
 
     async def _send(self, request: Request, held: AsyncExitStack) -> Reply:
-        """A large reply takes room, which is given back with `held`."""
+        """Send one request. A large reply keeps one of its host's slots until `held` closes."""
         outgoing = _to_httpx(request)
         try:
             async with asyncio.timeout(REQUEST_SECONDS) as deadline:
-                make_room = partial(self._make_room, outgoing.url, held, deadline)
-                return await self._transfer(outgoing, make_room, request.read_wait)
+                when_large = partial(self._take_large_slot, outgoing.url, held, deadline)
+                return await self._transfer(outgoing, when_large, request.read_wait)
         except TooLarge:
             raise Unreadable(f"the reply is larger than {LARGEST_REPLY >> 20} MB") from None
         except httpx.TransportError as error:
@@ -126,17 +133,17 @@ class BackendClient:
         except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             raise network_fault(error) from None
 
-    async def _make_room(
+    async def _take_large_slot(
         self, url: httpx.URL, held: AsyncExitStack, deadline: asyncio.Timeout
     ) -> None:
-        deadline.reschedule(None)  # this wait is ours, not the backend's
-        await held.enter_async_context(self._room[url.netloc])
+        deadline.reschedule(None)  # our own queue does not count against the backend
+        await held.enter_async_context(self._large_slots[url.netloc])
         deadline.reschedule(steady_time() + REQUEST_SECONDS)
 
     async def _transfer(
         self,
         request: httpx.Request,
-        make_room: Callable[[], Awaitable[None]],
+        when_large: Callable[[], Awaitable[None]],
         read_wait: Callable[[bytes], float | None] | None,
     ) -> Reply:
         response = await self._transport_for(request.url).handle_async_request(request)
@@ -152,7 +159,7 @@ class BackendClient:
                 raise TryLater("rate limited (HTTP 429)", after=wait, unsent=True)
             if response.status_code == 407:
                 raise TryLater("the proxy answered HTTP 407", unsent=True)
-            body = await read_body(response.stream, headers, LARGEST_REPLY, make_room)
+            body = await read_body(response.stream, headers, LARGEST_REPLY, when_large)
             return Reply(response.status_code, body, headers)
         finally:
             await response.aclose()
@@ -170,7 +177,7 @@ class BackendClient:
 
 def _to_httpx(request: Request) -> httpx.Request:
     size = len(request.body or b"") + sum(map(len, request.headers.values()))
-    build = _build if size <= LARGEST_KEPT_REQUEST else _build.__wrapped__
+    build = _build if size <= LARGEST_CACHED_REQUEST else _build.__wrapped__
     return build(request.method, request.url, tuple(request.headers.items()), request.body)
 
 
@@ -178,7 +185,7 @@ def _to_httpx(request: Request) -> httpx.Request:
 def _build(
     method: str, url: str, headers: tuple[tuple[str, str], ...], body: bytes | None
 ) -> httpx.Request:
-    """httpx checks each character in Python, and a job is polled with one request throughout."""
+    """Build a request. Cached, since httpx is slow at it and a job's polls are all the same."""
     try:
         return httpx.Request(
             method,
@@ -194,7 +201,7 @@ def _build(
 async def _never_resend(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """aiohttp repeats a GET after these errors, which would hide a lost read of a stream."""
+    """Stop aiohttp from repeating a GET on a dropped connection, which hides lost stream text."""
     try:
         return await send(request)
     except aiohttp.ClientConnectorError:

@@ -1,4 +1,4 @@
-"""Fetches result files. Their URLs are a stranger's word, so only public addresses are reached."""
+"""Downloads result files. Anyone can supply their URLs, so only public addresses are reached."""
 
 import asyncio
 import socket
@@ -35,15 +35,17 @@ class _PrivateAddress(OSError):
 
 
 class Downloader:
+    """Downloads files up to a size limit, and checks the address at every redirect."""
+
     def __init__(self, allow_hosts: Iterable[str], max_bytes: int) -> None:
-        self._allowed = frozenset(map(_one_spelling, allow_hosts))
+        self._allowed = frozenset(map(_normalize_host, allow_hosts))
         self._max_bytes = max_bytes
         self._proxies = Proxies()
         # Behind a proxy, look-ups may hang. They must not take the threads of other work.
         self._lookups = ThreadPoolExecutor(thread_name_prefix="lookup")
 
     async def __aenter__(self) -> Self:
-        # Two pools, so that a connection made on trust is never reused without it.
+        # Two pools, so that an untrusted link never reuses a connection to a private address.
         self._guarded = _session(self._guarded_socket)
         self._unguarded = _session(None)
         return self
@@ -54,7 +56,7 @@ class Downloader:
         self._lookups.shutdown(wait=False, cancel_futures=True)
 
     async def fetch(self, url: str, trusted_headers: Mapping[str, str] | None = None) -> bytes:
-        """Raises GiveUp or TryLater, with a reason fit to follow "Not copied: ".
+        """The file's bytes. Raises GiveUp or TryLater, worded to follow "Not copied: ".
 
         `trusted_headers` says that the URL is on a backend's own origin, which may be private.
         """
@@ -80,7 +82,7 @@ class Downloader:
         for _ in range(MOST_REDIRECTS + 1):
             url = _exact_url(link)
             if _origin(url) != _origin(first):
-                trusted_headers = None  # for good: a stranger may not send us back with them
+                trusted_headers = None  # for good, even if a later redirect leads back
             async with await self._get(url, trusted_headers) as response:
                 if response.status not in _REDIRECTS or "location" not in response.headers:
                     return await self._read(response)
@@ -93,7 +95,7 @@ class Downloader:
         host, trusted = url.raw_host or "", trusted_headers is not None
         choose_proxy = self._proxies.for_backend if trusted else self._proxies.for_link
         proxy = choose_proxy(url.scheme, host, url.explicit_port)
-        admitted = trusted or _one_spelling(url.host or "") in self._allowed
+        admitted = trusted or _normalize_host(url.host or "") in self._allowed
         if proxy and not admitted:
             await self._check_for_proxy(host)
         # With a proxy, the socket leads to the proxy, which is usually at a private address.
@@ -115,7 +117,7 @@ class Downloader:
             raise GiveUp(_PRIVATE)
 
     def _admits(self, address: str) -> bool:
-        return is_public(address) or _one_spelling(address) in self._allowed
+        return is_public(address) or _normalize_host(address) in self._allowed
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         if response.status == 407:
@@ -131,7 +133,7 @@ class Downloader:
         return data
 
     def _guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
-        """The last step before connecting, so no spelling or change of DNS can get round it."""
+        """Refuse a private address just before connecting, where DNS can no longer change it."""
         family, kind, protocol, _, (address, *_) = target
         if not self._admits(address):
             raise _PrivateAddress
@@ -152,7 +154,7 @@ def _session(socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.Client
 
 
 def _exact_url(link: str) -> URL:
-    """Escapes only what cannot be sent, since any other change would break a signature."""
+    """Parse a link, escaping only what cannot be sent: other changes break a signed URL."""
     parts = urlsplit(link.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise GiveUp(_NOT_A_LINK)
@@ -165,5 +167,5 @@ def _origin(url: URL) -> tuple[str, str | None, int | None]:
     return url.scheme, url.host, url.port
 
 
-def _one_spelling(host: str) -> str:
+def _normalize_host(host: str) -> str:
     return str(parse_address(host) or host.lower().rstrip("."))

@@ -11,6 +11,8 @@ from jobbot.net.addresses import is_loopback
 
 
 class Proxies:
+    """The proxy settings, read from the environment unless given."""
+
     def __init__(self, settings: Mapping[str, str] | None = None) -> None:
         """`settings` holds HTTPS_PROXY under "https", NO_PROXY under "no", and so on."""
         self._settings = getproxies_environment() if settings is None else settings

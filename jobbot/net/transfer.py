@@ -1,4 +1,4 @@
-"""What polls and downloads share: reading a body within a limit, and naming a network fault."""
+"""What polls and downloads share: reading a body within a limit, and describing a network error."""
 
 import asyncio
 import functools
@@ -65,7 +65,7 @@ async def read_body(
 
 
 async def _decompress(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """In slices, because one chunk may grow a thousandfold."""
+    """Decompress each chunk in slices, since it may expand a thousandfold."""
     stream = None
     async for chunk in chunks:
         while chunk:
@@ -82,7 +82,7 @@ async def _decompress(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
 
 
 def network_fault(error: BaseException) -> TryLater:
-    """In words of our own, because aiohttp's hold the URL."""
+    """Describe a network error without aiohttp's message, which contains the signed URL."""
     match error:
         case aiohttp.ClientProxyConnectionError():
             return TryLater("could not connect to the proxy", unsent=True)

@@ -1,4 +1,4 @@
-"""Asking one endpoint of one backend, within its limits."""
+"""Makes the requests to one endpoint of a backend, within its rate limit."""
 
 import asyncio
 import contextlib
@@ -28,12 +28,14 @@ from jobbot.runtime.tasks import steady_time
 T = TypeVar("T")
 
 LONGEST_PAUSE = HOUR  # however long a Retry-After asks for
-FAILURES_OF_AN_OUTAGE = 20
-REQUESTS_IN_AN_OUTAGE = 2  # a second
+FAILURES_TO_SLOW_DOWN = 20  # in a row
+SLOW_PER_SECOND = 2
 WAIT_REASON_LASTS = 15.0
 
 
 class Endpoint:
+    """One endpoint's requests. They pause for a Retry-After, and slow down in an outage."""
+
     def __init__(self, backend: str, name: str, backends: Backends, client: BackendClient) -> None:
         self.backend_name, self.name = backend, name
         self._backends, self._client = backends, client
@@ -41,7 +43,7 @@ class Endpoint:
         self.limits = self._backend.limits if self._backend else Limits()
         self.batch_size = self._backend.batch_size if isinstance(self._backend, PollsMany) else 1
         self._rate = Bucket(self.limits.per_second, self.limits.burst)
-        self._outage_rate = Bucket(REQUESTS_IN_AN_OUTAGE, 1)
+        self._slow_rate = Bucket(SLOW_PER_SECOND, 1)
         self._paused_until = 0.0
         self._failures = 0
         self.wait_reason = ""
@@ -51,6 +53,7 @@ class Endpoint:
         return JobKey(self.backend_name, self.name, job_id)
 
     async def poll(self, job_ids: Sequence[str]) -> list[Answer]:
+        """One answer for each id. A failed request is returned as the answer, not raised."""
         keys = [self.key(job_id) for job_id in job_ids]
         try:
             backend = self._configured()
@@ -77,7 +80,7 @@ class Endpoint:
             raise GiveUp(f"{backend.title} has no way to {action} a job.")
 
     async def refresh_wait_reason(self) -> None:
-        """One request serves every queued job. Its failure says nothing about the endpoint."""
+        """Ask why jobs are queued, once for all of them. A failure here is not counted."""
         if isinstance(self._backend, ExplainsWaits) and steady_time() >= self._wait_reason_until:
             self._wait_reason_until = steady_time() + WAIT_REASON_LASTS
             reason = ""
@@ -106,8 +109,8 @@ class Endpoint:
         return result
 
     async def _wait_turn(self) -> None:
-        if self._failures >= FAILURES_OF_AN_OUTAGE:
-            await self._outage_rate.take()
+        if self._failures >= FAILURES_TO_SLOW_DOWN:
+            await self._slow_rate.take()
         await self._rate.take()
         while (pause := self._paused_until - steady_time()) > 0.001:
             await asyncio.sleep(pause)

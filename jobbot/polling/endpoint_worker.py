@@ -1,4 +1,4 @@
-"""One endpoint's jobs, polled in turn by a bounded number of workers."""
+"""The loop of one endpoint: take the jobs that are due, poll them, and reschedule them."""
 
 import asyncio
 import itertools
@@ -19,14 +19,16 @@ from jobbot.runtime.tasks import KeyedTasks, Wakeup, steady_time
 from jobbot.store.bad_rows import LONGEST_PUT_OFF
 
 STREAMS_AT_ONCE = 200
-STREAM_GAP = 0.25  # the backend itself holds an empty read
-MISSING_GAP = 4.0
-BATCH_REACH = 2.0  # a job due this soon rides along in a batch request
-LAST_READ = 6.0
-LONG_ABSENCE = 120.0
+STREAM_GAP = 0.25  # short, since the backend holds a read open until it has text
+MISSING_GAP = 4.0  # the longest gap for a job that the backend does not know
+BATCH_REACH = 2.0  # a job due this soon is added to a batch request
+LAST_READ = 6.0  # how long a stream read may go on after the worker is stopped
+LONG_ABSENCE = 120.0  # a job watched for this long may have expired while the bot was stopped
 
 
 class EndpointWorker:
+    """Holds one endpoint's jobs in memory, and polls a limited number at once."""
+
     def __init__(
         self, endpoint: Endpoint, handler: PollHandler, run_times: RunTimes, clock: Clock
     ) -> None:
@@ -40,38 +42,9 @@ class EndpointWorker:
         self._emptied_at = steady_time()
         self._asleep_until = math.inf
         self._polls = KeyedTasks[int](self._wake_if_needed)
-        # Held reads have workers of their own, or a few streams would stall every other job.
+        # Stream reads are held open, so they have their own limit and cannot stall the polls.
         self._reads = KeyedTasks[int](self._wake_if_needed)
         self._read_slots = asyncio.Semaphore(STREAMS_AT_ONCE)
-
-    @property
-    def idle_for(self) -> float:
-        return 0 if self._jobs else steady_time() - self._emptied_at
-
-    async def resume(self, reading: Awaitable[Sequence[Job]]) -> Sequence[Job]:
-        """Take up a page of stored jobs, but for any that we finish with while it is being read."""
-        self._just_forgotten = forgotten = set[str]()
-        try:
-            page = await reading
-        finally:
-            self._just_forgotten = None
-        for stored in page:
-            if stored.key.id not in self._jobs and stored.key.id not in forgotten:
-                job = self._follow(stored)
-                job.away |= stored.found
-                self._schedule.put(job, steady_time())
-        return page
-
-    def refresh(self, stored: Job) -> None:
-        job = self._jobs.get(stored.key.id)
-        if job and job.busy:
-            job.refresh = stored
-        elif stored.polled:
-            job = self._follow(stored)
-            job.look_at = 0  # `stored` may be stale by now, and recording reads it afresh
-            self._schedule.put_first(job)
-        elif job:
-            self._forget(job)
 
     async def run(self) -> None:
         async with self._polls, self._reads:
@@ -82,12 +55,8 @@ class EndpointWorker:
             finally:
                 await self._reads.finish(LAST_READ)  # a read that is cut off loses its chunks
 
-    def _wake_if_needed(self) -> None:
-        if self._schedule.next_due() < self._asleep_until:
-            self._wakeup.notify()
-
     def _dispatch(self) -> float:
-        """Start every visit that is due and has a worker. Returns when the next can start."""
+        """Start as many due polls as the limit allows. Returns when the next one can start."""
         now = steady_time()
         while len(self._polls) < self._endpoint.limits.at_once:
             job = self._schedule.take(now)
@@ -95,13 +64,13 @@ class EndpointWorker:
                 return self._schedule.next_due()
             if job.draining:
                 job.busy = True
-                self._reads.start(next(self._serial), partial(self._drain, job))
+                self._reads.start(next(self._serial), partial(self._read_stream, job))
             else:
-                batch = self._batch_around(job, now)
+                batch = self._take_batch(job, now)
                 self._polls.start(next(self._serial), partial(self._poll, batch))
         return math.inf
 
-    def _batch_around(self, first: PollState, now: float) -> list[PollState]:
+    def _take_batch(self, first: PollState, now: float) -> list[PollState]:
         batch = [first]
         while len(batch) < self._endpoint.batch_size:
             if not (job := self._schedule.take(now + BATCH_REACH)):
@@ -118,10 +87,10 @@ class EndpointWorker:
             for job in batch:
                 self._reschedule(job)
 
-    async def _drain(self, job: PollState) -> None:
+    async def _read_stream(self, job: PollState) -> None:
         try:
             async with self._read_slots:
-                await self._handler.drain(job)
+                await self._handler.read_stream(job)
         finally:
             self._reschedule(job)
 
@@ -146,18 +115,53 @@ class EndpointWorker:
             return now + min(pacing.after_failures(job.misses), MISSING_GAP)
         if job.draining:
             return now + STREAM_GAP
-        return pacing.on_beat(now, self._run_times.gap(job.wait, self._clock()))
+        return pacing.on_tick(now, self._run_times.gap(job.wait, self._clock()))
 
-    def _follow(self, stored: Job) -> PollState:
-        away = self._clock() - stored.asked_at > LONG_ABSENCE
+    def _wake_if_needed(self) -> None:
+        if self._schedule.next_due() < self._asleep_until:
+            self._wakeup.notify()
+
+    @property
+    def idle_for(self) -> float:
+        return 0 if self._jobs else steady_time() - self._emptied_at
+
+    async def resume(self, reading: Awaitable[Sequence[Job]]) -> Sequence[Job]:
+        """Schedule a page of stored jobs, except any that we finish with while it is being read."""
+        self._just_forgotten = forgotten = set[str]()
+        try:
+            page = await reading
+        finally:
+            self._just_forgotten = None
+        for stored in page:
+            if stored.key.id not in self._jobs and stored.key.id not in forgotten:
+                job = self._remember(stored)
+                job.unseen_since_restart |= stored.found
+                self._schedule.put(job, steady_time())
+        return page
+
+    def refresh(self, stored: Job) -> None:
+        """Take in a change to the stored job, and poll it next if it still needs polls."""
+        job = self._jobs.get(stored.key.id)
+        if job and job.busy:
+            job.refresh = stored
+        elif stored.polled:
+            job = self._remember(stored)
+            job.record_at = 0  # always record the next answer, since `stored` may be stale
+            self._schedule.put_first(job)
+        elif job:
+            self._forget(job)
+
+    def _remember(self, stored: Job) -> PollState:
+        is_old = self._clock() - stored.asked_at > LONG_ABSENCE
         wait = Wait(stored.created_at, stored.started_at)
-        job = self._jobs.setdefault(stored.key.id, PollState(stored.key.id, wait, away=away))
+        new = PollState(stored.key.id, wait, unseen_since_restart=is_old)
+        job = self._jobs.setdefault(new.id, new)
         job.update(stored, self._run_times.expectations, self._clock())
         self._wakeup.notify()
         return job
 
     def _forget(self, job: PollState) -> None:
-        job.ticket = 0
+        job.entry = 0
         del self._jobs[job.id]
         if self._just_forgotten is not None:
             self._just_forgotten.add(job.id)

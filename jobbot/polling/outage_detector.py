@@ -1,4 +1,4 @@
-"""Noticing that a whole backend is out of sight, and that it is back."""
+"""Notices when all of a backend's polls fail, and when they succeed again."""
 
 import logging
 import math
@@ -15,38 +15,40 @@ log = logging.getLogger(__name__)
 # How long every poll must fail before we say so.
 REFUSED_AFTER = 0.9
 UNREACHABLE_AFTER = 14.0
-RELAPSED_AFTER = 2 * MINUTE  # soon after a recovery, so that a flapping backend floods nobody
+RELAPSED_AFTER = 2 * MINUTE  # longer after a recovery, or a flapping backend would flood Slack
 FLAPPING_LASTS = 10 * MINUTE
 
 
 class OutageDetector:
+    """Records the start and the end of one backend's outages."""
+
     def __init__(self, backend: str, recorder: Recorder) -> None:
         self._backend, self._recorder = backend, recorder
-        self._told: PollError | None = None
-        self._in_step = False  # with the store
+        self._outage: PollError | None = None
+        self._matches_store = False  # whether the store is known to hold `_outage`
         self._answered_at = self._flapped_at = -math.inf
         self._first_failure: float | None = None
 
     def take_over(self) -> None:
-        """Another process has been watching this backend, and may have said something."""
-        self._in_step = False
+        """Stop assuming what the store holds, since another replica may have changed it."""
+        self._matches_store = False
 
     async def note(self, job: PollState, answer: Answer, asked_at: float) -> None:
         if isinstance(answer, TryLater | NeedsAdmin) and not isinstance(answer, Unreadable):
             await self._note_failure(job, answer)
             return
-        if self._told and self._first_failure is not None and asked_at < self._first_failure:
-            return  # a slow answer from before the trouble is no sign of recovery
+        if self._outage and self._first_failure is not None and asked_at < self._first_failure:
+            return  # a slow answer from before the outage is no sign of recovery
         now = self._answered_at = steady_time()
         first_failure, self._first_failure = self._first_failure, None
         if first_failure is not None and now - first_failure >= UNREACHABLE_AFTER:
             self._flapped_at = now
-        if self._told or not self._in_step:
-            await self._tell(None)
+        if self._outage or not self._matches_store:
+            await self._record(None)
 
     async def _note_failure(self, job: PollState, fault: TryLater | NeedsAdmin) -> None:
         is_rate_limit = isinstance(fault, TryLater) and fault.after is not None and fault.unsent
-        # A job that went on failing while others were answered has a trouble of its own.
+        # A job that went on failing while others were answered is no sign of an outage.
         if is_rate_limit or job.failing_since < self._answered_at:
             return
         now, refused = steady_time(), isinstance(fault, NeedsAdmin)
@@ -54,14 +56,14 @@ class OutageDetector:
             self._first_failure = now
         flapping = self._first_failure - self._flapped_at < FLAPPING_LASTS
         patience = REFUSED_AFTER if refused else RELAPSED_AFTER if flapping else UNREACHABLE_AFTER
-        is_news = self._told is None or refused > self._told.needs_admin
+        is_news = self._outage is None or refused > self._outage.needs_admin
         if is_news and now - self._first_failure >= patience:
-            await self._tell(PollError(str(fault), refused))
+            await self._record(PollError(str(fault), refused))
 
-    async def _tell(self, poll_error: PollError | None) -> None:
+    async def _record(self, poll_error: PollError | None) -> None:
         await self._recorder.note_outage(self._backend, poll_error)
         if poll_error:
             log.warning("Cannot poll %s: %s", self._backend, poll_error.reason)
-        elif self._told:
+        elif self._outage:
             log.info("%s answers again", self._backend)
-        self._told, self._in_step = poll_error, True
+        self._outage, self._matches_store = poll_error, True

@@ -1,4 +1,4 @@
-"""One visit to the backend about some jobs: ask, record what is new, and carry out any order."""
+"""One poll: ask the backend, record what is new, and send any pending cancel or retry."""
 
 import asyncio
 from collections.abc import Awaitable, Sequence
@@ -18,12 +18,14 @@ from jobbot.runtime.tasks import PAUSE_AFTER_FAULT, steady_time
 from jobbot.store.bad_rows import report_failure
 from jobbot.tracker.recorder import Recorder, Report
 
-WAIT_WORTH_EXPLAINING = 4.0
-ORDER_LASTS = 10 * MINUTE
+EXPLAIN_WAIT_AFTER = 4.0
+ACTION_LASTS = 10 * MINUTE  # how long a cancel or retry is tried
 BUGS_TO_START_OVER = 5
 
 
 class PollHandler:
+    """Polls one endpoint's jobs, and passes the answers to the recorder."""
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -39,28 +41,13 @@ class PollHandler:
         asked_at = steady_time()
         answers = await self._endpoint.poll([job.id for job in jobs])
         for job, answer in zip(jobs, answers, strict=True):
-            await self._contain(job, self._note(job, answer, asked_at))
+            await self._isolate(job, self._handle_answer(job, answer, asked_at))
 
-    async def drain(self, job: PollState) -> None:
-        await self._contain(job, self._drain(job))
+    async def read_stream(self, job: PollState) -> None:
+        await self._isolate(job, self._read_stream(job))
 
-    async def _contain(self, job: PollState, work: Awaitable[None]) -> None:
-        """An error in the work on one job puts off that job, and not the rest of its batch."""
-        try:
-            await work
-        except StoreUnavailable:
-            raise
-        except Exception as error:
-            job.bugs += 1
-            key = self._endpoint.key(job.id)
-            report_failure(f"job {key}", error, job.bugs)
-            if job.bugs == BUGS_TO_START_OVER:
-                self._adopt(job, await self._recorder.start_over(key))
-        else:
-            job.bugs = 0
-
-    async def _drain(self, job: PollState) -> None:
-        self._adopt(job, await self._recorder.begin_stream_read(self._endpoint.key(job.id)))
+    async def _read_stream(self, job: PollState) -> None:
+        self._update(job, await self._recorder.begin_stream_read(self._endpoint.key(job.id)))
         if not job.draining:
             return
         asked_at = steady_time()
@@ -68,16 +55,17 @@ class PollHandler:
             read = await self._endpoint.read_stream(job.id)
         except (TryLater, NeedsAdmin) as fault:
             took_nothing = isinstance(fault, NeedsAdmin) or fault.unsent
-            await self._note(job, fault, asked_at, streamed="" if took_nothing else None)
+            await self._handle_answer(job, fault, asked_at, streamed="" if took_nothing else None)
         else:
-            await self._note(job, read.snapshot, asked_at, streamed=read.text)
+            await self._handle_answer(job, read.snapshot, asked_at, streamed=read.text)
 
-    async def _note(
+    async def _handle_answer(
         self, job: PollState, answer: Answer, asked_at: float, streamed: str | None = None
     ) -> None:
+        """Record the answer if it is news, then make any further request that the job needs."""
         _count(job, answer, self._clock())
         seen = job.observation(answer, self._clock(), asked_at)
-        reason = self._endpoint.wait_reason if self._deserves_a_reason(job, answer) else ""
+        reason = self._endpoint.wait_reason if self._needs_wait_reason(job, answer) else ""
         if streamed is not None or (seen and job.is_worth_recording(seen, reason, self._clock())):
             report = Report(seen, self._run_times.expectations, job.seen_at, reason, streamed)
             if isinstance(seen, Snapshot) and seen.state.ended:
@@ -85,8 +73,8 @@ class PollHandler:
             await self._record(job, report)
         await self._outage_detector.note(job, answer, asked_at)
         if job.pending_action and not job.revivals:
-            await self._obey(job, answer)
-        elif self._deserves_a_reason(job, answer):
+            await self._send_action(job, answer)
+        elif self._needs_wait_reason(job, answer):
             await self._endpoint.refresh_wait_reason()
 
     async def _record(self, job: PollState, report: Report) -> None:
@@ -101,10 +89,10 @@ class PollHandler:
         if stored and stored.state is State.SUCCEEDED and not job.state.ended and stored.took:
             ran_for = stored.snapshot.ran_for or stored.took
             self._run_times.add(Timing(stored.took, ran_for, *report.wait_timing))
-        self._adopt(job, stored)
+        self._update(job, stored)
 
-    async def _obey(self, job: PollState, answer: Answer) -> None:
-        """Only ever after a poll, which shows whether an earlier try took effect unannounced."""
+    async def _send_action(self, job: PollState, answer: Answer) -> None:
+        """Send the cancel or retry. It follows a poll, which shows if an earlier try worked."""
         assert job.pending_action
         key, action = self._endpoint.key(job.id), job.pending_action.action
         try:
@@ -118,25 +106,38 @@ class PollHandler:
                 raise GiveUp("The job had already ended.")
         except TryLater as fault:
             job.failures = job.failures or 1
-            if self._clock() > job.pending_action.at + ORDER_LASTS:
-                self._adopt(job, await self._recorder.declined(key, f"No answer: {fault}."))
+            if self._clock() > job.pending_action.at + ACTION_LASTS:
+                self._update(job, await self._recorder.declined(key, f"No answer: {fault}."))
         except (GiveUp, NeedsAdmin) as refusal:
-            self._adopt(job, await self._recorder.declined(key, str(refusal)))
+            self._update(job, await self._recorder.declined(key, str(refusal)))
         else:
             job.refresh = await self._recorder.action_accepted(key)
 
-    def _adopt(self, job: PollState, stored: Job | None) -> None:
+    async def _isolate(self, job: PollState, work: Awaitable[None]) -> None:
+        """Do the work on one job. If it raises, delay that job and not the rest of its batch."""
+        try:
+            await work
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            job.bugs += 1
+            key = self._endpoint.key(job.id)
+            report_failure(f"job {key}", error, job.bugs)
+            if job.bugs == BUGS_TO_START_OVER:
+                self._update(job, await self._recorder.start_over(key))
+        else:
+            job.bugs = 0
+
+    def _update(self, job: PollState, stored: Job | None) -> None:
         if stored and stored.polled:
             job.update(stored, self._run_times.expectations, self._clock())
         else:
             job.release()
 
-    def _deserves_a_reason(self, job: PollState, answer: Answer) -> bool:
+    def _needs_wait_reason(self, job: PollState, answer: Answer) -> bool:
         is_queued = isinstance(answer, Snapshot) and answer.state is State.QUEUED
         return (
-            is_queued
-            and job.has_thread
-            and self._clock() - job.wait.heard_at >= WAIT_WORTH_EXPLAINING
+            is_queued and job.has_thread and self._clock() - job.wait.heard_at >= EXPLAIN_WAIT_AFTER
         )
 
 

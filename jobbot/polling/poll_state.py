@@ -1,4 +1,4 @@
-"""The little that the poller remembers of a job between polls. Losing it costs one poll."""
+"""What the poller remembers of a job between polls. Losing it costs one poll."""
 
 from dataclasses import dataclass
 
@@ -13,17 +13,19 @@ from jobbot.runtime.tasks import steady_time
 
 Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not know the job
 
-FAILURES_WORTH_TELLING = 3
+FAILURES_TO_RECORD = 3
 REVIVALS_TO_BE_SURE = 3  # a lagging server may call a job running just after its end
 
 
 @dataclass(slots=True, eq=False)
 class PollState:
+    """One job, as its endpoint's worker knows it."""
+
     id: str
     wait: Wait
-    ticket: int = 0
-    busy: bool = False
-    refresh: Job | None = None  # came while busy
+    entry: int = 0  # the number of its entry in the schedule, or 0
+    busy: bool = False  # it is being polled
+    refresh: Job | None = None  # a change to the stored job that came while it was busy
     released: bool = False  # it needs no more polls
 
     # From the stored job.
@@ -31,33 +33,34 @@ class PollState:
     has_thread: bool = False
     draining: bool = False
     pending_action: ActionRequest | None = None
-    recorded: int = 0  # a hash of the last sighting
-    look_at: float = 0
+    recorded: int = 0  # a hash of the last recorded observation
+    record_at: float = 0  # from then on, even an unchanged answer is recorded
 
     # From the latest polls.
     seen_at: float | None = None
     failures: int = 0
     failing_since: float = 0
-    bugs: int = 0  # visits in a row on which our own code raised
+    bugs: int = 0  # polls in a row on which our own code raised
     misses: int = 0
     missing_since: float = 0  # steady time, so that a jump of the clock cannot cut the grace short
     revivals: int = 0  # answers in a row, not yet believed, that an ended job is under way
-    away: bool = False  # the bot was stopped, and has not seen the job since
+    unseen_since_restart: bool = False
 
     def update(self, job: Job, expectations: Expectations, now: float) -> None:
+        """Copy what polling needs from the stored job."""
         self.released, self.state, self.pending_action = False, job.state, job.pending_action
         self.has_thread, self.draining = job.has_thread, job.draining
         if job.created_at != self.wait.heard_at:  # a new attempt
             self.wait = Wait(job.created_at, job.started_at)
         self.wait.webhook_at = job.webhook_at
         self.recorded = _digest(job.poll_error or job.missing or job.snapshot, job.wait_reason)
-        self.look_at = 0 if job.state.ended else job_rules.next_look(job, expectations, now)
+        self.record_at = 0 if job.state.ended else job_rules.next_look(job, expectations, now)
 
     def release(self) -> None:
         self.released, self.draining, self.pending_action = True, False, None
 
     def observation(self, answer: Answer, now: float, asked_at: float) -> Observation | None:
-        """What the answer amounts to, given those before it. A passing fault amounts to nothing."""
+        """Interpret an answer in the light of earlier ones. None if it is too early to say."""
         if isinstance(answer, TryLater | NeedsAdmin):
             self.failing_since = self.failing_since if self.failures else steady_time()
             self.failures += 1
@@ -65,24 +68,24 @@ class PollState:
                 return PollError(str(answer), needs_admin=True)
             if isinstance(answer, Unreadable):
                 return PollError(str(answer), unreadable=True)
-            return PollError(str(answer)) if self.failures >= FAILURES_WORTH_TELLING else None
+            return PollError(str(answer)) if self.failures >= FAILURES_TO_RECORD else None
         self.failures = 0
         is_revived = answer is not None and self.state.ended and not answer.state.ended
         self.revivals = (self.revivals + 1) % REVIVALS_TO_BE_SURE if is_revived else 0
         if self.revivals:
             return None
         if answer is not None:
-            self.seen_at, self.misses, self.away = now, 0, False
+            self.seen_at, self.misses, self.unseen_since_restart = now, 0, False
             self.wait.saw(answer, now)
             return answer
         if not self.misses:
             self.missing_since = steady_time()
         self.misses += 1
         sure = is_gone(self.misses, self.missing_since, asked_at)
-        return Missing(final=sure, while_away=self.away)
+        return Missing(final=sure, while_away=self.unseen_since_restart)
 
     def is_worth_recording(self, seen: Observation, wait_reason: str, now: float) -> bool:
-        return now >= self.look_at or _digest(seen, wait_reason) != self.recorded
+        return now >= self.record_at or _digest(seen, wait_reason) != self.recorded
 
 
 def _digest(seen: Observation, wait_reason: str) -> int:

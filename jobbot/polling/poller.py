@@ -1,4 +1,4 @@
-"""Keeps a lane running for every endpoint that has jobs to poll, and whose lease we hold."""
+"""Runs a worker for every endpoint that has jobs to poll and whose lease we hold."""
 
 import asyncio
 import math
@@ -16,13 +16,15 @@ from jobbot.store import Store, Topic
 from jobbot.store.leases import Leases
 from jobbot.tracker.recorder import Recorder
 
-Where = tuple[str, str]  # a backend and one of its endpoints
+EndpointKey = tuple[str, str]  # a backend and one of its endpoints
 
 IDLE_WORKER_LASTS = HOUR
-LOADED_PER_SECOND = 2500  # more than can be polled, yet it leaves the loop free for commands
+LOADED_PER_SECOND = 2500  # faster than jobs can be polled, yet leaves time for commands
 
 
 class Poller:
+    """Starts and stops the endpoint workers, and tells them of changes to their jobs."""
+
     def __init__(
         self,
         store: Store,
@@ -34,12 +36,12 @@ class Poller:
     ) -> None:
         self._store, self._leases, self._recorder = store, leases, recorder
         self._backends, self._client, self._clock = backends, client, clock
-        self._workers: dict[Where, EndpointWorker] = {}
+        self._workers: dict[EndpointKey, EndpointWorker] = {}
         self._outage_detectors: dict[str, OutageDetector] = {}
         self._wakeup = store.listen(Topic.POLL)
-        self._running = KeyedTasks[Where](self._wakeup.notify)
-        self._winding_down: set[Where] = set()
-        self._survey_at = -math.inf
+        self._running = KeyedTasks[EndpointKey](self._wakeup.notify)
+        self._stopping: set[EndpointKey] = set()
+        self._list_at = -math.inf
         self._loading = asyncio.Lock()
 
     async def run(self) -> None:
@@ -47,65 +49,69 @@ class Poller:
             await forever(self._step)
 
     async def _step(self) -> None:
-        await self._let_go()
+        await self._stop_spare_workers()
         jobs = self._store.read.jobs
-        if steady_time() >= self._survey_at:
-            for where in await jobs.polled_endpoints():
-                await self._worker(where)
-            self._survey_at = steady_time() + (self._leases.recheck_gap or math.inf)
-        for where in await jobs.endpoints_to_refresh():
-            if worker := await self._worker(where):
+        if steady_time() >= self._list_at:
+            for key in await jobs.polled_endpoints():
+                await self._worker(key)
+            self._list_at = steady_time() + (self._leases.recheck_gap or math.inf)
+        for key in await jobs.endpoints_to_refresh():
+            if worker := await self._worker(key):
                 async with self._store.transaction() as db:
-                    # Before the commit, or a lane that is loading could find and poll these too.
-                    for job in await db.jobs.take_to_refresh(*where):
+                    # Before the commit, or a worker that is loading could find and poll these too.
+                    for job in await db.jobs.take_to_refresh(*key):
                         worker.refresh(job)
-        await self._wakeup.wait(self._survey_at - steady_time())
+        await self._wakeup.wait(self._list_at - steady_time())
 
-    async def _let_go(self) -> None:
-        """A lease is released only once its lane has stopped, so no two replicas poll at once."""
-        for where, worker in list(self._workers.items()):
-            if worker.idle_for > IDLE_WORKER_LASTS or not self._leases.is_our_share(_lease(where)):
-                del self._workers[where]
-                self._winding_down.add(where)
-                self._running.stop(where)
-        for where in [where for where in self._winding_down if where not in self._running]:
-            await self._leases.release(_lease(where))
-            self._winding_down.remove(where)
+    async def _stop_spare_workers(self) -> None:
+        """Stop the workers that are idle, or whose endpoint now falls to another replica.
 
-    async def _worker(self, where: Where) -> EndpointWorker | None:
-        if where in self._workers or where in self._winding_down:
-            return self._workers.get(where)
-        if not self._leases.is_our_share(_lease(where)):
+        A lease is released only after its worker has stopped, so two replicas never poll at once.
+        """
+        for key, worker in list(self._workers.items()):
+            if worker.idle_for > IDLE_WORKER_LASTS or not self._leases.is_our_share(_lease(key)):
+                del self._workers[key]
+                self._stopping.add(key)
+                self._running.stop(key)
+        for key in [key for key in self._stopping if key not in self._running]:
+            await self._leases.release(_lease(key))
+            self._stopping.remove(key)
+
+    async def _worker(self, key: EndpointKey) -> EndpointWorker | None:
+        """The endpoint's worker, started if need be. None if we may not poll the endpoint now."""
+        if key in self._workers or key in self._stopping:
+            return self._workers.get(key)
+        if not self._leases.is_our_share(_lease(key)):
             return None
-        run_times = RunTimes(await self._store.read.outcomes.timings(*where))
-        if not await self._leases.claim(_lease(where)):
+        run_times = RunTimes(await self._store.read.outcomes.timings(*key))
+        if not await self._leases.claim(_lease(key)):
             return None
-        endpoint = Endpoint(*where, self._backends, self._client)
+        endpoint = Endpoint(*key, self._backends, self._client)
         outage_detector = self._outage_detectors.setdefault(
-            where[0], OutageDetector(where[0], self._recorder)
+            key[0], OutageDetector(key[0], self._recorder)
         )
         outage_detector.take_over()
         handler = PollHandler(endpoint, self._recorder, outage_detector, run_times, self._clock)
-        worker = self._workers[where] = EndpointWorker(endpoint, handler, run_times, self._clock)
-        self._running.start(where, lambda: self._run_worker(where, worker))
+        worker = self._workers[key] = EndpointWorker(endpoint, handler, run_times, self._clock)
+        self._running.start(key, lambda: self._run_worker(key, worker))
         return worker
 
-    async def _run_worker(self, where: Where, worker: EndpointWorker) -> None:
+    async def _run_worker(self, key: EndpointKey, worker: EndpointWorker) -> None:
         async with KeyedTasks[str]() as tasks:
-            tasks.start("load", lambda: until_done(lambda: self._load(where, worker)))
+            tasks.start("load", lambda: until_done(lambda: self._load(key, worker)))
             await forever(worker.run)
 
-    async def _load(self, where: Where, worker: EndpointWorker) -> None:
-        """Page by page, so that polling begins at once however many jobs there are."""
+    async def _load(self, key: EndpointKey, worker: EndpointWorker) -> None:
+        """Load the endpoint's stored jobs by pages, so that polling begins at once."""
         after = ""
         while True:
             async with self._loading:
-                page = await worker.resume(self._store.read.jobs.polled(*where, after))
+                page = await worker.resume(self._store.read.jobs.polled(*key, after))
                 await asyncio.sleep(len(page) / LOADED_PER_SECOND)
             if not page:
                 return
             after = str(page[-1].key)
 
 
-def _lease(where: Where) -> str:
-    return "poll " + " ".join(where)
+def _lease(key: EndpointKey) -> str:
+    return "poll " + " ".join(key)

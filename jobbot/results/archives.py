@@ -1,4 +1,4 @@
-"""A batch's files as one ZIP, and its jobs as one CSV."""
+"""Writes a batch's files as a ZIP, and its jobs as a CSV."""
 
 import csv
 import re
@@ -25,7 +25,7 @@ _MANGLED_NUMBER = re.compile(
 
 
 def zip_of(files: Iterable[tuple[str, bytes]]) -> bytes:
-    """The same files give the same bytes. Each lands in the folder where the ZIP is unpacked."""
+    """A ZIP with safe, distinct names and no folders. The same files give the same bytes."""
     archive = BytesIO()
     uses = Counter[str]()
     with ZipFile(archive, "w") as zipped:
@@ -40,7 +40,7 @@ def zip_of(files: Iterable[tuple[str, bytes]]) -> bytes:
 
 
 def csv_of(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
-    """UTF-8 with a BOM, without which Excel guesses another encoding."""
+    """A CSV in UTF-8 with a BOM, without which Excel guesses another encoding."""
     table = StringIO()
     csv.writer(table).writerows(map(_as_text, row) for row in chain([header], rows))
     return table.getvalue().encode("utf-8-sig", errors="replace")
@@ -58,7 +58,7 @@ def _cut(text: str, most_bytes: int) -> str:
 
 
 def _distinct(wanted: PurePosixPath, uses: Counter[str]) -> PurePosixPath:
-    """Case is ignored, as it is on the disks of macOS and Windows."""
+    """Number a name that is already used. Case is ignored, as on macOS and Windows."""
     path = wanted
     while uses[path.name.casefold()]:
         uses[wanted.name.casefold()] += 1
@@ -68,6 +68,6 @@ def _distinct(wanted: PurePosixPath, uses: Counter[str]) -> PurePosixPath:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    """Put an apostrophe before a cell that a spreadsheet would run or reformat."""
     cell = cell.replace("\0", "")
     return f"'{cell}" if _FORMULA.match(cell) or _MANGLED_NUMBER.fullmatch(cell.strip()) else cell

@@ -1,4 +1,4 @@
-"""Many outputs, as contact sheets, ZIPs numbered to match, and a list."""
+"""Uploads many outputs as contact sheets, ZIPs numbered to match, and a list of the jobs."""
 
 import asyncio
 import contextlib
@@ -25,6 +25,8 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Original:
+    """What a sheet and a ZIP need to know of one output. Its bytes stay in the store."""
+
     item: Item
     caption: str
     name: str
@@ -34,6 +36,8 @@ class Original:
 
 
 class Bundler:
+    """Builds and uploads one message's sheets, ZIPs and list."""
+
     def __init__(self, state: UploadState, fetcher: Fetcher, upload: Upload) -> None:
         self._state, self._fetcher, self._upload = state, fetcher, upload
         self._jobs = state.results.jobs
@@ -41,35 +45,32 @@ class Bundler:
     async def copy_outputs(self) -> None:
         originals = await self._originals()
         tiles = [(each.caption, each.thumbnail) for each in originals if each.thumbnail]
-        for number, some in enumerate(
-            sheets.shared_out(tiles[: MOST_SHEETS * sheets.SHEET_SIZE]), 1
-        ):
-            draw = partial(sheets.contact_sheet, some)
-            await self._put(
-                f"sheet-{number:02}.jpg", partial(asyncio.to_thread, draw), picture=True
-            )
+        shown = tiles[: MOST_SHEETS * sheets.SHEET_SIZE]
+        for number, some in enumerate(sheets.split(shown), 1):
+            draw = partial(asyncio.to_thread, sheets.contact_sheet, some)
+            await self._put(f"sheet-{number:02}.jpg", draw, picture=True)
         groups = list(_by_size(originals))
         for number, group in enumerate(groups, 1):
             name = "originals.zip" if len(groups) == 1 else f"originals-{number:02}.zip"
             await self._put(name, partial(self._zip, group))
-            if name in self._state.copy_progress.files:
+            if name in self._state.progress.files:
                 await self._state.mark_delivered(each.item for each in group)
 
     async def copy_list(self) -> None:
-        await self._put(
-            "jobs.csv", lambda: asyncio.to_thread(archives.csv_of, COLUMNS, self._rows())
-        )
+        write = partial(asyncio.to_thread, archives.csv_of, COLUMNS, self._rows())
+        await self._put("jobs.csv", write)
 
     async def _put(
         self, name: str, build: Callable[[], Awaitable[bytes]], *, picture: bool = False
     ) -> None:
-        if name not in self._state.copy_progress.files:
+        """Build and upload a file, unless an earlier try has done so."""
+        if name not in self._state.progress.files:
             async with self._state.trying(name):
-                await self._state.add(
-                    name, await self._upload(name, await build(), picture=picture)
-                )
+                file = await self._upload(name, await build(), picture=picture)
+                await self._state.add(name, file)
 
     async def _originals(self) -> list[Original]:
+        """The outputs in order, without those that repeat another of the same job."""
         found: list[Original] = []
 
         async def examine(item: Item) -> None:
@@ -106,7 +107,7 @@ class Bundler:
         return await asyncio.to_thread(archives.zip_of, files)
 
     def _rows(self) -> Iterator[Sequence[str]]:
-        problems = self._state.copy_progress.problems
+        problems = self._state.progress.problems
         for number, job in self._jobs.items():
             seen = job.snapshot
             parts = (part_name(number, place + 1) for place in range(len(job.outputs)))

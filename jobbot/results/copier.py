@@ -1,4 +1,4 @@
-"""Prepares the files of each message that is waiting for some, then lets it go."""
+"""Uploads the files of each message that waits for some, then lets the message be posted."""
 
 import asyncio
 import logging
@@ -8,7 +8,7 @@ from functools import partial
 from jobbot.backends.registry import Backends
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import StoreUnavailable
-from jobbot.core.message import CopyProgress, Message, Results
+from jobbot.core.message import CopyProgress, Results
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.net.downloads import Downloader
@@ -29,6 +29,8 @@ RELEASE_GAP = 2.0
 
 
 class Copier:
+    """The loop that copies results. With `copying` off, it uploads only what needs no download."""
+
     def __init__(
         self,
         store: Store,
@@ -41,14 +43,14 @@ class Copier:
         copying: bool,
     ) -> None:
         self._store, self._upload, self._clock, self._copying = store, upload, clock, copying
-        self._wakeup, self._delivered = store.listen(Topic.COPY), Wakeup()
+        self._wakeup, self._copied = store.listen(Topic.COPY), Wakeup()
         self._fetcher = Fetcher(store, downloader, backends, scrubber, self._wakeup.notify)
         self._uploading = KeyedTasks[str](self._wakeup.notify)
         self._bundling = asyncio.Semaphore(BUNDLES_AT_ONCE)
 
     async def run(self) -> None:
         async with self._fetcher.tasks, self._uploading:
-            await asyncio.gather(forever(self._step), forever(self._release))
+            await asyncio.gather(forever(self._step), forever(self._delete_copied))
 
     async def _step(self) -> None:
         if self._copying:
@@ -59,30 +61,32 @@ class Copier:
                 wait = at - self._clock()
                 break
             if len(self._uploading) < MESSAGES_AT_ONCE:
-                self._uploading.start(key, partial(self._deliver, key))
+                self._uploading.start(key, partial(self._copy, key))
         await self._wakeup.wait(wait)
 
-    async def _deliver(self, key: str) -> None:
+    async def _copy(self, key: str) -> None:
         message = await self._store.read.messages.get(key)
         if message is None:
             return
-        copy_progress, unfinished = message.copy_progress or CopyProgress(), False
+        progress, unfinished = message.copy_progress or CopyProgress(), False
         try:
-            state = _state(self._store, message, copy_progress)
+            if not isinstance(message.content, Results):
+                raise TypeError("the message holds no results")
+            state = UploadState(self._store, key, message.content, progress)
             try:
-                if not copy_progress.done:
-                    await self._pack(state)
+                if not progress.done:
+                    await self._upload_files(state)
             finally:
-                copy_progress, unfinished = state.copy_progress, state.unfinished
+                progress, unfinished = state.progress, state.unfinished
         except* StoreUnavailable:
             raise
         except* Exception:
             metrics.BUGS.inc()
             log.exception("The files of message %s could not be prepared, and are put off", key)
             unfinished = True
-        await self._hand_over(key, copy_progress, unfinished=unfinished)
+        await self._finish_try(key, progress, unfinished=unfinished)
 
-    async def _pack(self, state: UploadState) -> None:
+    async def _upload_files(self, state: UploadState) -> None:
         if not state.results.bundled:
             await copy_single_files(state, self._fetcher, self._upload)
             return
@@ -92,30 +96,24 @@ class Copier:
                 await bundler.copy_outputs()
             await bundler.copy_list()
 
-    async def _hand_over(self, key: str, copy_progress: CopyProgress, *, unfinished: bool) -> None:
-        now, tries = self._clock(), copy_progress.tries + 1
+    async def _finish_try(self, key: str, progress: CopyProgress, *, unfinished: bool) -> None:
+        """Save the progress, let the message be posted, and plan another try if one is needed."""
+        now, tries = self._clock(), progress.tries + 1
         done = not unfinished or tries >= MOST_TRIES
         again_at = None if done else now + max(after_failures(tries - 1, MINUTE), 2)
-        copy_progress = replace(
-            given_up(copy_progress) if done else copy_progress, done=done, tries=tries
-        )
+        progress = replace(given_up(progress) if done else progress, done=done, tries=tries)
         async with self._store.transaction() as db:
-            await db.messages.save_copy_progress(key, copy_progress)
+            await db.messages.save_copy_progress(key, progress)
             await db.messages.stop_waiting_for_copy(key, now, again_at)
             await db.messages.follow_up(key, now)
-        self._delivered.notify()
+        self._copied.notify()
 
-    async def _release(self) -> None:
-        await self._delivered.wait()
+    async def _delete_copied(self) -> None:
+        """Delete the stored bytes that no message needs, unless they exist nowhere else."""
+        await self._copied.wait()
         if await self._store.read.outputs.any_held():
             async with self._store.transaction() as db:
                 released = await db.outputs.release()
             if released:
                 await self._store.reclaim()
         await asyncio.sleep(RELEASE_GAP)
-
-
-def _state(store: Store, message: Message, copy_progress: CopyProgress) -> UploadState:
-    if not isinstance(message.content, Results):
-        raise TypeError("the message holds no results")
-    return UploadState(store, message.key, message.content, copy_progress)

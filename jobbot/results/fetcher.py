@@ -1,4 +1,4 @@
-"""Getting an output's bytes into the store, once, however many threads want them."""
+"""Downloads each output into the store once, however many messages need it."""
 
 import asyncio
 import logging
@@ -23,6 +23,8 @@ LONGEST_WAIT = 30.0
 
 
 class Fetcher:
+    """Runs the downloads, a limited number at once."""
+
     def __init__(
         self,
         store: Store,
@@ -37,13 +39,16 @@ class Fetcher:
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def fetch_ahead(self) -> None:
-        """Links die, and a batch may end hours after its first job. Half the slots stay free."""
+        """Download outputs before a message needs them, using at most half of the slots.
+
+        Links expire, and a batch may end hours after its first job.
+        """
         for key, url in await self._store.read.outputs.to_fetch(AT_ONCE):
             if len(self.tasks) < AT_ONCE // 2:
                 self.tasks.start(key, partial(self._fetch, key, url))
 
     async def data(self, key: OutputKey, url: str) -> bytes:
-        """Raises GiveUp, with the reason, if they cannot be had."""
+        """The output's bytes, downloaded if need be. Raises GiveUp if they cannot be had."""
         outputs = self._store.read.outputs
         while (data := await outputs.data(key)) is None:
             if not url:
@@ -63,7 +68,7 @@ class Fetcher:
             problem = str(fault)
         except StoreUnavailable:
             raise
-        except Exception:  # left in the queue, it would keep one of the few slots for ever
+        except Exception:  # give up, or it would be tried for ever and keep a slot
             log.exception("Output %d of job %s could not be fetched", key.place, key.job)
             problem = "it could not be read"
         async with self._store.transaction() as db:

@@ -1,4 +1,4 @@
-"""Naming a file for what its bytes say that it is."""
+"""Finds a file's kind and name from its bytes."""
 
 import re
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 def identify(output: Output, data: bytes) -> tuple[Media, str]:
-    """Its kind and file name. Raises GiveUp where a link gave a page in place of the file."""
+    """The output's kind and file name. Raises GiveUp if its link gave a web page instead."""
     media, extension = kind = sniff(data)
     if kind == UNKNOWN or output.media is Media.TEXT:
         if output.url and WEB_PAGE.match(data[:512]):

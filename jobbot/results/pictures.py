@@ -1,4 +1,4 @@
-"""Opens a stranger's picture with care, and turns it into one that Slack can show."""
+"""Opens untrusted pictures safely, and converts them to formats that Slack can show."""
 
 import struct
 import warnings
@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from io import BytesIO
 from typing import cast
 
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from jobbot.core.errors import GiveUp
 
@@ -20,7 +20,6 @@ _SHOWN_BY_SLACK = {"PNG": "png", "JPEG": "jpg", "MPO": "jpg", "GIF": "gif"}
 _MOST_ANIMATED_PIXELS = 24_000_000  # over all frames; a longer animation is shown as a still
 _MOST_FRAMES = 500
 _LONGEST_JPEG_SIDE = 65_500
-_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 _BAD_EXIF = (SyntaxError, ValueError, TypeError, struct.error)
 _TOO_LARGE = f"The picture has more than {MOST_PIXELS // 1_000_000} million pixels."
 
@@ -33,7 +32,7 @@ def for_slack(data: bytes) -> tuple[bytes, str]:
     with _opened(data) as picture:
         if extension := _SHOWN_BY_SLACK.get(picture.format or ""):
             picture.draft(None, (1, 1))
-            picture.load()  # a cut-off file has a sound header, and Slack would show it broken
+            picture.load()  # a cut-off file has a valid header, and Slack would show it broken
             return data, extension
         if _is_short_animation(picture):
             return _encoded(picture, "GIF", save_all=True, disposal=2), "gif"
@@ -57,17 +56,6 @@ def thumbnail(data: bytes) -> bytes:
         return _encoded(backed, "JPEG", quality=85)
 
 
-def dimensions(data: bytes) -> tuple[int, int]:
-    """Width and height as a viewer shows them, read from the header."""
-    with _opened(data) as picture:
-        exif = Image.Exif()
-        with suppress(*_BAD_EXIF):
-            exif.load(picture.info.get("exif", b""))  # getexif() would decode the whole of a PNG
-        width, height = picture.size
-        turned = exif.get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-        return (height, width) if turned else (width, height)
-
-
 @contextmanager
 def _opened(data: bytes) -> Iterator[Image.Image]:
     Image.init()
@@ -88,7 +76,7 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
 
 
 def _turn_upright(picture: Image.Image) -> None:
-    picture.load()  # first, so that only faults in the EXIF are forgiven
+    picture.load()  # first, so that only errors in the EXIF are ignored
     with suppress(*_BAD_EXIF):
         ImageOps.exif_transpose(picture, in_place=True)
 
@@ -111,7 +99,7 @@ def _in_colour(picture: Image.Image) -> Image.Image:
 
 
 def _eight_bit_grey(picture: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255, which turns a depth map white."""
+    """Scale deep grey to 8 bits. Pillow clips at 255, which turns a depth map white."""
     values = picture.convert("F" if picture.mode == "F" else "I")
     _, brightest = cast(tuple[float, float], values.getextrema())
     white = 65_535 if picture.mode.startswith("I;16") else max(brightest, 1)

@@ -1,6 +1,5 @@
 """Lays a batch's pictures out on one numbered contact sheet."""
 
-import math
 from collections.abc import Sequence
 from io import BytesIO
 from math import ceil, log
@@ -17,7 +16,7 @@ _GAP = 12
 _CORNER = 10
 _BEST_SHAPE = 4 / 3  # Slack crops or shrinks a preview that is much taller or wider
 _MOST_STRETCH = 2  # of a cell, either way
-_BACKGROUND, _MAT, _BADGE = "#17191c", "#26292e", "#111316"
+_BACKGROUND, _CELL, _BADGE = "#17191c", "#26292e", "#111316"
 _SMOOTHING = 3  # Pillow draws jagged curves, so they are drawn larger and scaled down
 
 Size = tuple[int, int]
@@ -39,7 +38,7 @@ def contact_sheet(tiles: Sequence[tuple[str, bytes]]) -> bytes:
     # Sized to the sheet, so that numbers can be read in Slack's small preview.
     font = ImageFont.load_default(max(28, max(size) // 44))
     for index, ((caption, _), picture) in enumerate(zip(tiles, pictures, strict=True)):
-        tile = _matted(picture, cell)
+        tile = _centred(picture, cell)
         _add_badge(tile, caption, font)
         row, column = divmod(index, columns)
         sheet.paste(tile, (_GAP + column * (width + _GAP), _GAP + row * (height + _GAP)), corners)
@@ -52,14 +51,12 @@ def contact_sheet(tiles: Sequence[tuple[str, bytes]]) -> bytes:
 def _grid(tiles: int, shape: float) -> Size:
     """The columns and rows that come nearest a good shape with the fewest empty cells."""
 
-    def untidiness(grid: Size) -> float:
+    def badness(grid: Size) -> float:
         columns, rows = grid
         return abs(log(columns * shape / rows / _BEST_SHAPE)) + 3 * (1 - tiles / (columns * rows))
 
     # Widest first, so that a tie goes to the wider grid.
-    return min(
-        ((columns, ceil(tiles / columns)) for columns in range(tiles, 0, -1)), key=untidiness
-    )
+    return min(((columns, ceil(tiles / columns)) for columns in range(tiles, 0, -1)), key=badness)
 
 
 def _cell(columns: int, rows: int, shape: float) -> Size:
@@ -70,13 +67,13 @@ def _cell(columns: int, rows: int, shape: float) -> Size:
     return round(width), round(width / shape)
 
 
-def _matted(picture: Image.Image, cell: Size) -> Image.Image:
-    """The whole picture, centred: a crop could hide the flaw that someone is looking for."""
+def _centred(picture: Image.Image, cell: Size) -> Image.Image:
+    """Fit the whole picture in a cell. A crop could hide the flaw that someone is looking for."""
     scale = min(cell[0] / picture.width, cell[1] / picture.height)
     size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
     if cell[0] - size[0] <= 2 and cell[1] - size[1] <= 2:
-        size = cell  # rounding would otherwise leave a hairline of mat
-    tile = Image.new("RGB", cell, _MAT)
+        size = cell  # rounding would otherwise leave a thin line of background
+    tile = Image.new("RGB", cell, _CELL)
     corner = ((cell[0] - size[0]) // 2, (cell[1] - size[1]) // 2)
     tile.paste(picture.resize(size, Image.Resampling.LANCZOS), corner)
     return tile
@@ -103,7 +100,7 @@ def _rounded(size: Size, radius: int, opacity: int = 255) -> Image.Image:
     return mask.reduce(_SMOOTHING)
 
 
-def shared_out(tiles: Sequence[tuple[str, bytes]]) -> list[Sequence[tuple[str, bytes]]]:
-    """The tiles of each sheet: as few sheets as will do, and none left nearly empty."""
-    sheets = math.ceil(len(tiles) / SHEET_SIZE)
+def split(tiles: Sequence[tuple[str, bytes]]) -> list[Sequence[tuple[str, bytes]]]:
+    """Divide tiles evenly among as few sheets as possible."""
+    sheets = ceil(len(tiles) / SHEET_SIZE)
     return [tiles[len(tiles) * n // sheets : len(tiles) * (n + 1) // sheets] for n in range(sheets)]

@@ -1,4 +1,4 @@
-"""A few outputs, each as a Slack file of its own."""
+"""Uploads each of a message's outputs as a Slack file of its own."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from jobbot.results.upload_state import Item, Upload, UploadState
 
 
 async def copy_single_files(state: UploadState, fetcher: Fetcher, upload: Upload) -> None:
-    first_with: dict[str, Item] = {}
+    first_with: dict[str, Item] = {}  # by digest
 
     async def copy(item: Item) -> None:
         stored = await state.store.read.outputs.get(item.key)
@@ -35,6 +35,7 @@ async def copy_single_files(state: UploadState, fetcher: Fetcher, upload: Upload
 
 
 def _prepare(item: Item, data: bytes) -> tuple[str, bytes, bool]:
+    """The name and bytes to upload, and whether Slack can show them as a picture."""
     media, name = identify(item.output, data)
     if media is Media.IMAGE:
         with contextlib.suppress(GiveUp):  # one that we cannot open still goes, as a plain file

@@ -1,4 +1,4 @@
-"""One message's files, while they are being put into Slack."""
+"""Tracks the upload of one message's files: which are in Slack, and why others are not."""
 
 import asyncio
 import contextlib
@@ -18,12 +18,16 @@ GAVE_UP = "the upload to Slack kept failing"
 
 
 class Upload(Protocol):
+    """Uploads one file to Slack."""
+
     async def __call__(self, name: str, data: bytes, *, picture: bool) -> SlackFile: ...
 
 
 @dataclass(frozen=True)
 class Item:
-    number: int
+    """One output of one of the message's jobs."""
+
+    number: int  # of its job, within the message
     key: OutputKey
     output: Output
 
@@ -32,18 +36,18 @@ class Item:
         return part_name(self.number, self.key.place)
 
 
-def given_up(copy_progress: CopyProgress) -> CopyProgress:
-    """The delivery, no longer promising another try."""
-    problems = copy_progress.problems.items()
+def given_up(progress: CopyProgress) -> CopyProgress:
+    """The same progress, with its problems reworded so that none promises another try."""
+    problems = progress.problems.items()
     reworded = {part: GAVE_UP if why == WILL_TRY_AGAIN else why for part, why in problems}
-    return replace(copy_progress, problems=reworded)
+    return replace(progress, problems=reworded)
 
 
 class UploadState:
-    def __init__(
-        self, store: Store, key: str, results: Results, copy_progress: CopyProgress
-    ) -> None:
-        self.store, self.key, self.results, self.copy_progress = store, key, results, copy_progress
+    """One message's copy progress, saved after each upload so that a restart repeats none."""
+
+    def __init__(self, store: Store, key: str, results: Results, progress: CopyProgress) -> None:
+        self.store, self.key, self.results, self.progress = store, key, results, progress
         self.unfinished = False  # an upload is worth another try
         self.items = [
             Item(number, OutputKey(str(job.key), job.attempt, place), output)
@@ -53,27 +57,28 @@ class UploadState:
 
     @contextlib.asynccontextmanager
     async def trying(self, part: str) -> AsyncIterator[None]:
-        """Notes why a part could not be copied, and lets the other parts go on."""
+        """Note why a part could not be copied, and let the other parts go on."""
         try:
             yield
         except (GiveUp, TryLater, NeedsAdmin) as fault:
             reason = str(fault)
             if not isinstance(fault, GiveUp):
                 self.unfinished, reason = True, WILL_TRY_AGAIN
-            self.copy_progress = replace(
-                self.copy_progress, problems={**self.copy_progress.problems, part: reason}
+            self.progress = replace(
+                self.progress, problems={**self.progress.problems, part: reason}
             )
 
     async def add(self, part: str, file: SlackFile) -> None:
-        problems = {name: why for name, why in self.copy_progress.problems.items() if name != part}
-        files = {**self.copy_progress.files, part: file}
-        self.copy_progress = replace(self.copy_progress, files=files, problems=problems)
+        problems = {name: why for name, why in self.progress.problems.items() if name != part}
+        files = {**self.progress.files, part: file}
+        self.progress = replace(self.progress, files=files, problems=problems)
         async with self.store.transaction() as db:
-            await db.messages.save_copy_progress(self.key, self.copy_progress)
+            await db.messages.save_copy_progress(self.key, self.progress)
 
     async def skip_repeat(self, item: Item) -> None:
-        repeats = tuple(dict.fromkeys((*self.copy_progress.repeats, item.part)))
-        self.copy_progress = replace(self.copy_progress, repeats=repeats)
+        """Leave out an output that has the same bytes as another."""
+        repeats = tuple(dict.fromkeys((*self.progress.repeats, item.part)))
+        self.progress = replace(self.progress, repeats=repeats)
         await self.mark_delivered([item])
 
     async def mark_delivered(self, items: Iterable[Item]) -> None:
@@ -82,6 +87,7 @@ class UploadState:
                 await db.outputs.delivered(item.key)
 
     async def for_each_item(self, work: Callable[[Item], Awaitable[None]]) -> None:
+        """Do the work on every output, a few at a time."""
         waiting = iter(self.items)
 
         async def worker() -> None:

@@ -1,11 +1,11 @@
-"""Telling background work that keeps failing from work that failed once or twice."""
+"""Finds the background work that keeps failing, as opposed to failing once or twice."""
 
 from dataclasses import dataclass
 
 FEWEST_FAILURES = 3
 SHORTEST_STREAK = 10.0
 LONGEST_GAP = 90.0  # failures further apart than this are not one streak
-LATENESS = 5.0
+LATENESS = 5.0  # how overdue the next failure may be
 
 
 @dataclass(frozen=True)

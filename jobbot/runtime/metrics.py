@@ -5,12 +5,12 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 REGISTRY = CollectorRegistry()
 _SECONDS = (0.05, 0.25, 1, 5, 20, 60, 300, 3600)
 
-# Of the whole database, read when asked for.
+# These describe the whole database, and are read at each scrape.
 WATCHES = Gauge("jobbot_watches", "Open watches.", registry=REGISTRY)
 JOBS = Gauge("jobbot_jobs_polled", "Jobs that are being polled.", registry=REGISTRY)
 BACKLOG = Gauge("jobbot_backlog", "Messages waiting for Slack.", ["work"], registry=REGISTRY)
 
-# Of this process.
+# These describe this process.
 POLLS = Counter("jobbot_polls", "Answers about a job.", ["answer"], registry=REGISTRY)
 RATE_LIMITED = Counter("jobbot_rate_limited", "HTTP 429s received.", ["by"], registry=REGISTRY)
 TRANSACTIONS = Counter("jobbot_transactions", "Transactions committed.", registry=REGISTRY)
@@ -28,6 +28,7 @@ POST_DELAY = Histogram(
     registry=REGISTRY,
 )
 
+# Show each label from the start, at zero.
 for _side in "backend", "slack":
     RATE_LIMITED.labels(_side)
 for _answer in "seen", "missing", "fault":

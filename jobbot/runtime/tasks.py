@@ -1,4 +1,4 @@
-"""Small parts for loops that run as long as the bot does."""
+"""Runs background work, and keeps it running after an error."""
 
 import asyncio
 import logging
@@ -14,11 +14,11 @@ log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=Hashable)
 
-LONGEST_NAP = 30.0  # so that a jump of the clock is noticed
+LONGEST_WAIT = 30.0  # so that a jump of the clock is noticed
 PAUSE_AFTER_FAULT = 2.0
 LARGEST_ON_LOOP = 256 * 1024  # more bytes than this are parsed in a thread
 
-# Where a bot's tasks record how their work went. Each task inherits it from the one that made it.
+# Where tasks record their failures, for /healthz. A task inherits it from the one that started it.
 FAILURES = ContextVar[Failures]("failures")
 
 
@@ -28,7 +28,7 @@ def steady_time() -> float:
 
 
 class Wakeup:
-    """Wakes one loop. A ring while the loop is busy is kept for its next wait."""
+    """Wakes one loop. A notification that comes while the loop is busy ends its next wait."""
 
     def __init__(self) -> None:
         self._notified = asyncio.Event()
@@ -37,8 +37,8 @@ class Wakeup:
         self._notified.set()
 
     async def wait(self, seconds: float | None = None) -> None:
-        nap = LONGEST_NAP if seconds is None else min(seconds, LONGEST_NAP)
-        timer = asyncio.get_running_loop().call_later(nap, self.notify)
+        delay = LONGEST_WAIT if seconds is None else min(seconds, LONGEST_WAIT)
+        timer = asyncio.get_running_loop().call_later(delay, self.notify)
         try:
             await self._notified.wait()
         finally:
@@ -47,7 +47,7 @@ class Wakeup:
 
 
 class KeyedTasks(Generic[K]):
-    """At most one task for each key. A task's fault is logged and harms no other."""
+    """Runs at most one task for each key. A task's error is logged and harms no other."""
 
     def __init__(self, on_done: Callable[[], None] = lambda: None) -> None:
         self._tasks: dict[K, asyncio.Task[bool]] = {}
@@ -62,7 +62,7 @@ class KeyedTasks(Generic[K]):
     def start(self, key: K, work: Callable[[], Awaitable[None]]) -> asyncio.Task[bool]:
         if key not in self._tasks:
             self._tasks[key] = asyncio.create_task(_survive(work))
-            self._tasks[key].add_done_callback(lambda _: self._dismiss(key))
+            self._tasks[key].add_done_callback(lambda _: self._remove(key))
         return self._tasks[key]
 
     def stop(self, key: K) -> None:
@@ -70,7 +70,7 @@ class KeyedTasks(Generic[K]):
             self._tasks[key].cancel()
 
     async def finish(self, seconds: float) -> None:
-        """Give the tasks at hand this long to end by themselves."""
+        """Wait up to `seconds` for the running tasks to end by themselves."""
         if self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=seconds)
 
@@ -83,17 +83,19 @@ class KeyedTasks(Generic[K]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _dismiss(self, key: K) -> None:
+    def _remove(self, key: K) -> None:
         del self._tasks[key]
         self._on_done()
 
 
 async def forever(step: Callable[[], Awaitable[None]]) -> None:
+    """Repeat the step until cancelled, with a pause after each error."""
     while True:
         await _survive(step)
 
 
 async def until_done(work: Callable[[], Awaitable[None]]) -> None:
+    """Repeat the work until it ends without an error."""
     while not await _survive(work):
         pass
 

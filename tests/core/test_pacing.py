@@ -43,20 +43,20 @@ def test_failures_double_the_gap_up_to_the_longest():
     assert [pacing.after_failures(n) for n in (1, 2, 3, 4, 5, 5000)] == [1, 2, 4, 8, 15, 15]
 
 
-def test_with_no_history_short_jobs_are_seen_promptly_and_long_ones_cheaply():
+def test_with_no_run_times_short_jobs_are_seen_promptly_and_long_ones_cheaply():
     times = polls(None, HOUR)
     assert times[:4] == [0, 1, 2, 3]
     assert gap_around(100, times) == 15
 
 
-def test_polls_gather_where_jobs_have_ended():
+def test_polls_are_densest_where_jobs_have_ended():
     times = polls(learned([100] * 200), 1000)
     assert gap_around(50, times) > 10
     assert gap_around(100, times) < 2
     assert gap_around(1000, times) > 10
 
 
-def test_each_kind_of_job_in_a_mixed_history_gets_its_polls():
+def test_each_kind_of_job_in_mixed_run_times_gets_its_polls():
     times = polls(learned([3, 60, 1200] * 60), 1200)
     assert gap_around(3, times) < 1.5
     assert gap_around(60, times) < 2.5
@@ -100,7 +100,7 @@ def test_a_status_that_trails_its_webhook_is_soon_asked_again():
     now=st.floats(-DAY, 30 * DAY),  # the clock may jump either way
     expect_webhook=st.booleans(),
 )
-def test_gaps_stay_within_bounds_whatever_the_history(runs, started_at, now, expect_webhook):
+def test_gaps_stay_within_bounds_whatever_the_run_times(runs, started_at, now, expect_webhook):
     gap = pacing.gap(Wait(0, started_at), now, learned(runs), expect_webhook)
     assert 0.5 <= gap <= (60 if expect_webhook else 15)
 
@@ -145,7 +145,7 @@ def test_a_job_that_had_already_ended_was_not_waited_for():
         (1001, 1060, (50, False)),  # that webhook was about something else
     ],
 )
-def test_a_hint_counts_if_it_came_just_before_the_end_was_seen(webhook_at, now, ending):
+def test_a_webhook_counts_if_it_came_just_before_the_end_was_seen(webhook_at, now, ending):
     wait = watched((1000, RUNNING), (1040, RUNNING))
     wait.webhook_at = webhook_at
     assert wait.ending(DONE, now) == ending

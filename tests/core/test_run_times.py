@@ -2,7 +2,7 @@ from jobbot.core.clock import HOUR, MINUTE
 from jobbot.core.run_times import ENOUGH, REMEMBERED, Expectations, RunTimes, Timing
 from jobbot.core.wait import Wait
 
-HINTED = Timing(HOUR, HOUR, HOUR, had_webhook=True)
+ANNOUNCED = Timing(HOUR, HOUR, HOUR, had_webhook=True)
 SILENT = Timing(HOUR, HOUR, HOUR)
 
 
@@ -51,7 +51,7 @@ def test_pacing_follows_how_long_we_waited_rather_than_how_long_jobs_ran():
     assert gap_at(600, run_times) > 10
 
 
-def test_a_reloaded_history_paces_as_before():
+def test_reloaded_run_times_pace_as_before():
     timings = [Timing(run, run, run, had_webhook=True) for run in range(20, 40)]
     running, reloaded = taught(timings), RunTimes(timings)
     assert reloaded.expects_webhooks
@@ -61,21 +61,21 @@ def test_a_reloaded_history_paces_as_before():
 
 
 def test_webhooks_are_trusted_after_ten_endings():
-    assert gap_at(100, taught([HINTED] * 9)) <= 15
-    assert gap_at(100, taught([HINTED] * 10)) == 60
+    assert gap_at(100, taught([ANNOUNCED] * 9)) <= 15
+    assert gap_at(100, taught([ANNOUNCED] * 10)) == 60
 
 
 def test_trust_survives_the_odd_lost_webhook():
-    assert taught([*[HINTED] * 19, SILENT] * 5).expects_webhooks
+    assert taught([*[ANNOUNCED] * 19, SILENT] * 5).expects_webhooks
 
 
 def test_three_silent_endings_end_the_longest_trust():
-    assert gap_at(100, taught([HINTED] * 1000 + [SILENT] * 3)) <= 15
+    assert gap_at(100, taught([ANNOUNCED] * 1000 + [SILENT] * 3)) <= 15
 
 
 def test_webhooks_for_only_some_jobs_earn_no_trust():
-    assert not taught([SILENT, HINTED, HINTED, HINTED] * 50).expects_webhooks
+    assert not taught([SILENT, ANNOUNCED, ANNOUNCED, ANNOUNCED] * 50).expects_webhooks
 
 
 def test_jobs_that_had_already_ended_say_nothing_about_webhooks():
-    assert taught([HINTED] * 10 + [Timing(HOUR, HOUR)] * 10).expects_webhooks
+    assert taught([ANNOUNCED] * 10 + [Timing(HOUR, HOUR)] * 10).expects_webhooks

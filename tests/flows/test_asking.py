@@ -1,3 +1,5 @@
+"""Commands that ask about jobs, and the answers to mistyped ones."""
+
 import asyncio
 import hmac
 import logging

@@ -1,3 +1,5 @@
+"""Watches with many jobs."""
+
 import asyncio
 import csv
 import io

@@ -1,3 +1,5 @@
+"""The buttons on cards and endings."""
+
 import asyncio
 
 from jobbot.core.snapshot import State

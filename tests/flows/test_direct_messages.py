@@ -1,3 +1,5 @@
+"""Using the bot in a direct message."""
+
 import asyncio
 
 import pytest

@@ -1,3 +1,5 @@
+"""One job, from its command to its ending."""
+
 import asyncio
 import re
 
@@ -218,7 +220,7 @@ async def test_a_queued_job_says_why_it_waits(team):
     assert "throttled" not in thread.card.reads
 
 
-async def test_time_left_is_given_only_with_enough_history_which_survives_a_restart(team):
+async def test_time_left_is_given_only_with_enough_run_times_which_survive_a_restart(team):
     early = await team.watch(team.job(running=FOREVER))
     await asyncio.sleep(5)
     assert "left" not in early.card.reads

@@ -1,3 +1,5 @@
+"""What an operator sees: health and metrics."""
+
 import asyncio
 import sqlite3
 
@@ -41,7 +43,7 @@ async def test_metrics_count_the_work_and_name_nothing(team):
 async def test_work_that_keeps_failing_is_counted_and_then_taken_up(team, monkeypatch):
     _, before = await scrape(team)
     with monkeypatch.context() as broken:
-        broken.setattr("jobbot.polling.poll_state.Followed.sighting", None)
+        broken.setattr("jobbot.polling.poll_state.PollState.observation", None)
         thread = await team.watch(team.job())
         await asyncio.sleep(10)
     _, after = await scrape(team)

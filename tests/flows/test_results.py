@@ -1,3 +1,5 @@
+"""Copying results into Slack."""
+
 import asyncio
 import base64
 import io

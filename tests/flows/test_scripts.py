@@ -1,3 +1,5 @@
+"""Watches made through the HTTP API, and webhooks."""
+
 import asyncio
 import io
 import json
@@ -226,7 +228,7 @@ async def test_the_api_takes_a_short_id(team):
     assert (status, again["id"]) == (200, first["id"])
 
 
-async def test_the_first_person_to_ask_for_a_scripts_job_owns_it(team):
+async def test_the_first_person_to_ask_for_a_job_from_the_api_owns_it(team):
     job = team.job(running=FOREVER)
     await team.submit(job, channel=team.channel)
     await asyncio.sleep(2)

@@ -1,3 +1,5 @@
+"""Jobs whose text is streamed."""
+
 import asyncio
 
 from jobbot.core.snapshot import State

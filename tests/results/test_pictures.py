@@ -3,20 +3,19 @@ import struct
 import zlib
 
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from jobbot.core.errors import GiveUp
-from jobbot.results.pictures import THUMBNAIL_SIDE, dimensions, for_slack, thumbnail
+from jobbot.results.pictures import THUMBNAIL_SIDE, for_slack, thumbnail
 from tests.results.samples import BLUE, RED, about, encoded, opened, plain
 
-READERS = [for_slack, thumbnail, dimensions]
+READERS = [for_slack, thumbnail]
 
 
 @pytest.mark.parametrize(("kind", "extension"), [("PNG", "png"), ("JPEG", "jpg"), ("GIF", "gif")])
 def test_what_slack_shows_is_unchanged(kind, extension):
     data = plain(kind)
     assert for_slack(data) == (data, extension)
-    assert dimensions(data) == (60, 40)
 
 
 @pytest.mark.parametrize("kind", ["WEBP", "AVIF", "BMP", "TIFF"])
@@ -78,14 +77,14 @@ def test_a_picture_taken_sideways_is_turned_upright(kind):
     exif[ExifTags.Base.Orientation] = 6
     data = encoded(picture, kind, exif=exif)
     small = opened(thumbnail(data))
-    assert small.size == dimensions(data) == dimensions(for_slack(data)[0]) == (40, 60)
+    assert small.size == ImageOps.exif_transpose(opened(for_slack(data)[0])).size == (40, 60)
     assert small.getpixel((20, 5)) == about(BLUE)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "WEBP", "PNG"])
 def test_unreadable_exif_does_not_cost_the_picture(kind):
     data = plain(kind, exif=b"Exif\0\0not a directory")
-    assert opened(thumbnail(data)).size == dimensions(data) == (60, 40)
+    assert opened(thumbnail(data)).size == opened(for_slack(data)[0]).size == (60, 40)
 
 
 @pytest.mark.parametrize("read", READERS)
@@ -95,7 +94,7 @@ def test_other_files_are_refused(read, data):
         read(data)
 
 
-@pytest.mark.parametrize("read", [for_slack, thumbnail])
+@pytest.mark.parametrize("read", READERS)
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP"])
 def test_a_cut_off_picture_is_refused(read, kind):
     data = encoded(Image.frombytes("L", (200, 200), random.Random(1).randbytes(40_000)), kind)
