@@ -26,7 +26,7 @@ WRITERS = 16
 SECONDS = 4
 COPIES = 500
 IMAGE = Output(media=Media.IMAGE, name="dusk.jpg", url="https://files.example/dusk.jpg")
-SIGHTINGS = (
+SNAPSHOTS = (
     Snapshot(state=State.RUNNING),
     Snapshot(state=State.SUCCEEDED, outputs=(IMAGE,), ran_for=45),
 )
@@ -47,7 +47,7 @@ async def measure() -> list[Figure]:
 
 
 async def _transactions_a_second(database: str) -> float:
-    """Of a job's three heaviest: its command, its first sighting and its ending."""
+    """Times a job's three heaviest transactions: its command, first snapshot and ending."""
     async with open_store(database) as store:
         policy = Policy(copying=False)
         tracker = Tracker(store, Backends.from_env({}), policy, Scrubber([]), time.time)
@@ -63,9 +63,9 @@ async def _write(tracker: Tracker, writer: int, until: float) -> int:
     while time.monotonic() < until:
         key = JobKey("runpod", "endpoint", str(uuid.uuid4()))
         await tracker.watching.watch(asker, WatchJobs((Candidates((key,), named=True),)))
-        for seen in SIGHTINGS:
+        for seen in SNAPSHOTS:
             await tracker.recorder.record(key, Report(seen, Expectations()))
-        transactions += 1 + len(SIGHTINGS)
+        transactions += 1 + len(SNAPSHOTS)
     return transactions
 
 

@@ -13,8 +13,8 @@ class Figure(NamedTuple):
     holds: bool | None = None  # None where there is no target
 
     def __str__(self) -> str:
-        verdict = {True: "yes", False: "NO", None: ""}[self.holds]
-        return f"| {self.measured} | {self.target} | {self.figure} | {verdict} |"
+        holds = {True: "yes", False: "NO", None: ""}[self.holds]
+        return f"| {self.measured} | {self.target} | {self.figure} | {holds} |"
 
 
 def percentile(values: Collection[float], rank: int) -> float:

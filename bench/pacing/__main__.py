@@ -1,4 +1,4 @@
-"""Measures pacing on simulated jobs: python -m bench.pacing [--plot]"""
+"""Measures pacing on simulated jobs: python -m bench.pacing [--all] [--plot]"""
 
 import argparse
 import sys
@@ -13,12 +13,19 @@ from jobbot.core.wait import Wait
 
 PLOT = Path(__file__).parents[2] / "docs" / "pacing.png"
 COLUMNS = "| jobs | requests | delay (s) | back-off: requests | back-off: delay (s) |"
+# The rows in docs/pacing.md. The other targets are checked too, and shown if missed.
+SHOWN = (
+    *(f"{workload.name}, steady" for workload in WORKLOADS),
+    "image, suddenly 3× faster",
+    "image, 100% of webhooks",
+)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Measure pacing on simulated jobs.")
     parser.add_argument("--jobs", type=int, default=10_000, help="for each row")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--all", action="store_true", help="show every case")
     parser.add_argument("--plot", action="store_true", help="redraw docs/pacing.png")
     options = parser.parse_args()
     trials = Trials(options.jobs, options.seed)
@@ -27,12 +34,14 @@ def main() -> int:
     missed = False
     for workload in WORKLOADS:
         for row in trials.with_targets(workload):
-            print(f"{_cells(row)} {row.target} | {'yes' if row.holds else 'NO'} |", flush=True)
+            if options.all or row.case in SHOWN or not row.holds:
+                print(f"{_cells(row)} {row.target} | {'yes' if row.holds else 'NO'} |", flush=True)
             missed |= not row.holds
 
-    print(f"\n{COLUMNS}\n|---|--:|--:|--:|--:|")
-    for row in trials.without_targets():
-        print(_cells(row), flush=True)
+    if options.all:
+        print(f"\n{COLUMNS}\n|---|--:|--:|--:|--:|")
+        for row in trials.without_targets():
+            print(_cells(row), flush=True)
 
     print(f"\n{_cpu_cost(options.seed)}")
     if options.plot:

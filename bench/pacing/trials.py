@@ -67,7 +67,7 @@ class Trials:
         return replace(row, target=target, holds=delay < min(fixed, row.back_off.delay))
 
     def surprise(self, workload: Workload, case: str, twist: Twist) -> Row:
-        """The hardest form: every job meets a history of ordinary ones."""
+        """Unusual jobs on an endpoint that knows only ordinary ones, and does not learn."""
         endpoint = replace(self._warmed(workload), learns=False)
         fates = self.fates(workload, twist)
         row = _row(workload, case, endpoint.follow(fates), fates)
@@ -105,7 +105,7 @@ class Trials:
         return _row(workload, f"cold start, jobs {first}–{last}", costs, fates)
 
     def bursts(self, workload: Workload) -> Row:
-        """From a cold start. The history lags, and holds only the slowest of the last burst."""
+        """Bursts from a cold start. Only the slowest runs of the last burst are remembered."""
         endpoint, fates, costs = Endpoint(RunTimes()), self.fates(workload), []
         for start in range(0, len(fates), BURST):
             costs += endpoint.follow_together(fates[start : start + BURST])
@@ -118,7 +118,7 @@ class Trials:
     def _warmed(
         self, workload: Workload, twist: Twist = workloads.unchanged, tells: Tells = Tells.TIMES
     ) -> Endpoint:
-        """An endpoint that began with no history, and has filled it by following other jobs."""
+        """An endpoint that has learned its run times by following other jobs."""
         endpoint = Endpoint(RunTimes(), tells)
         endpoint.follow(Trials(REMEMBERED, self.seed + 1).fates(workload, twist))
         return endpoint

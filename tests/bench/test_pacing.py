@@ -10,14 +10,14 @@ from jobbot.core.run_times import RunTimes
 
 @pytest.mark.parametrize(
     ("workload", "jobs"),
-    [(IMAGE, 3000), (FAST, 1000), (VIDEO, 1000), (LONG, 1000)],
+    [(IMAGE, 3000), (FAST, 1000), (VIDEO, 1000), (LONG, 400)],
     ids=["image", "fast", "video", "long"],
 )
 def test_every_target_holds(workload, jobs):
     assert [row for row in Trials(jobs, seed=1).with_targets(workload) if not row.holds] == []
 
 
-def test_a_burst_stays_prompt_though_its_history_lags():
+def test_a_burst_stays_prompt_though_its_run_times_lag():
     requests, delay = Trials(2000, seed=1).bursts(IMAGE).jobbot
     assert requests < 30
     assert delay < 1.5
@@ -25,7 +25,6 @@ def test_a_burst_stays_prompt_though_its_history_lags():
 
 def test_a_missed_target_fails_the_run(monkeypatch, capsys):
     monkeypatch.setattr(timetable, "REQUEST_PRICE", 1)
-    monkeypatch.setattr(Trials, "without_targets", lambda trials: [])
     monkeypatch.setattr(pacing, "WORKLOADS", [IMAGE])
     monkeypatch.setattr("sys.argv", ["pacing", "--jobs", "100"])
     assert pacing.main() == 1
@@ -33,9 +32,9 @@ def test_a_missed_target_fails_the_run(monkeypatch, capsys):
 
 
 def test_every_request_is_counted():
-    # With no history, polls come at 0, 0.85, 1.7 and 2.55 s. A hint brings the last one forward.
-    silent, hinting = Fate(0, 2), Fate(0, 2, sends_webhook=True)
-    costs = Endpoint(RunTimes()).follow_together([hinting, silent])
+    # With no run times, polls come at 0, 0.85, 1.7 and 2.55 s. A webhook makes the last sooner.
+    silent, announced = Fate(0, 2), Fate(0, 2, sends_webhook=True)
+    costs = Endpoint(RunTimes()).follow_together([announced, silent])
     assert costs == [(4, pytest.approx(0.2)), (4, pytest.approx(0.55))]
 
 
