@@ -1,5 +1,6 @@
-"""What every backend does, and the abilities that some add."""
+"""The base class of every backend, and a protocol for each ability that only some have."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 from urllib.parse import unquote, urlsplit
 
 from jobbot.backends.variables import read_api_key, read_base_url
-from jobbot.backends.wire import Exchange
+from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, Snapshot, StreamRead
@@ -19,7 +20,7 @@ NO_SUCH_ID = "00000000-0000-4000-8000-000000000000"
 
 @dataclass(frozen=True)
 class Limits:
-    """What we may ask of one endpoint."""
+    """The request rate and concurrency that jobbot allows itself on one endpoint."""
 
     per_second: float = 10
     at_once: int = 8
@@ -27,7 +28,11 @@ class Limits:
 
 
 class Backend(ABC):
-    """Exchanges raise TryLater or NeedsAdmin when a reply says nothing about the job."""
+    """Builds the requests for one service and reads its replies, without doing any I/O.
+
+    A method that returns an `Exchange` raises TryLater or NeedsAdmin when a reply says nothing
+    about the job.
+    """
 
     name: str  # in job keys
     title: str  # in messages
@@ -40,7 +45,7 @@ class Backend(ABC):
     default_url = ""
     id_shape = re.compile(r"[\w-]+(?:[.:][\w-]+)*", re.ASCII)  # nothing that alters a path
     job_path: re.Pattern[str] | None = None  # what follows the base in a job's URLs
-    hook_id_paths: Sequence[str] = ("job_id", "task_id", "id")  # dotted, most telling first
+    hook_id_paths: Sequence[str] = ("job_id", "task_id", "id")  # dotted, tried in order
 
     def __init__(self, api_key: str = "", base_url: str = "") -> None:
         self.api_key = api_key
@@ -59,6 +64,18 @@ class Backend(ABC):
         """Its key, in every form that must stay out of messages and logs."""
         return (self.api_key,) if self.api_key else ()
 
+    @property
+    def default_headers(self) -> Mapping[str, str]:
+        return {"Authorization": f"Bearer {self.api_key}"}
+
+    def build_request(self, method: str, path: str, body: Any = None) -> Request:
+        """A request for a path under the base URL. A body is sent as JSON."""
+        url = f"{self.base_url}{path}"
+        if body is None:
+            return Request(method, url, self.default_headers)
+        headers = {**self.default_headers, "Content-Type": "application/json"}
+        return Request(method, url, headers, json.dumps(body).encode())
+
     @abstractmethod
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         """The job as it is now, or None if the backend does not know it."""
@@ -76,13 +93,13 @@ class Backend(ABC):
         return self.retention
 
     def key(self, endpoint: str, job_id: str) -> JobKey:
-        """The job's key in its one right form. Raises Mistake for a malformed part."""
+        """The job's key in its canonical form. Raises Mistake for a malformed part."""
         if endpoint:
             raise Mistake(f"{self.title} has no endpoints: give the id alone.", field="endpoint")
         return JobKey(self.name, "", self.checked(job_id, "job id", field="job_ids"))
 
     def checked(self, part: str, noun: str, *, field: str) -> str:
-        # The part is not quoted back, since it may be a key pasted in the wrong place.
+        """Return a valid id or endpoint. A Mistake never quotes it: it may be a pasted key."""
         if not part:
             raise Mistake(f"The {noun} is missing.", field=field)
         if len(part) > LONGEST_ID:
@@ -96,7 +113,7 @@ class Backend(ABC):
         return part
 
     def key_in_url(self, url: str) -> JobKey | None:
-        """The job that a URL on the vendor's host, or on the configured one, names."""
+        """The job named by a pasted URL, which is on the vendor's host or the configured one."""
         try:
             pasted = urlsplit(url)
         except ValueError:
@@ -134,43 +151,57 @@ class Backend(ABC):
 
 @runtime_checkable
 class PollsMany(Protocol):
+    """Can poll up to `batch_size` jobs in one exchange."""
+
     batch_size: int
 
     def poll_many(self, jobs: Sequence[JobKey]) -> Exchange[Mapping[JobKey, Snapshot | None]]:
-        """A job whose own entry was unreadable is left out, so that it spoils no other."""
+        """Poll the jobs. One whose entry is unreadable is left out, and the rest still count."""
 
 
 @runtime_checkable
 class Streams(Protocol):
+    """Can read a job's text while it is being written."""
+
     def read_stream(self, job: JobKey) -> Exchange[StreamRead]:
-        """Takes chunks from the backend for good, so nothing may fail once it has some."""
+        """Take the new chunks. The backend deletes them, so this must not fail once it has any."""
 
 
 @runtime_checkable
 class Cancels(Protocol):
+    """Can cancel a job."""
+
     def cancel(self, job: JobKey) -> Exchange[None]:
         """Raises GiveUp if the backend declines."""
 
 
 @runtime_checkable
 class Retries(Protocol):
+    """Can queue a failed job again under the same id."""
+
     def retry(self, job: JobKey) -> Exchange[None]:
-        """Queues a failed job again under the same id. Raises GiveUp if the backend declines."""
+        """Raises GiveUp if the backend declines."""
 
 
 @runtime_checkable
 class ExplainsWaits(Protocol):
+    """Can say why jobs are still queued."""
+
     def explain_wait(self, endpoint: str) -> Exchange[str]:
         """One sentence on why this endpoint's jobs sit in the queue; empty if it cannot tell."""
 
 
 @runtime_checkable
 class ExplainsPolls(Protocol):
+    """Can show how it read a reply, for `jobbot status --explain`."""
+
     def poll_aloud(self, job: JobKey, say: Callable[[str], None]) -> Exchange[Snapshot | None]:
-        """A poll that says, after each reply, why it read it as it did."""
+        """Poll the job, and after each reply pass `say` the reasons for how it was read."""
 
 
 @runtime_checkable
 class HostsOutputs(Protocol):
+    """Serves result files itself, perhaps from a private address."""
+
     def download_headers(self, url: str) -> Mapping[str, str] | None:
-        """Headers for a result on the backend's own origin, which may be private; else None."""
+        """The headers to download this URL with, or None if it is not one of its files."""

@@ -23,7 +23,7 @@ BUILT_IN: Sequence[type[Backend]] = (
 
 
 class Backends:
-    """Implements `Catalog`."""
+    """Finds a backend by its name or an alias. Implements the command parser's `Catalog`."""
 
     def __init__(self, backends: Iterable[Backend]) -> None:
         self._by_name = {backend.name: backend for backend in backends}
@@ -76,13 +76,14 @@ class Backends:
         return " ".join(filter(None, key))
 
     def missing_variable(self, backend: str) -> str | None:
+        """The variable to set to turn this backend on, or None if it is on."""
         if backend not in self._by_name and backend not in self._by_word:
             return "JOBBOT_CONFIG"  # a stored job's table has been taken out of the file
         named = self._named(backend)
         return None if named.is_on else named.key_variable
 
     def key(self, backend: str, endpoint: str, job_id: str) -> JobKey:
-        """`backend` is a name or a spelling."""
+        """The job's key. `backend` is a name or an alias."""
         alias = self._by_word.get(backend)
         return self._named(backend).key(endpoint or (alias.endpoint if alias else ""), job_id)
 

@@ -1,15 +1,20 @@
-"""What an HTTP reply means, as far as all backends agree."""
+"""Read the HTTP statuses and errors that mean the same at every backend."""
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from jobbot.backends.base import NO_SUCH_ID, Backend
+from jobbot.backends.envelope import JobEnvelope
 from jobbot.backends.extraction.failures import read_failure
 from jobbot.backends.extraction.values import line, word
 from jobbot.backends.wire import Reply, retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, State
+
+E = TypeVar("E", bound=JobEnvelope)
+
+ALREADY_ENDED = "The job had already ended."
 
 _NO_SUCH_JOB = (404, 410)
 _ID_REFUSED = (*_NO_SUCH_JOB, 400, 422)
@@ -18,6 +23,16 @@ _NAMES_A_JOB = re.compile(
     rf"|request not found|{NO_SUCH_ID}",
     re.I,
 )
+
+
+def read_envelope(backend: Backend, reply: Reply, model: type[E], job: JobKey) -> E | None:
+    """The reply to a poll of this job, or None if the backend does not know the job."""
+    body = read_job(backend, reply)
+    if body is None:
+        return None
+    envelope = model.read(body)
+    require_same_job(job, envelope.id)
+    return envelope
 
 
 def read_job(backend: Backend, reply: Reply) -> Mapping[str, Any] | None:
@@ -44,8 +59,20 @@ def read_action(backend: Backend, reply: Reply) -> Any:
     return body
 
 
+def state_after_action(backend: Backend, reply: Reply, states: Mapping[str, State]) -> State | None:
+    """The job's state, if the reply to a cancel or a retry gives one."""
+    return states.get(word(JobEnvelope.read(read_action(backend, reply)).status))
+
+
+def require_cancelled(backend: Backend, reply: Reply, states: Mapping[str, State]) -> None:
+    """Raise GiveUp if a cancel was declined, or came after the job had ended another way."""
+    state = state_after_action(backend, reply, states)
+    if state and state.ended and state is not State.CANCELLED:
+        raise GiveUp(ALREADY_ENDED)
+
+
 def read_json(backend: Backend, reply: Reply) -> Any:
-    """The body of a reply in which the backend itself spoke, having accepted our key."""
+    """The reply's JSON. Raises TryLater for an outage, and NeedsAdmin for a refused key."""
     if reply.status >= 500 or reply.status in (408, 429):
         raise TryLater(f"HTTP {reply.status}", after=retry_after(reply.headers))
     if reply.status == 401:
@@ -94,6 +121,7 @@ def no_balance(backend: Backend) -> NeedsAdmin:
 
 
 def complaint(reply: Reply) -> str:
+    """An error reply in one line: its status and the backend's reason."""
     reason = line(read_failure(reply.json()).error, 200)
     return f"HTTP {reply.status}: {reason}" if reason else f"HTTP {reply.status}"
 
@@ -106,6 +134,6 @@ def read_state(states: Mapping[str, State], value: Any) -> State:
 
 
 def require_same_job(job: JobKey, stated_id: Any) -> None:
-    """A cache or a proxy can hand over the reply to someone else's request."""
+    """Raise TryLater if the reply names another job, as one from a faulty cache or proxy can."""
     if stated_id not in (None, "") and str(stated_id).lower() != job.id.lower():
         raise TryLater("a reply about another job")

@@ -1,4 +1,4 @@
-"""Requests and replies as plain values."""
+"""HTTP requests and replies as plain values, and the parsing of JSON and Retry-After."""
 
 import json
 import math
@@ -15,16 +15,18 @@ from jobbot.core.errors import TryLater, Unreadable
 
 T = TypeVar("T")
 
-LONGEST_RETRY_AFTER = HOUR  # so that one wild header cannot silence a backend for good
+LONGEST_RETRY_AFTER = HOUR  # so that one absurd header cannot stop a backend's polls for good
 MOST_CONTAINERS = 4_000_000  # each takes up to 200 bytes once parsed, and parsing stalls the bot
 
 
 class TooComplex(ValueError):
-    """It may well be JSON, but would cost too much to read."""
+    """A body that may be valid JSON, but would take too much time or memory to parse."""
 
 
 @dataclass(frozen=True)
 class Request:
+    """A request that a backend wants sent. Its repr leaves out whatever may hold a key."""
+
     method: str
     url: str = field(repr=False)  # a configured backend may take its key in the query
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -35,6 +37,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """A backend's reply, read in full."""
+
     status: int
     body: bytes = field(default=b"", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict)  # names in lower case
@@ -48,19 +52,19 @@ class Reply:
             raise TryLater(f"HTTP {self.status} with a body that is not readable JSON") from None
 
 
-# Yields requests, is sent their replies, and returns what it learned. The client raises TryLater
-# itself for a 429 or a broken connection; every other reply, 5xx included, is sent in.
+# A generator that yields requests, is sent their replies, and returns its result. The client raises
+# TryLater itself for a 429 or a broken connection; every other reply, 5xx included, is sent in.
 Exchange = Generator[Request, Reply, T]
 
 
 def parse_json(body: bytes) -> Any:
-    """Raises ValueError for anything but JSON."""
+    """Parse a body. Raises ValueError for anything but JSON."""
     check_complexity(body)
     try:
         return from_json(body)
     except ValueError:
         pass
-    # Slower, but it forgives half an emoji in an error text, which must not hide a job's ending.
+    # Slower, but it accepts a lone surrogate in an error text, which must not hide a job's ending.
     try:
         return json.loads(body.decode("utf-8-sig", "replace"), strict=False)
     except RecursionError:
@@ -68,7 +72,7 @@ def parse_json(body: bytes) -> Any:
 
 
 def check_complexity(body: bytes | bytearray) -> None:
-    """Brackets inside strings count too, as they are often JSON that is read in its turn."""
+    """Raise TooComplex for too many brackets. Those in strings count: they may be parsed later."""
     if len(body) > MOST_CONTAINERS and body.count(b"[") + body.count(b"{") > MOST_CONTAINERS:
         raise TooComplex(f"the JSON has over {MOST_CONTAINERS:,} lists and objects")
 

@@ -1,30 +1,25 @@
 """AceData's Nano Banana tasks. A task has no state: its `response` implies one."""
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
+from jobbot.backends.envelope import Envelope, Flag, Number, Seconds, Time, Word
 from jobbot.backends.extraction.failures import is_error
 from jobbot.backends.extraction.metadata import read_facts
 from jobbot.backends.extraction.outputs import failed, succeeded
-from jobbot.backends.extraction.values import (
-    LONGEST_DURATION,
-    line,
-    number,
-    record,
-    seconds_between,
-    word,
-)
+from jobbot.backends.extraction.values import line, record, seconds_between, word
 from jobbot.backends.extraction.walk import Sifted
-from jobbot.backends.wire import Exchange, Request
+from jobbot.backends.wire import Exchange
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State
 
-# AceData's SDK lets such a word in a response outrank everything else.
+# As in AceData's SDK, one of these words in a response overrides every other sign of its state.
 _STATES = {
     **dict.fromkeys(("queued", "pending"), State.QUEUED),
     **dict.fromkeys(("running", "processing", "in_progress"), State.RUNNING),
@@ -34,7 +29,37 @@ _STATES = {
 }
 
 
+class Response(Envelope):
+    """What the model has answered so far."""
+
+    status: Word = ""
+    state: Word = ""
+    success: Flag = None
+    data: Any = None
+    error: Any = None
+    message: Any = None
+
+
+class Task(Envelope):
+    """The reply to the action `retrieve`."""
+
+    request: Any = None
+    response: Annotated[Response, BeforeValidator(lambda value: value or {})] = Response()
+    created_at: Time = None
+    finished_at: Time = None
+    elapsed: Seconds = None
+
+
+class TaskList(Envelope):
+    """The reply to the action `retrieve_batch`."""
+
+    items: list[Any]  # read one by one, so that an unreadable task does not hide the others
+    count: Number = None
+
+
 class AceData(Backend):
+    """Polls AceData's tasks, many in one request."""
+
     name = "acedata"
     title = "AceData"
     key_variable = "ACEDATACLOUD_API_TOKEN"
@@ -59,36 +84,30 @@ class AceData(Backend):
         if not task.get("id"):
             raise TryLater("a reply with no task in it")
         replies.require_same_job(job, task["id"])
-        return _snapshot(task)
+        return _snapshot(Task.read(task))
 
     def poll_many(self, jobs: Sequence[JobKey]) -> Exchange[Mapping[JobKey, Snapshot | None]]:
         ids = [job.id for job in jobs]
         # Without a limit, AceData's task APIs list 12.
         body = yield from self._ask(action="retrieve_batch", ids=ids, limit=len(ids))
-        items = body.get("items")
-        if not isinstance(items, list):
-            raise TryLater("a reply with no tasks in it")
+        listed = TaskList.read(body)
+        items = listed.items
         tasks = {str(task["id"]).lower(): task for task in map(record, items) if task.get("id")}
 
-        # Absence means "unknown" only from a list that is whole, legible and the one we asked for.
-        whole = len(tasks) == len(items) >= (number(body.get("count"), 1e9) or 0)
-        absence_tells = whole and tasks.keys() <= {job.id.lower() for job in jobs}
+        # A missing task is unknown only if the list is complete, readable and the one we asked for.
+        complete = len(tasks) == len(items) >= (listed.count or 0)
+        absent_means_unknown = complete and tasks.keys() <= {job.id.lower() for job in jobs}
         snapshots: dict[JobKey, Snapshot | None] = {}
         for job in jobs:
             if task := tasks.get(job.id.lower()):
                 with suppress(TryLater):
-                    snapshots[job] = _snapshot(task)
-            elif absence_tells:
+                    snapshots[job] = _snapshot(Task.read(task))
+            elif absent_means_unknown:
                 snapshots[job] = None
         return snapshots
 
     def _ask(self, **question: Any) -> Exchange[Mapping[str, Any]]:
-        reply = yield Request(
-            "POST",
-            f"{self.base_url}/nano-banana/tasks",
-            {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"},
-            json.dumps(question).encode(),
-        )
+        reply = yield self.build_request("POST", "/nano-banana/tasks", question)
         if reply.status in (400, 403, 404):
             self._raise_for_code(word(record(record(reply.json()).get("error")).get("code")))
         body = replies.read_job(self, reply)
@@ -110,31 +129,26 @@ class AceData(Backend):
             raise NeedsAdmin(f"AceData has no task API at that address. Check {self.url_variable}.")
 
 
-def _snapshot(task: Mapping[str, Any]) -> Snapshot:
-    response = task.get("response") or {}
-    if not isinstance(response, dict):
-        raise TryLater("a task of an unexpected shape")
-    error = response.get("error")
-    files = Sifted(response.get("data"), links_are=Media.IMAGE).files
-
-    match state := _state(response, finished=bool(task.get("finished_at")), has_images=bool(files)):
+def _snapshot(task: Task) -> Snapshot:
+    response = task.response
+    files = Sifted(response.data, links_are=Media.IMAGE).files
+    match state := _state(response, finished=bool(task.finished_at), has_images=bool(files)):
         case State.SUCCEEDED:
             snapshot = succeeded(files, "", "txt", if_empty="The task returned no image.")
         case State.FAILED:
-            snapshot = failed(error or response.get("message"))
+            snapshot = failed(response.error or response.message)
         case _:
-            snapshot = Snapshot(state=state, note=line(failed(error).error))
+            snapshot = Snapshot(state=state, note=line(failed(response.error).error))
 
-    facts = read_facts({"data": response.get("data"), "request": task.get("request")}, visual=True)
+    facts = read_facts({"data": response.data, "request": task.request}, visual=True)
     if state.ended:
-        ran_for = seconds_between(task.get("created_at"), task.get("finished_at"))
-        facts["ran_for"] = number(task.get("elapsed"), LONGEST_DURATION) or ran_for
+        facts["ran_for"] = task.elapsed or seconds_between(task.created_at, task.finished_at)
     return snapshot.model_copy(update=facts)
 
 
-def _state(response: Mapping[str, Any], *, finished: bool, has_images: bool) -> State:
-    error, success = response.get("error"), response.get("success")
-    if stated := _STATES.get(word(response.get("status") or response.get("state"))):
+def _state(response: Response, *, finished: bool, has_images: bool) -> State:
+    error, success = response.error, response.success
+    if stated := _STATES.get(response.status or response.state):
         return stated
     if isinstance(error, dict) and is_error(error):
         return State.FAILED

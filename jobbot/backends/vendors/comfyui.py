@@ -1,14 +1,16 @@
 """A team's own ComfyUI server. A job is in its queue, then in its history."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from urllib.parse import quote, urlencode
+
+from pydantic import BeforeValidator, Field
 
 from jobbot.backends import replies
 from jobbot.backends.base import Backend, Limits
+from jobbot.backends.envelope import Envelope, Items, Number, Object, Text, Word
 from jobbot.backends.extraction.files import Files
 from jobbot.backends.extraction.outputs import failed, succeeded
 from jobbot.backends.extraction.progress import queued_behind
@@ -31,10 +33,45 @@ NOTHING_SAVED = "The workflow saved no file. It may lack a Save node, or every n
 
 _NO_SUCH_ROUTE = (404, 405)
 _LAST_EVENTS = ("execution_success", "execution_error", "execution_interrupted")
-_LATEST_TIMESTAMP = 1e13  # milliseconds
+
+QueueItem = Annotated[list[Any], Field(min_length=2)]  # its turn, its id, its workflow, ...
+
+
+class Queue(Envelope):
+    """The reply to `GET /queue`."""
+
+    queue_running: list[QueueItem]
+    queue_pending: list[QueueItem]
+
+
+class Event(Envelope):
+    """A step in a job's execution. Only `execution_error` has more than a timestamp."""
+
+    timestamp: Number = None  # in milliseconds
+    node_type: Text = ""
+    node_id: Any = ""
+    exception_type: Any = None
+    exception_message: Any = None
+    traceback: Any = None
+
+
+class Status(Envelope):
+    """How a job ended."""
+
+    status_str: Word = ""
+    messages: Items = ()  # of [name, Event]
+
+
+class HistoryEntry(Envelope):
+    """What the reply to `GET /history/<id>` holds under the job's id."""
+
+    status: Annotated[Status | None, BeforeValidator(lambda value: record(value) or None)] = None
+    outputs: Object = Field(default_factory=dict)  # by node
 
 
 class ComfyUI(Backend):
+    """Polls and cancels workflows, and lets their saved files be downloaded."""
+
     name = "comfyui"
     title = "ComfyUI"
     key_variable = url_variable = "COMFYUI_URL"
@@ -54,6 +91,10 @@ class ComfyUI(Backend):
     def is_on(self) -> bool:
         return bool(self.base_url)
 
+    @property
+    def default_headers(self) -> Mapping[str, str]:
+        return {}
+
     def download_headers(self, url: str) -> Mapping[str, str] | None:
         return {} if url.startswith(f"{self.base_url}/view?") else None
 
@@ -63,75 +104,75 @@ class ComfyUI(Backend):
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         # In the other order, a job that finished between the two requests would be in neither.
         queue = yield from self._queue()
-        return queue.get(job.id) or self._ending(job, (yield from self._get(f"history/{job.id}")))
+        return queue.get(job.id) or self._ending(job, (yield from self._get(f"/history/{job.id}")))
 
     def poll_many(self, jobs: Sequence[JobKey]) -> Exchange[Mapping[JobKey, Snapshot | None]]:
-        """The queue holds every waiting workflow in full, so it is read once for all."""
+        """Poll with one read of the queue, which is large: it holds every workflow in full."""
         queue = yield from self._queue()
         snapshots: dict[JobKey, Snapshot | None] = {}
         for job in jobs:
-            history = {} if job.id in queue else (yield from self._get(f"history/{job.id}"))
+            history = {} if job.id in queue else (yield from self._get(f"/history/{job.id}"))
             with suppress(TryLater):
                 snapshots[job] = queue.get(job.id) or self._ending(job, history)
         return snapshots
 
     def cancel(self, job: JobKey) -> Exchange[None]:
-        reply = yield self._post(f"api/jobs/{job.id}/cancel", {})
+        reply = yield self._post(f"/api/jobs/{job.id}/cancel", {})
         if reply.status in _NO_SUCH_ROUTE:
             yield from self._cancel_on_older_server(job)
         elif record(replies.read_action(self, reply)).get("cancelled") is False:
-            raise GiveUp("The job had already ended.")
+            raise GiveUp(replies.ALREADY_ENDED)
 
     def _cancel_on_older_server(self, job: JobKey) -> Exchange[None]:
-        # Servers that have this route also heed the id in an interruption.
-        heeds_id = (yield Request("GET", f"{self.base_url}/api/jobs/{job.id}")).status == 200
+        # Servers that have this route also honour the id in an interruption.
+        honours_id = (yield self.build_request("GET", f"/api/jobs/{job.id}")).status == 200
         queue = yield from self._queue()
         if job.id not in queue:
-            raise GiveUp("The job had already ended.")
+            raise GiveUp(replies.ALREADY_ENDED)
         if queue[job.id].state is State.QUEUED:
-            replies.read_action(self, (yield self._post("queue", {"delete": [job.id]})))
+            replies.read_action(self, (yield self._post("/queue", {"delete": [job.id]})))
             queue = yield from self._queue()
             if job.id not in queue:
                 return
         if queue[job.id].state is not State.RUNNING:
             raise GiveUp("ComfyUI left the job in its queue.")
-        if not heeds_id and len(queue) > 1:
+        if not honours_id and len(queue) > 1:
             raise GiveUp(
                 "This ComfyUI may be too old to stop a job by its id, and other jobs are waiting, "
                 "so it could stop the wrong one. Stop it in ComfyUI itself, or update the server."
             )
-        replies.read_action(self, (yield self._post("interrupt", {"prompt_id": job.id})))
+        replies.read_action(self, (yield self._post("/interrupt", {"prompt_id": job.id})))
 
     def _queue(self) -> Exchange[dict[str, Snapshot]]:
         """Every job that has not ended, by id."""
-        body = yield from self._get("queue")
-        running, pending = (_ids_in_turn(body.get(f"queue_{n}")) for n in ("running", "pending"))
+        queue = Queue.read((yield from self._get("/queue")))
+        running, pending = _ids_in_turn(queue.queue_running), _ids_in_turn(queue.queue_pending)
         waiting = {each: queued_behind(ahead) for ahead, each in enumerate(pending, len(running))}
         return waiting | dict.fromkeys(running, Snapshot(state=State.RUNNING))
 
     def _get(self, path: str) -> Exchange[Mapping[str, Any]]:
-        body = replies.read_job(self, (yield Request("GET", f"{self.base_url}/{path}")))
+        body = replies.read_job(self, (yield self.build_request("GET", path)))
         if body is None:  # an unknown job gets a 200, so a 404 is about the address
             raise TryLater(f"HTTP 404, so {self.url_variable} may not be a ComfyUI server")
         return body
 
     def _post(self, path: str, body: Mapping[str, Any]) -> Request:
-        headers = {"Content-Type": "application/json"}
-        return Request("POST", f"{self.base_url}/{path}", headers, json.dumps(body).encode())
+        return self.build_request("POST", path, body)
 
     def _ending(self, job: JobKey, history: Mapping[str, Any]) -> Snapshot | None:
         if not history:
             return None
         if job.id not in history:
             raise TryLater("a reply about another job")
-        entry = record(history[job.id])
-        status = record(entry.get("status"))
-        events = _events(status.get("messages"))
-        if word(status.get("status_str")) == "error":
+        entry = HistoryEntry.read(history[job.id])
+        status = entry.status or Status()
+        events = _events(status.messages)
+        only_outputs = "outputs" in entry.model_fields_set and not entry.status
+        if status.status_str == "error":
             interrupted = "execution_interrupted" in events
             snapshot = Snapshot(state=State.CANCELLED) if interrupted else _failure(events)
-        elif word(status.get("status_str")) == "success" or ("outputs" in entry and not status):
-            snapshot = self._success(record(entry.get("outputs")))
+        elif status.status_str == "success" or only_outputs:
+            snapshot = self._success(entry.outputs)
         else:
             raise TryLater("a history with no outcome in it")
         return snapshot.model_copy(
@@ -150,38 +191,35 @@ class ComfyUI(Backend):
         return succeeded(files, "\n\n".join(texts), "txt", if_empty=NOTHING_SAVED)
 
 
-def _ids_in_turn(items: Any) -> list[str]:
-    """An item starts with its turn and its id. The server lists them in the order of its heap."""
-    if not isinstance(items, list) or not all(isinstance(i, list) and len(i) > 1 for i in items):
-        raise TryLater("a queue of an unexpected shape")
+def _ids_in_turn(items: list[QueueItem]) -> list[str]:
+    """The ids in the order that they will run. The server lists them in the order of its heap."""
     in_turn = sorted(items, key=lambda item: item[0] if isinstance(item[0], int | float) else 0)
     return [str(item[1]) for item in in_turn]
 
 
 def _items(by_node: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Nodes list their outputs under names of their own choosing: images, gifs, audio, text."""
+    """Each output with its kind, which the node names freely: images, gifs, audio, text."""
     for node in by_node.values():
         for kind, items in record(node).items():
             if isinstance(items, list):
                 yield from ((kind, item) for item in items)
 
 
-def _events(messages: Any) -> dict[str, Mapping[str, Any]]:
-    pairs = messages if isinstance(messages, list) else []
-    return {word(p[0]): record(p[1]) for p in pairs if isinstance(p, list) and len(p) == 2}
+def _events(messages: Sequence[Any]) -> dict[str, Event]:
+    pairs = (each for each in messages if isinstance(each, list) and len(each) == 2)
+    return {word(name): Event.read(event) for name, event in pairs}
 
 
-def _failure(events: Mapping[str, Mapping[str, Any]]) -> Snapshot:
-    said = events.get("execution_error", {})
-    message = said.get("exception_message") or said.get("exception_type")
-    if isinstance(message, str) and (node := line(said.get("node_type"), 80)):
-        node_id = line(str(said.get("node_id", "")), 20)
+def _failure(events: Mapping[str, Event]) -> Snapshot:
+    error = events.get("execution_error", Event())
+    message = error.exception_message or error.exception_type
+    if isinstance(message, str) and (node := line(error.node_type, 80)):
+        node_id = line(str(error.node_id), 20)
         message = f"{node} (node {node_id}): {message}" if node_id else f"{node}: {message}"
-    return failed({"error": message, "traceback": said.get("traceback")})
+    return failed({"error": message, "traceback": error.traceback})
 
 
-def _run_time(events: Mapping[str, Mapping[str, Any]]) -> float | None:
-    last = next((events[name] for name in _LAST_EVENTS if name in events), {})
-    start = number(events.get("execution_start", {}).get("timestamp"), _LATEST_TIMESTAMP)
-    end = number(last.get("timestamp"), _LATEST_TIMESTAMP)
+def _run_time(events: Mapping[str, Event]) -> float | None:
+    start = events.get("execution_start", Event()).timestamp
+    end = next((events[name].timestamp for name in _LAST_EVENTS if name in events), None)
     return number((end - start) / 1000, LONGEST_DURATION) if start and end else None

@@ -6,12 +6,15 @@ from contextlib import suppress
 from typing import Any, Self
 from urllib.parse import parse_qs
 
+from pydantic import Field
+
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
+from jobbot.backends.envelope import Envelope, Items, JobEnvelope, Nested, Number, Seconds
 from jobbot.backends.extraction.failures import is_error
 from jobbot.backends.extraction.outputs import completed, failed
 from jobbot.backends.extraction.progress import queued_behind, running_by_logs
-from jobbot.backends.extraction.values import LONGEST_DURATION, line, number, record, word
+from jobbot.backends.extraction.values import line, record, word
 from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.core.commands import BackendAlias
@@ -34,7 +37,26 @@ _HOST_VARIABLE = "FAL_QUEUE_RUN_HOST"
 _LOGS_READ = 20
 
 
+class Metrics(Envelope):
+    """fal's own measurements."""
+
+    inference_time: Seconds = None
+
+
+class Status(JobEnvelope):
+    """The reply to `GET /<app>/requests/<id>/status`. The result takes a second request."""
+
+    id: Any = Field(None, alias="request_id")
+    queue_position: Number = None
+    logs: Items = ()  # of {"message": ...}
+    metrics: Nested[Metrics] = Metrics()
+    error: Any = None
+    error_type: Any = None
+
+
 class Fal(Backend):
+    """Polls and cancels requests in fal's queue."""
+
     name = "fal"
     title = "fal"
     key_variable = "FAL_KEY"
@@ -49,7 +71,7 @@ class Fal(Backend):
 
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> Self:
-        """Also takes the variables that fal's own client falls back on."""
+        """Read the usual variables, or else those that fal's own client falls back on."""
         halves = [read_api_key(env, variable) for variable in ("FAL_KEY_ID", "FAL_KEY_SECRET")]
         key = read_api_key(env, cls.key_variable) or (":".join(halves) if all(halves) else "")
         url = read_base_url(env, cls.url_variable)
@@ -63,8 +85,12 @@ class Fal(Backend):
         _, _, secret_half = self.api_key.partition(":")
         return tuple(filter(None, (self.api_key, secret_half)))
 
+    @property
+    def default_headers(self) -> Mapping[str, str]:
+        return {"Authorization": f"Key {self.api_key}"}
+
     def key(self, endpoint: str, job_id: str) -> JobKey:
-        """The queue belongs to the app, so `fal-ai/flux/dev` is asked about as `fal-ai/flux`."""
+        """The job's key. The queue is the app's, so `fal-ai/flux/dev` becomes `fal-ai/flux`."""
         parts = endpoint.strip("/").split("/")
         length = 3 if parts[0] in _NAMESPACES else 2
         if len(parts) < length or ":" in endpoint:
@@ -91,42 +117,39 @@ class Fal(Backend):
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         reply = yield self._request("GET", job, "/status?logs=1")
         self._raise_if_forbidden(reply)
-        status = replies.read_job(self, reply)
+        status = replies.read_envelope(self, reply, Status, job)
         if status is None:
             return None
-        replies.require_same_job(job, status.get("request_id"))
-        match replies.read_state(_STATES, status.get("status")):
+        match replies.read_state(_STATES, status.status):
             case State.QUEUED:
-                return queued_behind(status.get("queue_position"))
+                return queued_behind(status.queue_position)
             case State.RUNNING:
                 return running_by_logs(_logs(status))
-        if is_error(status.get("error")) or word(status.get("error_type")):
-            ending = _failure(status.get("error"), status.get("error_type"))
+        if is_error(status.error) or word(status.error_type):
+            ending = _failure(status.error, status.error_type)
         else:
             result = yield self._request("GET", job)
             if _is_unknown_request(result):  # the result has expired, and with it the outcome
                 return None
             ending = self._read_result(result)
-        ran_for = number(record(status.get("metrics")).get("inference_time"), LONGEST_DURATION)
-        facts = {"ran_for": ran_for, "dashboard": "https://fal.ai/dashboard"}
+        facts = {"ran_for": status.metrics.inference_time, "dashboard": "https://fal.ai/dashboard"}
         return ending.model_copy(update=facts)
 
     def cancel(self, job: JobKey) -> Exchange[None]:
         reply = yield self._request("PUT", job, "/cancel")
         answer = word(_object_in(reply).get("status"))
         if answer == "already_completed":
-            raise GiveUp("The job had already ended.")
+            raise GiveUp(replies.ALREADY_ENDED)
         if answer == "not_found":
             raise GiveUp("fal does not know this job.")
         self._raise_if_forbidden(reply)
         replies.read_action(self, reply)
 
     def _request(self, method: str, job: JobKey, suffix: str = "") -> Request:
-        url = f"{self.base_url}/{job.endpoint}/requests/{job.id}{suffix}"
-        return Request(method, url, {"Authorization": f"Key {self.api_key}"})
+        return self.build_request(method, f"/{job.endpoint}/requests/{job.id}{suffix}")
 
     def _raise_if_forbidden(self, reply: Reply) -> None:
-        """fal answers a bad key with 401. Its 403 is about the account or the model."""
+        """Raise NeedsAdmin for a 403, which is about the account or model. A bad key gets 401."""
         if reply.status != 403:
             return
         raise NeedsAdmin(
@@ -137,11 +160,11 @@ class Fal(Backend):
     def _read_result(self, reply: Reply) -> Snapshot:
         if reply.status == 200:
             return completed(reply.json(), if_empty="The job returned no output.")
-        said = _object_in(reply)
-        detail = said.get("detail")
-        error_type = said.get("error_type") or reply.headers.get("x-fal-error-type")
-        if _is_jobs_own_error(reply, said, error_type):
-            cause = detail or said.get("error") or said.get("message") or error_type
+        body = _object_in(reply)
+        detail = body.get("detail")
+        error_type = body.get("error_type") or reply.headers.get("x-fal-error-type")
+        if _is_jobs_own_error(reply, body, error_type):
+            cause = detail or body.get("error") or body.get("message") or error_type
             state = _ENDINGS_BY_STATUS.get(reply.status, State.FAILED)
             return _failure(cause or f"The model answered HTTP {reply.status}.", error_type, state)
         self._raise_if_forbidden(reply)
@@ -155,28 +178,28 @@ def _is_unknown_request(reply: Reply) -> bool:
     return reply.status == 404 and word(_object_in(reply).get("status")) == "not_found"
 
 
-def _is_jobs_own_error(reply: Reply, said: Mapping[str, Any], error_type: Any) -> bool:
-    """Tell the model's error, which fal replays with its status, from a fault of this request."""
-    detail = said.get("detail")
+def _is_jobs_own_error(reply: Reply, body: Mapping[str, Any], error_type: Any) -> bool:
+    """Whether this is the model's error, which fal replays, and not a fault of our request."""
+    detail = body.get("detail")
     from_fal = "x-fal-request-id" in reply.headers
     # What a model or its runner did comes with a type, or as a list of typed errors.
     if reply.status >= 400 and (error_type or (detail and isinstance(detail, list))):
         return True
     match reply.status:
-        case 413 | 422 | 499:  # nothing on the way answers a plain GET with these
+        case 413 | 422 | 499:  # no proxy answers a plain GET with these
             return True
         case 504:
             return "x-fal-request-timeout-type" in reply.headers
         case 500:  # which fal's own client does not retry
             return from_fal
         case 400:
-            return bool(said) and "in progress" not in line(detail)
+            return bool(body) and "in progress" not in line(detail)
         case 403:  # a refused input, unless it is "User is locked. Reason: Exhausted balance."
-            return bool(said) and not re.search("user is locked|balance", line(detail), re.I)
+            return bool(body) and not re.search("user is locked|balance", line(detail), re.I)
         case 401 | 402 | 407 | 408 | 409:  # about our key, or worth asking again
             return False
         case _:  # a 404 in HTML is a proxy's
-            return 400 <= reply.status < 500 and (bool(said) or from_fal)
+            return 400 <= reply.status < 500 and (bool(body) or from_fal)
 
 
 def _object_in(reply: Reply) -> Mapping[str, Any]:
@@ -194,8 +217,6 @@ def _failure(error: Any, error_type: Any, otherwise: State = State.FAILED) -> Sn
     )
 
 
-def _logs(status: Mapping[str, Any]) -> str:
-    entries = status.get("logs")
-    latest = entries[-_LOGS_READ:] if isinstance(entries, list) else []
-    messages = (record(entry).get("message") for entry in latest)
+def _logs(status: Status) -> str:
+    messages = (record(entry).get("message") for entry in status.logs[-_LOGS_READ:])
     return "\n".join(message for message in messages if isinstance(message, str))

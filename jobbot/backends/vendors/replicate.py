@@ -1,12 +1,13 @@
 """Replicate's predictions."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from jobbot.backends import replies
 from jobbot.backends.base import Backend, Limits
+from jobbot.backends.envelope import Envelope, Flag, JobEnvelope, Nested, Seconds, Text, Time
 from jobbot.backends.extraction.files import is_link
 from jobbot.backends.extraction.metadata import read_facts
 from jobbot.backends.extraction.outputs import completed, failed
@@ -17,11 +18,9 @@ from jobbot.backends.extraction.values import (
     number,
     record,
     seconds_between,
-    word,
 )
 from jobbot.backends.wire import LONGEST_RETRY_AFTER, Exchange, Request, parse_json
 from jobbot.core.commands import BackendAlias
-from jobbot.core.errors import GiveUp
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State
 
 EXPIRED = "The output has expired: Replicate deletes it an hour after the job ends."
@@ -42,7 +41,29 @@ _LOGGED_SEED = re.compile(r"\bseed(?: set to)?:? ([0-9]{1,20})\b", re.I)
 _HEAD_OF_LOGS = 2000
 
 
+class Metrics(Envelope):
+    """Replicate's own measurements."""
+
+    predict_time: Seconds = None
+
+
+class Prediction(JobEnvelope):
+    """The reply to `GET /v1/predictions/<id>`."""
+
+    input: Any = None
+    output: Any = None
+    error: Any = None
+    logs: Text = ""
+    data_removed: Flag = None
+    metrics: Nested[Metrics] = Metrics()
+    created_at: Time = None
+    started_at: Time = None
+    completed_at: Time = None
+
+
 class Replicate(Backend):
+    """Polls and cancels predictions."""
+
     name = "replicate"
     title = "Replicate"
     key_variable = "REPLICATE_API_TOKEN"
@@ -68,26 +89,19 @@ class Replicate(Backend):
 
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         reply = yield self._request("GET", f"/{job.id}")
-        body = replies.read_job(self, reply)
-        if body is None:
-            return None
-        replies.require_same_job(job, body.get("id"))
-        return _snapshot(job, body)
+        body = replies.read_envelope(self, reply, Prediction, job)
+        return _snapshot(job, body) if body else None
 
     def cancel(self, job: JobKey) -> Exchange[None]:
-        reply = yield self._request("POST", f"/{job.id}/cancel")
-        state = _STATES.get(word(record(replies.read_action(self, reply)).get("status")))
-        if state and state.ended and state is not State.CANCELLED:
-            raise GiveUp("The job had already ended.")
+        replies.require_cancelled(self, (yield self._request("POST", f"/{job.id}/cancel")), _STATES)
 
     def _request(self, method: str, path: str = "") -> Request:
-        headers = {"Authorization": f"Bearer {self.api_key}"}
-        url = f"{self.base_url}/v1/predictions{path}"
-        return Request(method, url, headers, read_wait=_seconds_to_wait)
+        request = self.build_request(method, f"/v1/predictions{path}")
+        return replace(request, read_wait=_seconds_to_wait)
 
 
 def _seconds_to_wait(body: bytes) -> float | None:
-    """Read a 429, which gives the wait in a sentence and sometimes also as a number."""
+    """The wait that a 429 asks for. It comes in a sentence, and sometimes as a number too."""
     with suppress(ValueError):
         said = record(parse_json(body))
         in_words = _STATED_WAIT.search(line(said.get("detail")))
@@ -96,51 +110,47 @@ def _seconds_to_wait(body: bytes) -> float | None:
     return None
 
 
-def _snapshot(job: JobKey, body: Mapping[str, Any]) -> Snapshot:
-    logs: str = body["logs"] if isinstance(body.get("logs"), str) else ""
-    match state := replies.read_state(_STATES, body.get("status")):
+def _snapshot(job: JobKey, body: Prediction) -> Snapshot:
+    match state := replies.read_state(_STATES, body.status):
         case State.RUNNING:
-            snapshot = running_by_logs(logs)
+            snapshot = running_by_logs(body.logs)
         case State.SUCCEEDED:
             snapshot = _success(body)
         case State.FAILED:
-            snapshot = failed(body.get("error"))
+            snapshot = failed(body.error)
             # The error is one line. Its traceback, if there is one, is in the logs.
-            traceback = snapshot.traceback or failed([logs]).traceback
+            traceback = snapshot.traceback or failed([body.logs]).traceback
             snapshot = snapshot.model_copy(update={"traceback": traceback})
         case State.TIMED_OUT:
-            snapshot = failed(body.get("error") or "Its deadline passed in the queue.", state=state)
+            snapshot = failed(body.error or "Its deadline passed in the queue.", state=state)
         case _:
             snapshot = Snapshot(state=state)
 
     visual = any(output.media in (Media.IMAGE, Media.VIDEO) for output in snapshot.outputs)
-    facts = read_facts({"output": body.get("output"), "input": body.get("input")}, visual=visual)
-    if seed := _LOGGED_SEED.search(logs[:_HEAD_OF_LOGS]):
+    facts = read_facts({"output": body.output, "input": body.input}, visual=visual)
+    if seed := _LOGGED_SEED.search(body.logs[:_HEAD_OF_LOGS]):
         facts.setdefault("seed", seed[1])
-    measured = number(record(body.get("metrics")).get("predict_time"), LONGEST_DURATION)
+    elapsed = seconds_between(body.started_at, body.completed_at)
     return snapshot.model_copy(
         update={
             **facts,
             "cost": None,  # Replicate states none, so a field of that name is the model's own
-            "queued_for": seconds_between(body.get("created_at"), body.get("started_at")),
-            "ran_for": measured
-            or seconds_between(body.get("started_at"), body.get("completed_at")),
+            "queued_for": seconds_between(body.created_at, body.started_at),
+            "ran_for": body.metrics.predict_time or elapsed,
             "dashboard": f"https://replicate.com/p/{job.id}",
         }
     )
 
 
-def _success(body: Mapping[str, Any]) -> Snapshot:
-    if body.get("data_removed") is True:  # any link that remains is dead
+def _success(body: Prediction) -> Snapshot:
+    if body.data_removed:  # any link that remains is dead
         return Snapshot(state=State.SUCCEEDED, note=EXPIRED)
-    output: Any = body.get("output")
-    if _is_tokens(output):
-        output = {"text": "".join(output)}
-    return completed(output, error=body.get("error"), if_empty="The job returned no output.")
+    output = {"text": "".join(body.output)} if _is_tokens(body.output) else body.output
+    return completed(output, error=body.error, if_empty="The job returned no output.")
 
 
 def _is_tokens(output: Any) -> bool:
-    """A language model's output is a list of its tokens, in which spaces and blanks occur."""
+    """Whether a list is a language model's tokens. Unlike labels, some have spaces or are blank."""
     return (
         isinstance(output, list)
         and all(isinstance(piece, str) for piece in output)

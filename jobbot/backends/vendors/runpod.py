@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
+
+from pydantic import Field, PlainValidator
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
+from jobbot.backends.envelope import Envelope, JobEnvelope, Number
 from jobbot.backends.extraction.chunks import chunks_as_text
 from jobbot.backends.extraction.outputs import completed, failed
 from jobbot.backends.extraction.progress import running
 from jobbot.backends.extraction.values import LONGEST_DURATION, number, record, word
-from jobbot.backends.wire import Exchange, Reply, Request
+from jobbot.backends.wire import Exchange, Reply
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, TryLater
 from jobbot.core.snapshot import JobKey, Media, Snapshot, State, StreamRead
@@ -34,7 +37,31 @@ _STATES = {
 }
 
 
+class Job(JobEnvelope):
+    """The reply to `GET /<endpoint>/status/<id>`, and to `/stream/<id>`."""
+
+    output: Any = None  # the worker's progress note, and later its result
+    error: Any = None
+    stream: Any = None
+    queued_ms: Number = Field(None, alias="delayTime")
+    ran_ms: Number = Field(None, alias="executionTime")
+
+
+def _counts(value: Any) -> dict[str, int]:
+    amounts = {name: number(amount, 1e9) for name, amount in record(value).items()}
+    return {name: int(amount) for name, amount in amounts.items() if amount is not None}
+
+
+class Health(Envelope):
+    """The reply to `GET /<endpoint>/health`: how many workers and jobs are in each state."""
+
+    workers: Annotated[Mapping[str, int], PlainValidator(_counts)] = {}
+    jobs: Annotated[Mapping[str, int], PlainValidator(_counts)] = {}
+
+
 class RunPod(Backend):
+    """Polls, streams, cancels and retries jobs, and explains why they wait."""
+
     name = "runpod"
     title = "RunPod"
     key_variable = "RUNPOD_API_KEY"
@@ -82,7 +109,7 @@ class RunPod(Backend):
         return super().key_in_url(url) or (self.key_in_path(f"/{path}") if versioned else None)
 
     def probe(self) -> Exchange[None]:
-        reply = yield self._request("GET", f"{SEEDREAM}/status/{NO_SUCH_ID}")
+        reply = yield self.build_request("GET", f"/{SEEDREAM}/status/{NO_SUCH_ID}")
         replies.require_unknown_job(self, reply)
 
     def retention_of(self, job: JobKey) -> str:
@@ -91,9 +118,9 @@ class RunPod(Backend):
         return self.retention
 
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
-        reply = yield self._request("GET", f"{job.endpoint}/status/{job.id}")
+        reply = yield self.build_request("GET", f"/{job.endpoint}/status/{job.id}")
         body = self._read(job, reply)
-        return None if body is None else _snapshot(job, body)
+        return _snapshot(job, body) if body else None
 
     def read_stream(self, job: JobKey) -> Exchange[StreamRead]:
         chunks, state = yield from self._take_chunks(job)
@@ -122,55 +149,43 @@ class RunPod(Backend):
         return StreamRead(text="", snapshot=snapshot)
 
     def cancel(self, job: JobKey) -> Exchange[None]:
-        state = yield from self._act("cancel", job)
-        if state and state.ended and state is not State.CANCELLED:
-            raise GiveUp("The job had already ended.")
+        reply = yield self.build_request("POST", f"/{job.endpoint}/cancel/{job.id}")
+        replies.require_cancelled(self, reply, _STATES)
 
     def retry(self, job: JobKey) -> Exchange[None]:
-        state = yield from self._act("retry", job)
+        reply = yield self.build_request("POST", f"/{job.endpoint}/retry/{job.id}")
+        state = replies.state_after_action(self, reply, _STATES)
         if state and state.ended:
             raise GiveUp("RunPod did not queue the job again.")
 
     def explain_wait(self, endpoint: str) -> Exchange[str]:
-        reply = yield self._request("GET", f"{endpoint}/health")
+        reply = yield self.build_request("GET", f"/{endpoint}/health")
         if 400 <= reply.status < 500:  # a key may read an endpoint's jobs and not its health
             return ""
-        return _reason_for_wait(record(replies.read_json(self, reply)))
+        return _reason_for_wait(Health.read(replies.read_json(self, reply)))
 
-    def _request(self, method: str, path: str) -> Request:
-        headers = {"Authorization": f"Bearer {self.api_key}"}
-        return Request(method, f"{self.base_url}/{path}", headers)
-
-    def _read(self, job: JobKey, reply: Reply) -> Mapping[str, Any] | None:
+    def _read(self, job: JobKey, reply: Reply) -> Job | None:
         # A job refused for its input is a failed job, though it comes with a 400.
-        refused = reply.status == 400 and word(record(reply.json()).get("status")) == "failed"
-        body = reply.json() if refused else replies.read_job(self, reply)
-        replies.require_same_job(job, record(body).get("id"))
-        return body
+        if reply.status == 400 and word(Job.read(reply.json()).status) == "failed":
+            reply = Reply(200, reply.body)
+        return replies.read_envelope(self, reply, Job, job)
 
     def _take_chunks(self, job: JobKey) -> Exchange[tuple[list[Any], State | None]]:
         """The chunks, and the state if the reply gives one that we know."""
-        reply = yield self._request("GET", f"{job.endpoint}/stream/{job.id}?wait={_STREAM_WAIT_MS}")
+        path = f"/{job.endpoint}/stream/{job.id}?wait={_STREAM_WAIT_MS}"
+        reply = yield self.build_request("GET", path)
         if reply.status == 200 and isinstance(bare := reply.json(), list):
             return bare, None
         body = self._read(job, reply)
         if body is None:
             return [], State.NOT_FOUND
-        stream = body.get("stream") or []
-        return stream if isinstance(stream, list) else [stream], _state(body)
-
-    def _act(self, action: str, job: JobKey) -> Exchange[State | None]:
-        reply = yield self._request("POST", f"{job.endpoint}/{action}/{job.id}")
-        return _state(record(replies.read_action(self, reply)))
+        stream = body.stream or []
+        return stream if isinstance(stream, list) else [stream], _STATES.get(word(body.status))
 
 
-def _state(body: Mapping[str, Any]) -> State | None:
-    return _STATES.get(word(body.get("status")))
-
-
-def _snapshot(job: JobKey, body: Mapping[str, Any]) -> Snapshot:
-    output, error = body.get("output"), body.get("error")
-    match state := replies.read_state(_STATES, body.get("status")):
+def _snapshot(job: JobKey, body: Job) -> Snapshot:
+    output, error = body.output, body.error
+    match state := replies.read_state(_STATES, body.status):
         case State.RUNNING:
             snapshot = running(output)
         case State.SUCCEEDED:
@@ -185,16 +200,15 @@ def _snapshot(job: JobKey, body: Mapping[str, Any]) -> Snapshot:
             snapshot = Snapshot(state=state)
     return snapshot.model_copy(
         update={
-            "queued_for": _seconds(body.get("delayTime")),
-            "ran_for": _seconds(body.get("executionTime")),
+            "queued_for": _seconds(body.queued_ms),
+            "ran_for": _seconds(body.ran_ms),
             "dashboard": f"https://console.runpod.io/serverless/user/endpoint/{job.endpoint}",
         }
     )
 
 
-def _seconds(milliseconds: Any) -> float | None:
-    amount = number(milliseconds, LONGEST_DURATION * 1000)
-    return None if amount is None else amount / 1000
+def _seconds(milliseconds: float | None) -> float | None:
+    return None if milliseconds is None else number(milliseconds / 1000, LONGEST_DURATION)
 
 
 def _still_streaming(chunks: list[Any]) -> StreamRead:
@@ -202,11 +216,10 @@ def _still_streaming(chunks: list[Any]) -> StreamRead:
     return StreamRead(text=text, snapshot=Snapshot(state=State.RUNNING))
 
 
-def _reason_for_wait(health: Mapping[str, Any]) -> str:
-    workers, jobs = _counts(health.get("workers")), _counts(health.get("jobs"))
-    queued = jobs.get("inQueue", 0)
+def _reason_for_wait(health: Health) -> str:
+    workers, queued = health.workers, health.jobs.get("inQueue", 0)
     reasons = [
-        f"{_so_many(workers[name], 'worker')} {condition}"
+        f"{_count_and_verb(workers[name], 'worker')} {condition}"
         for name, condition in [
             ("unhealthy", "unhealthy (crashing)"),
             ("throttled", "throttled (no GPU is free)"),
@@ -217,17 +230,12 @@ def _reason_for_wait(health: Mapping[str, Any]) -> str:
     if workers and not any(workers.values()):
         reasons.append("the endpoint has no workers")
     if queued > 1:  # one of them is the job that is asking
-        reasons.append(f"{_so_many(queued, 'job')} queued")
+        reasons.append(f"{_count_and_verb(queued, 'job')} queued")
     elif not reasons and workers.get("running") and not workers.get("idle"):
         reasons.append("every worker is busy")
     sentence = "; ".join(reasons)
     return sentence and f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _counts(value: Any) -> dict[str, int]:
-    amounts = {name: number(amount, 1e9) for name, amount in record(value).items()}
-    return {name: int(amount) for name, amount in amounts.items() if amount is not None}
-
-
-def _so_many(amount: int, noun: str) -> str:
+def _count_and_verb(amount: int, noun: str) -> str:
     return f"{count(amount, noun)} {'is' if amount == 1 else 'are'}"

@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
+from pydantic import AliasChoices, Field, model_validator
+
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
+from jobbot.backends.envelope import JobEnvelope, Time
 from jobbot.backends.extraction.outputs import completed, failed
 from jobbot.backends.extraction.progress import percentage, ratio
 from jobbot.backends.extraction.values import record, seconds_between
@@ -24,7 +27,28 @@ _STATES = {
 }
 
 
+class Job(JobEnvelope):
+    """The reply to `GET /api/v1/jobs/<id>`."""
+
+    id: Any = Field(None, validation_alias=AliasChoices("id", "job_id"))
+    progress: Any = None  # a percentage, or {"completed": 3, "total": 4}
+    result: Any = None
+    error: Any = None
+    message: Any = None
+    created_at: Time = None
+    updated_at: Time = None
+    completed_at: Time = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap(cls, body: dict[str, Any]) -> dict[str, Any]:
+        # Sidearm's own clients disagree on whether the job comes inside `data`.
+        return {**body, **record(body.get("data"))}
+
+
 class Sidearm(Backend):
+    """Polls Sidearm's jobs."""
+
     name = "sidearm"
     title = "Sidearm"
     key_variable = "SDRM_API_KEY"
@@ -34,36 +58,32 @@ class Sidearm(Backend):
     hook_id_paths = ("job_id", "data.job_id", "data.id", "id")
     aliases = (BackendAlias("sidearm", name, "Sidearm protection and detection jobs"),)
 
+    @property
+    def default_headers(self) -> Mapping[str, str]:
+        return {**super().default_headers, "Accept": "application/json"}
+
     def probe(self) -> Exchange[None]:
         replies.require_unknown_job(self, (yield self._request(NO_SUCH_ID)))
 
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
         reply = yield self._request(job.id)
-        body = replies.read_job(self, reply)
-        if body is None:
-            return None
-        # Sidearm's own clients disagree on whether the job comes inside `data`.
-        body = {**body, **record(body.get("data"))}
-        replies.require_same_job(job, body.get("id", body.get("job_id")))
-        return _snapshot(body)
+        body = replies.read_envelope(self, reply, Job, job)
+        return _snapshot(body) if body else None
 
     def _request(self, job_id: str) -> Request:
-        headers = {"Authorization": f"Bearer {self.api_key}", "Accept": "application/json"}
-        return Request("GET", f"{self.base_url}/api/v1/jobs/{quote(job_id, safe='')}", headers)
+        return self.build_request("GET", f"/api/v1/jobs/{quote(job_id, safe='')}")
 
 
-def _snapshot(body: Mapping[str, Any]) -> Snapshot:
-    result, error, progress = body.get("result"), body.get("error"), body.get("progress")
-    match state := replies.read_state(_STATES, body.get("status")):
+def _snapshot(job: Job) -> Snapshot:
+    match state := replies.read_state(_STATES, job.status):
         case State.RUNNING:
-            fraction = ratio(progress) if isinstance(progress, dict) else percentage(progress)
-            return Snapshot(state=state, progress=fraction)
+            read = ratio if isinstance(job.progress, dict) else percentage
+            return Snapshot(state=state, progress=read(job.progress))
         case State.SUCCEEDED:
-            snapshot = completed(result, error=error, if_empty="The job returned no result.")
+            ending = completed(job.result, error=job.error, if_empty="The job returned no result.")
         case State.FAILED:
-            snapshot = failed(error or result or body.get("message"))
+            ending = failed(job.error or job.result or job.message)
         case _:
             return Snapshot(state=state)
-    ended_at = body.get("completed_at") or body.get("updated_at")
-    ran_for = seconds_between(body.get("created_at"), ended_at) or None
-    return snapshot.model_copy(update={"ran_for": ran_for})
+    ran_for = seconds_between(job.created_at, job.completed_at or job.updated_at) or None
+    return ending.model_copy(update={"ran_for": ran_for})
