@@ -73,11 +73,11 @@ def test_a_batch_is_matched_by_id():
     assert states_in_batch(items) == {A: State.RUNNING, B: None, C: State.SUCCEEDED}
 
 
-def test_an_unreadable_task_spoils_no_other():
+def test_an_unreadable_task_does_not_hide_the_others():
     items = [{"id": "a", "response": "?"}, {"id": "b"}]
     assert states_in_batch(items) == {B: State.RUNNING, C: None}
 
 
 @pytest.mark.parametrize(("extra", "count"), [([], 3), (["junk"], None), ([{"id": "z"}], None)])
-def test_absence_from_a_doubtful_list_proves_nothing(extra, count):
+def test_absence_from_an_unreliable_list_proves_nothing(extra, count):
     assert states_in_batch([{"id": "a"}, *extra], count) == {A: State.RUNNING}

@@ -79,7 +79,7 @@ def test_a_job_that_starts_as_it_is_dequeued_is_interrupted():
     assert posts_of_cancel(*replies)[-1] == ("/interrupt", {"prompt_id": "job-1"})
 
 
-def test_with_others_waiting_only_a_server_that_heeds_the_id_is_interrupted():
+def test_with_others_waiting_only_a_server_that_honours_the_id_is_interrupted():
     busy = queue(["job-1"], ["theirs"])
     assert posts_of_cancel(reply({}), busy, Reply(200)) == [("/interrupt", {"prompt_id": "job-1"})]
     with pytest.raises(GiveUp, match="wrong one"):

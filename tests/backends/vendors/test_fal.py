@@ -37,7 +37,7 @@ def test_saved_replies(name):
 
 
 @pytest.mark.parametrize(
-    "passing",
+    "fault",
     [
         Reply(502, b"<html>nginx</html>"),
         Reply(404, b"<html>nginx</html>"),
@@ -49,9 +49,9 @@ def test_saved_replies(name):
         Reply(200, b'{"images": [{"ur'),
     ],
 )
-def test_a_passing_fault_in_the_result_is_no_failure(passing):
+def test_a_temporary_fault_in_the_result_is_no_failure(fault):
     with pytest.raises(TryLater):
-        poll("fal", COMPLETED, passing)
+        poll("fal", COMPLETED, fault)
 
 
 def test_the_header_alone_marks_an_error_as_the_jobs():
