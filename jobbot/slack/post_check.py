@@ -11,11 +11,10 @@ from PIL import Image
 
 from jobbot.core.clock import Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
-from jobbot.core.message import Card, Message
 from jobbot.slack.api import Json, Refused, SlackApi
 from jobbot.slack.connection import GRANT_SCOPES
-from jobbot.slack.outbox.composer import Letter
-from jobbot.slack.outbox.post_lookup import PostLookup
+from jobbot.slack.outbox.composer import Post
+from jobbot.slack.outbox.post_lookup import PostLookup, Search
 from jobbot.slack.render.blocks import Block, Draft, file_image, section
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Identity
@@ -115,7 +114,9 @@ class Trial:
 
     async def _find_posts(self) -> str:
         for key, ts in self._posts:
-            if ts not in await self._post_lookup.copies_of(self._as_if_in_doubt(key, ts)):
+            thread_ts = "" if ts == self._root else self._root
+            search = Search(key, self._channel, thread_ts, f"{float(ts) - 1:.6f}", self._clock())
+            if ts not in await self._post_lookup.find(search):
                 raise _NotYet("no post with the metadata is in the history")
         return "Found its own posts again by their metadata."
 
@@ -129,32 +130,11 @@ class Trial:
         reply = await self._api.call("chat.postMessage", channel=self._channel, **thread, **body)
         self._posts.append((key, reply["ts"]))
 
-    def _as_if_in_doubt(self, key: str, ts: str) -> Message:
-        """The message as the sender would hold it, had Slack's reply to the post been lost."""
-        return Message(
-            key=key,
-            channel=self._channel,
-            content=Card(),
-            watch_id="",
-            parent="",
-            copy_progress=None,
-            created_at=self._clock(),
-            wanted=1,
-            ts="",
-            thread_ts="" if ts == self._root else self._root,
-            shown_digest="",
-            sending_after=f"{float(ts) - 1:.6f}",
-            looks=0,
-            failures=0,
-            folded_into=None,
-            simplification=0,
-        )
-
 
 def _body(key: str, text: str, *more: Block) -> Json:
     """A post's body without the spare key in its first block, so only the metadata can match."""
     draft = Draft(text, [section(text), *more])
-    return Letter(draft).body(key) | {"blocks": draft.blocks}
+    return Post(draft).body(key) | {"blocks": draft.blocks}
 
 
 async def _outcome(name: str, step: Callable[[], Awaitable[str]]) -> Outcome:
