@@ -1,11 +1,11 @@
-"""Backends that are described in a TOML file. docs/configured-backends.md gives the format.
+"""Backends that are described in a TOML file. docs/configured-backends.md is the manual.
 
-A table (`tables`) is read once, at start-up, into what jobs are called (`naming`), what to ask
-(`requests`), what a reply says of the state (`rules`) and where its other news is (`reading`).
-Whatever the table leaves out falls back on what most APIs do (`usual`).
+At start-up, `file` checks each table against `schema` and makes a `backend` of it. For each poll,
+the backend fills in its `requests`, `rules` decide the job's state, and `reading` makes the
+snapshot. Whatever the table leaves out comes from `defaults`.
 """
 
-from jobbot.backends.configured.environment import is_secret
 from jobbot.backends.configured.file import ConfigFile, load, misplaced_keys
+from jobbot.backends.configured.templates import is_secret
 
 __all__ = ["ConfigFile", "is_secret", "load", "misplaced_keys"]

@@ -1,4 +1,4 @@
-"""Tell what a reply's body is: JSON, text, a file, or nothing that the backend meant to say."""
+"""Tells what a reply's body is: JSON, text, a file, or something unreadable."""
 
 import re
 from contextlib import suppress
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from jobbot.backends.configured import defaults
 from jobbot.backends.wire import Reply, TooComplex, parse_json
 from jobbot.core.errors import Unreadable
 from jobbot.core.sniff import UNKNOWN, sniff
@@ -15,6 +16,8 @@ _STARTS_AS_JSON = re.compile(rb"\s*[\[{]")
 
 
 class Kind(StrEnum):
+    """A kind of body. The values are shown in messages."""
+
     JSON = "JSON"
     TEXT = "text"
     FILE = "a file"
@@ -25,13 +28,28 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Content:
+    """A reply with its body parsed."""
+
     reply: Reply
     kind: Kind
     document: Any = None  # what paths search: the JSON, or the text as one string
 
     @property
-    def is_noise(self) -> bool:
+    def is_unreadable(self) -> bool:
         return self.kind in (Kind.PAGE, Kind.BROKEN)
+
+    @property
+    def error_code(self) -> int | None:
+        """The code of an error that was sent under HTTP 200."""
+        return defaults.error_code_in(self.document) if self.reply.status == 200 else None
+
+    @property
+    def problem(self) -> str:
+        """The reply described as an error, such as "HTTP 410: Gone"."""
+        reason = defaults.reason_in(self.document)
+        if code := self.error_code:
+            return f"code {code}: {reason}" if reason else f"code {code}"
+        return f"HTTP {self.reply.status}: {reason}" if reason else str(self)
 
     def __str__(self) -> str:
         return f"HTTP {self.reply.status} with {self.kind}"
@@ -62,7 +80,7 @@ def read_content(reply: Reply) -> Content:
 
 
 def _is_lines(body: bytes) -> bool:
-    """Whether it is JSON Lines that were not cut short."""
+    """Whether the body is JSON Lines that were not cut short."""
     whole = body.strip()
     try:
         parse_json(whole.partition(b"\n")[0])

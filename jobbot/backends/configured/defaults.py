@@ -1,12 +1,12 @@
-"""Where most APIs put a job's state, results and error, and what they call each state."""
+"""Finds a job's state, results and error where most APIs put them, if the table does not say."""
 
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jobbot.backends.extraction.failures import ERROR_NAMES, TRACEBACK_NAMES, is_error
+from jobbot.backends.extraction.failures import ERROR_NAMES, TRACEBACK_NAMES, is_error, read_failure
 from jobbot.backends.extraction.progress import running
-from jobbot.backends.extraction.values import fields, record, snake_case, word
+from jobbot.backends.extraction.values import fields, line, record, snake_case, word
 from jobbot.backends.extraction.walk import Sifted
 from jobbot.core.snapshot import State
 
@@ -24,7 +24,7 @@ _WORDS = {
 # GitHub's status is "completed" whatever its conclusion, so that comes first.
 _STATE_NAMES = ("conclusion", "status", "state", "task_status", "job_status", "run_status")
 _ENVELOPES = ("data", "job", "task", "run", "output", "result", "response", "status", "state")
-_ABOUT_THE_REQUEST = ("success", "ok")
+_REQUEST_SUCCEEDED = ("success", "ok")
 _ENVELOPE_FIELDS = ("code", "message", "msg", "success", "request_id")
 _BESIDE_THE_JOB = re.compile(r"meta(data)?|usage|_?links|.*(webhook|callback).*")
 _NAMES_A_JOB = re.compile(r"job|task|run|.*_by_pk")
@@ -37,24 +37,30 @@ _ERROR_NAMES = (
     *("errors", "last_error", "failure", "failure_reason", "failure_message", "failed_reason"),
     *("fail_reason", "fail_msg", "task_error"),
 )
-_REMARK_NAMES = (
+_MESSAGE_NAMES = (
     *("status_message", "status_msg", "task_status_msg", "message", "reason", "detail", "details"),
 )
 _NOT_OUTPUT = {*_STATE_NAMES, "urls", "links", "_links", "self", "href", "next", "progress", "done"}
 _DEEPEST = 3
+_CODE_NAMES = ("code", "status_code", "error_code", "status")
+_PART_OF_AN_ERROR = re.compile(
+    r"(status_|error_)?(code|msg|message)|status|error|title|detail|reason|success|ok"
+    r"|base_resp|timestamp|(.*_)?id"
+)
+_CODE = re.compile(r"-?[0-9]{1,9}")
 
 
-def spelling_of(value: Any) -> str:
-    """One form for IN_PROGRESS, in-progress and InProgress, and for 3 and "3"."""
+def normalize_state(value: Any) -> str:
+    """Give IN_PROGRESS, in-progress and InProgress one form, and likewise 3 and "3"."""
     text = str(value) if isinstance(value, str | int) else ""
     return re.sub(r"[\s_]|-(?![0-9])", "", text[:100].lower())
 
 
-STATES = {spelling_of(each): state for state, words in _WORDS.items() for each in words.split()}
+STATES = {normalize_state(each): state for state, words in _WORDS.items() for each in words.split()}
 
 
 class Report(NamedTuple):
-    """A reply with its envelope taken off."""
+    """What a reply says of the job: its fields, its state word, and the path to that word."""
 
     said: Mapping[str, Any]
     state: Any = None
@@ -62,6 +68,7 @@ class Report(NamedTuple):
 
 
 def report_in(document: Any, depth: int = 0) -> Report:
+    """Find the job in a reply, inside any envelopes such as {"data": …}."""
     if isinstance(document, list) and len(document) == 1 and depth < _DEEPEST:
         inner = report_in(document[0], depth + 1)
         return inner._replace(state_path=_joined("[0]", inner.state_path))
@@ -70,13 +77,13 @@ def report_in(document: Any, depth: int = 0) -> Report:
     said = record(document)
     outer = _stated_in(said)
     # In {"status": "success", "data": {"status": "running"}}, it was the request that succeeded.
-    if isinstance(outer.state, str) and word(outer.state) not in _ABOUT_THE_REQUEST:
+    if isinstance(outer.state, str) and word(outer.state) not in _REQUEST_SUCCEEDED:
         return outer
     for name in dict.fromkeys((*_lone_wrapper(said), *_ENVELOPES)):
         if depth < _DEEPEST and isinstance(said.get(name), dict | list):
             inner = report_in(said[name], depth + 1)
             # Under a name of the vendor's own, "state" may as well be part of an address.
-            is_sure = name in _ENVELOPES or len(said) == 1 or spelling_of(inner.state) in STATES
+            is_sure = name in _ENVELOPES or len(said) == 1 or normalize_state(inner.state) in STATES
             has_state = inner.said and inner.state is not None and is_sure
             if has_state or (is_under_way(inner.said) and not _has_result(said)):
                 rest = {n: v for n, v in said.items() if n not in (name, *_ENVELOPE_FIELDS)}
@@ -87,17 +94,18 @@ def report_in(document: Any, depth: int = 0) -> Report:
 def is_under_way(said: Mapping[str, Any]) -> bool:
     """Whether a report with no state word shows progress short of the end, and no result."""
     progress = running({"progress": said.get("progress")}).progress
-    is_working = STATES.get(spelling_of(said.get("stage"))) is State.RUNNING
+    is_working = STATES.get(normalize_state(said.get("stage"))) is State.RUNNING
     return (is_working or (progress is not None and progress < 1)) and not _has_result(said)
 
 
 def is_null_job(document: Any) -> bool:
-    """As in {"job": null}. {"result": null} may only mean that there is none yet."""
+    """Whether the reply is like {"job": null}. {"result": null} may only mean not yet."""
     said = fields(record(document).get("data")) or fields(document)
     return list(said.values()) == [None] and bool(_NAMES_A_JOB.fullmatch(next(iter(said))))
 
 
 def output_in(document: Any) -> Any:
+    """The part of a reply that holds the results."""
     said = report_in(document).said
     for name, value in fields(said).items():
         if name in _OUTPUT_NAMES and value and _is_more_than_a_state(value):
@@ -109,20 +117,43 @@ def output_in(document: Any) -> Any:
 def errors_in(document: Any) -> list[Any]:
     """What to quote for a job that is known to have failed."""
     said, outer = fields(report_in(document).said), fields(document)
-    places = [(said, _ERROR_NAMES), (said, _REMARK_NAMES)]
+    places = [(said, _ERROR_NAMES), (said, _MESSAGE_NAMES)]
     places += [(fields(said.get(name)), (*_ERROR_NAMES, "message")) for name in _ENVELOPES]
-    places += [(fields(outer.get("base_resp")), _REMARK_NAMES)]
-    places += [(outer, (*_ERROR_NAMES, *_REMARK_NAMES, "msg"))]
+    places += [(fields(outer.get("base_resp")), _MESSAGE_NAMES)]
+    places += [(outer, (*_ERROR_NAMES, *_MESSAGE_NAMES, "msg"))]
     traceback = {name: said[name] for name in TRACEBACK_NAMES if name in said}
     for place, names in places:
         found = [place[name] for name in names if is_error(place.get(name))]
-        if telling := [each for each in found if spelling_of(each) not in (*STATES, "true")]:
+        if telling := [each for each in found if normalize_state(each) not in (*STATES, "true")]:
             return [*telling, traceback]
     return [traceback]
 
 
+def reason_in(*values: Any) -> str:
+    """One line that says what went wrong, if the values do."""
+    return line(read_failure(*values).error, 200)
+
+
+def has_error(document: Any, name: str) -> bool:
+    return is_error(record(document).get(name))
+
+
+def error_code_in(document: Any) -> int | None:
+    """The code in a reply that holds only an error, as in {"code": 401, "msg": "Bad key"}."""
+    said = fields(document)
+    if any(value and not _PART_OF_AN_ERROR.fullmatch(name) for name, value in said.items()):
+        return None
+    report = fields(said.get("base_resp")) or said
+    stated = (str(report[name]) for name in _CODE_NAMES if type(report.get(name)) in (int, str))
+    code = int(next(filter(_CODE.fullmatch, stated), 0))
+    if 400 <= code < 600:
+        return code
+    # Vendors number success as they please, so a code of their own needs a reason beside it.
+    return code if code and not 200 <= code < 300 and read_failure(report).error else None
+
+
 def progress_in(document: Any) -> Mapping[str, Any]:
-    """Without the state, which would otherwise be repeated as the note."""
+    """The job's fields but for the state, which would otherwise be repeated as the note."""
     return {n: v for n, v in fields(report_in(document).said).items() if n not in _STATE_NAMES}
 
 
@@ -132,7 +163,7 @@ def _stated_in(said: Mapping[str, Any]) -> Report:
         if isinstance(said[name], str | int) and said[name] != "":
             return Report(said, said[name], name)
     # A finished job may still show its last phase.
-    phase = STATES.get(spelling_of(said.get("phase")))
+    phase = STATES.get(normalize_state(said.get("phase")))
     if phase and (phase.ended or not _has_result(said)):
         return Report(said, said["phase"], "phase")
     return Report(said)
@@ -156,7 +187,7 @@ def _has_result(said: Mapping[str, Any]) -> bool:
 
 
 def _is_more_than_a_state(value: Any) -> bool:
-    return value is not True and spelling_of(value) not in (*STATES, *_ABOUT_THE_REQUEST)
+    return value is not True and normalize_state(value) not in (*STATES, *_REQUEST_SUCCEEDED)
 
 
 def _joined(outer: str, inner: str) -> str:

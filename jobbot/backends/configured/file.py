@@ -1,4 +1,4 @@
-"""The file as a whole: its syntax, and the names that it gives to backends."""
+"""Parses the TOML file and makes a backend of each table, or words its first mistake."""
 
 import re
 import tomllib
@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jobbot.backends.base import Backend
-from jobbot.backends.configured.backend import TABLE_KEYS, from_table
-from jobbot.backends.configured.tables import Table
+from jobbot.backends.configured.backend import from_table
+from jobbot.backends.configured.schema import BackendTable, BadKey, File
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.names import normalize
+from jobbot.core.text import clip, one_line
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,38}[A-Za-z0-9]")
 _LINE_NUMBER = re.compile(r"at line ([0-9]+)")
@@ -18,60 +19,73 @@ _ODD_SPACE = re.compile(r"[^\S\n\t ]")
 
 
 class ConfigFile(NamedTuple):
+    """The file that JOBBOT_CONFIG names."""
+
     name: str
     text: str
     reserved: frozenset[str] = frozenset()  # words that no backend may be called
 
 
 def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list[Backend]:
-    """Raises NeedsAdmin, with the file, the key and the fix, for the first mistake."""
-    top = Table(file.name, "", _parse(file))
-    top.allow("backends")
-    tables = top.table("backends")
+    """Make the file's backends. `taken` holds the built-in backends' aliases.
+
+    Raises NeedsAdmin, with the file, the key and the fix, for the first mistake.
+    """
+    try:
+        tables = File.read(_parse(file)).backends
+    except BadKey as error:
+        raise NeedsAdmin(_message(file, error.key, str(error))) from None
     words = {normalize(word): word for word in taken}
     backends = []
-    for name in tables:
-        if not tables.holds(name, dict):
-            raise tables.mistake(name, "must be under a heading such as [backends.farm].")
-        if not _NAME.fullmatch(name):
-            raise tables.mistake(
-                name, "needs a name of 2 to 40 letters, digits, - and _ that starts with a letter."
-            )
-        if other := words.get(normalize(name)):
-            raise tables.mistake(name, f'clashes with the backend "{other}". Rename it.')
-        if normalize(name) in file.reserved:
-            raise tables.mistake(name, "is a word that /jobstatus already uses. Rename it.")
+    for name, values in tables.items():
+        if problem := _problem_with_heading(name, values, words, file.reserved):
+            raise NeedsAdmin(_message(file, f"backends.{name}", problem))
         words[normalize(name)] = name
-        backends.append(from_table(name, tables.table(name), env))
+        try:
+            backends.append(from_table(name, BackendTable.read(values), env))
+        except BadKey as error:
+            raise NeedsAdmin(_message(file, f"backends.{name}.{error.key}", str(error))) from None
     return backends
 
 
-def misplaced_keys(file: ConfigFile) -> list[str]:
-    """A warning for each of a backend's own keys that was written below a [….headers] line."""
-    return [
-        str(
-            headers.mistake(
-                key,
-                f"is read as a header. Move it above the line [{headers.place}], "
-                "or give it a capital letter if it is one.",
-            )
-        )
-        for headers in _header_tables(Table(file.name, "", _parse(file)))
-        for key in headers
-        if key in TABLE_KEYS
-    ]
+def misplaced_keys(file: ConfigFile) -> Iterator[str]:
+    """Warn of each of a backend's own keys that was written below a [….headers] line."""
+    for place, headers in _header_tables(_parse(file)):
+        fix = f"Move it above the line [{place}], or give it a capital letter if it is one."
+        for key in headers:
+            if key in BackendTable.model_fields:
+                yield _message(file, f"{place}.{key}", f"is read as a header. {fix}")
 
 
-def _header_tables(table: Table, depth: int = 4) -> Iterator[Table]:
-    """The deepest is backends.<name>.result.headers."""
-    for key in table:
-        if depth and table.holds(key, dict) and key != "body":
-            inner = table.table(key)
-            yield from [inner] if key == "headers" else _header_tables(inner, depth - 1)
+def _message(file: ConfigFile, key: str, problem: str) -> str:
+    return one_line(f"{file.name}: {clip(key, 120)} {problem}")
+
+
+def _problem_with_heading(
+    name: str, values: Any, taken: Mapping[str, str], reserved: frozenset[str]
+) -> str:
+    if not isinstance(values, dict):
+        return "must be under a heading such as [backends.farm]."
+    if not _NAME.fullmatch(name):
+        return "needs a name of 2 to 40 letters, digits, - and _ that starts with a letter."
+    if other := taken.get(normalize(name)):
+        return f'clashes with the backend "{other}". Rename it.'
+    if normalize(name) in reserved:
+        return "is a word that /jobstatus already uses. Rename it."
+    return ""
+
+
+def _header_tables(table: dict[str, Any], *place: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Find each table of headers, with its dotted name. The deepest is in a backend's `result`."""
+    for key, inner in table.items():
+        if isinstance(inner, dict) and key == "headers":
+            yield ".".join((*place, key)), inner
+        elif isinstance(inner, dict) and key != "body" and len(place) < 3:
+            yield from _header_tables(inner, *place, key)
 
 
 def _parse(file: ConfigFile) -> dict[str, Any]:
-    # Editors add the mark, and text copied from a web page brings spaces that TOML refuses.
+    # TOML refuses a byte order mark, and the odd spaces in text copied from a web page.
     text = _ODD_SPACE.sub(" ", re.sub(r"\r\n?", "\n", file.text.lstrip("\ufeff")))
     try:
         return tomllib.loads(text)

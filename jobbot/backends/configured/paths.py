@@ -7,7 +7,6 @@ import jmespath
 from jmespath.exceptions import JMESPathError, ParseError
 from jmespath.functions import Functions
 
-from jobbot.backends.configured.tables import Table
 from jobbot.core.names import nearest
 
 _FUNCTIONS: Mapping[str, Any] = Functions.FUNCTION_TABLE
@@ -15,40 +14,38 @@ _SYNTAX = "Write a path as data.items[0].url, text as 'done', and a number as `1
 
 
 class Path:
-    def __init__(self, table: Table, key: str, source: str) -> None:
-        self.source, self.key = source, f"{table.place}.{key}"
+    """An expression that finds a value in a reply. Raises ValueError, with the fix, if wrong."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
         try:
             self._compiled = jmespath.compile(source)
         except JMESPathError as error:
             column = f" at character {error.lex_position + 1}" if type(error) is ParseError else ""
-            raise table.mistake(key, f"is not valid JMESPath{column}. {_SYNTAX}") from None
+            raise ValueError(f"is not valid JMESPath{column}. {_SYNTAX}") from None
         if problem := next(_problems(self._compiled.parsed, source), ""):
-            raise table.mistake(key, problem)
+            raise ValueError(problem)
 
     def find(self, document: Any) -> Any:
-        """None where there is nothing, as when a function meets a field that is absent."""
+        """The value, or None if there is none, as when a function meets an absent field."""
         try:
             return self._compiled.search(document)
         except (ValueError, TypeError, ArithmeticError):
             return None
 
     def misses(self, document: Any) -> bool:
-        """A misspelt name gives null, or an empty list or nulls where several were asked for."""
+        """Whether it finds what a misspelt name would: null, or a list with only nulls or empty."""
         value = self.find(document)
         return all(item is None for item in (value if isinstance(value, list) else [value]))
 
     def holds(self, document: Any) -> bool:
-        """By JMESPath's idea of truth, in which 0 is true."""
+        """Whether the value is true for JMESPath, where 0 is true."""
         value = self.find(document)
         return value is not False and value not in (None, "", [], {})
 
 
-def path_at(table: Table, key: str) -> Path | None:
-    return Path(table, key, table.text(key)) if key in table else None
-
-
 def _problems(node: Any, source: str) -> Iterator[str]:
-    """What the parser lets through, to fail or to match nothing later."""
+    """Find mistakes that the parser accepts, but that would fail or match nothing later."""
     if not isinstance(node, dict):
         return
     children = node["children"]

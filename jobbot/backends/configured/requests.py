@@ -1,4 +1,4 @@
-"""One request of a configured backend, as a template."""
+"""Checks a table's requests at start-up, and builds them for each job."""
 
 import base64
 import json
@@ -7,14 +7,17 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from jobbot.backends.configured.literals import refuse_written_secret
-from jobbot.backends.configured.tables import Table
-from jobbot.backends.configured.templates import Filling, Piece, Scope, Template, UrlTemplate
+from jobbot.backends.configured.schema import BadKey, RequestTable
+from jobbot.backends.configured.templates import (
+    Filling,
+    Piece,
+    Scope,
+    Template,
+    UrlTemplate,
+    refuse_written_secret,
+)
 from jobbot.backends.wire import Request
 
-REQUEST_KEYS = ("url", "method", "headers", "query", "basic_auth", "body", "form")
-
-_METHODS = {method.lower(): method for method in ("GET", "POST", "PUT", "PATCH", "DELETE")}
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _JSON, _FORM = "application/json", "application/x-www-form-urlencoded"
 _USUAL_PORTS = {"http": 80, "https": 443}
@@ -23,7 +26,7 @@ Origin = tuple[str, str, int]
 
 
 def origin_of(url: str) -> Origin | None:
-    """None for anything but a plain http or https URL."""
+    """The scheme, host and port of a plain http or https URL. None for anything else."""
     try:
         parts = urlsplit(url)
         if (
@@ -37,56 +40,57 @@ def origin_of(url: str) -> Origin | None:
     return None
 
 
-def read_url(table: Table, key: str, scope: Scope) -> UrlTemplate:
-    """Neither a person's words nor a reply can choose the host that a written URL names."""
-    source = table.text(key).strip()
-    if not source:
-        raise table.mistake(key, f'is missing. Add {key} = "https://api.example.com/jobs/{{id}}".')
-    url = UrlTemplate(table, key, source, scope)
-    refuse_written_secret(table, key, source)
+def read_url(key: str, source: str, scope: Scope) -> UrlTemplate:
+    """Check a URL. Its host may hold no placeholder, or a person could send the key elsewhere."""
+    if not (source := source.strip()):
+        raise BadKey(key, 'is empty. Write an address such as "https://api.example.com/jobs/{id}".')
+    url = UrlTemplate(key, source, scope)
+    refuse_written_secret(key, source)
     outline = "".join("{}" if piece.is_placeholder else piece.text for piece in url.pieces)
     if re.search(r"[\s#]", "".join(piece.text for piece in url.pieces if piece.is_written)):
-        raise table.mistake(key, "holds a space or a #. Write them as %20 and %23.")
+        raise BadKey(key, "holds a space or a #. Write them as %20 and %23.")
     if scope.has_reply and (url.pieces[0].path or outline.startswith("/")):
         return url
     if not origin_of(outline):
-        raise table.mistake(key, "must start with https:// or http:// and a host, or a ${URL}.")
+        raise BadKey(key, "must start with https:// or http:// and a host, or a ${URL}.")
     if "{" in urlsplit(outline).netloc:
-        raise table.mistake(key, "has a placeholder in its host. Give each host its own table.")
+        raise BadKey(key, "has a placeholder in its host. Give each host its own table.")
     return url
 
 
 class RequestTemplate:
-    def __init__(self, table: Table, scope: Scope, usual_method: str = "GET") -> None:
-        self._scope = scope
-        self.url = read_url(table, "url", scope)
+    """A request with placeholders. `prefix` starts its keys' names in errors, as in "cancel."."""
+
+    def __init__(
+        self, table: RequestTable, scope: Scope, prefix: str = "", default_method: str = "GET"
+    ) -> None:
+        self._scope, self._prefix = scope, prefix
+        self.url = read_url(f"{prefix}url", table.url, scope)
         self.placeholders: list[Piece] = self.url.placeholders
-        self._query = self._fields(table.table("query", 'key = "${SOME_API_KEY}"'))
+        self._query = self._templates("query", table.query)
         self._headers = self._read_headers(table)
         self._body, self._content_type = self._read_body(table)
-        self._method: str = table.choice("method", _METHODS, "POST" if self._body else usual_method)
+        self._method = table.method or ("POST" if self._body else default_method)
 
     @property
     def fixed_headers(self) -> dict[str, str]:
-        """Those that are the same for every job."""
+        """The headers that are the same for every job."""
         return {
             name: _filled(value, Filling({}))
             for name, value in self._headers.items()
             if isinstance(value, str) or not value.placeholders
         }
 
-    def headers(self, filling: Filling) -> dict[str, str]:
-        return dict(_filled(self._headers, filling))
-
     def address(self, filling: Filling, status: "RequestTemplate | None" = None) -> str:
         url = self.url.address(filling, status.url.address(filling) if status else "")
         return _with_query(url, _filled(self._query, filling))
 
     def build(self, filling: Filling, status: "RequestTemplate | None" = None) -> Request:
-        """A later request takes the headers and query of the `status` one, on its origin only."""
-        url, headers = self.address(filling, status), self.headers(filling)
+        """Fill in the request. On the `status` request's origin, inherit its headers and query."""
+        url, headers = self.address(filling, status), _filled(self._headers, filling)
         if status and origin_of(url) == origin_of(status.url.address(filling)):
-            inherited = {n: v for n, v in status.headers(filling).items() if n != "content-type"}
+            inherited = _filled(status._headers, filling)
+            inherited.pop("content-type", None)
             headers = inherited | headers
             query = _filled(status._query, filling)
             url = _with_query(url, {n: v for n, v in query.items() if not _has_field(url, n)})
@@ -95,71 +99,59 @@ class RequestTemplate:
         headers = {"content-type": self._content_type} | headers
         return Request(self._method, url, headers, self._body(filling).encode())
 
-    def _template(self, table: Table, key: str, source: str) -> Template:
-        template = Template(table, key, source, self._scope)
-        refuse_written_secret(table, key, source)
+    def _templates(self, key: str, value: Any) -> Any:
+        """Copy a TOML value, with a template in place of each string."""
+        if isinstance(value, dict):
+            return {name: self._templates(f"{key}.{name}", item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._templates(key, item) for item in value]
+        if isinstance(value, int | float):
+            return value
+        key = self._prefix + key
+        if not isinstance(value, str):
+            raise BadKey(key, "is a date or time, which JSON lacks. Put it in quotes.")
+        template = Template(key, value, self._scope)
+        refuse_written_secret(key, value)
         self.placeholders += template.placeholders
         return template
 
-    def _fields(self, table: Table) -> dict[str, Template]:
-        fields = {}
-        for name, value in table.values.items():
-            source = json.dumps(value) if isinstance(value, int | float) else table.text(name)
-            fields[name] = self._template(table, name, source)
-        return fields
-
-    def _read_headers(self, table: Table) -> dict[str, Template | str]:
-        given = table.table("headers", 'Authorization = "Bearer ${SOME_API_KEY}"')
-        fields = self._fields(given)
-        for name, template in fields.items():
+    def _read_headers(self, table: RequestTable) -> dict[str, Template | str]:
+        headers: dict[str, Template | str] = {}
+        for name, template in self._templates("headers", table.headers).items():
             text = "".join(piece.text for piece in template.pieces)
             if not (_HEADER_NAME.fullmatch(name) and text.isascii() and text.isprintable()):
-                raise given.mistake(name, "is not a valid header. Use plain ASCII on one line.")
-        headers: dict[str, Template | str] = {name.lower(): each for name, each in fields.items()}
-        if "basic_auth" in table:
-            headers["authorization"] = f"Basic {self._basic_credentials(table)}"
+                problem = "is not a valid header. Use plain ASCII on one line."
+                raise BadKey(f"{self._prefix}headers.{name}", problem)
+            headers[name.lower()] = template
+        if table.basic_auth is not None:
+            headers["authorization"] = f"Basic {self._basic_credentials(table.basic_auth)}"
         return headers
 
-    def _basic_credentials(self, table: Table) -> str:
-        source = table.text("basic_auth")
-        template = Template(table, "basic_auth", source, Scope(self._scope.environment, ()))
+    def _basic_credentials(self, source: str) -> str:
+        key = f"{self._prefix}basic_auth"
+        template = Template(key, source, Scope(self._scope.environment, ()))
         user, _, password = source.rpartition(":")
         # Where the key is the user's name, vendors ask for an empty password or an "x".
         if "${" not in source or (user and len(password) > 3 and "}" not in password):
-            raise table.mistake(
-                "basic_auth", 'must take its secret from a variable: "user:${SOME_PASSWORD}".'
-            )
+            raise BadKey(key, 'must take its secret from a variable: "user:${SOME_PASSWORD}".')
         pair = template.fill(Filling({}))
         encoded = base64.b64encode((pair if ":" in pair else f"{pair}:").encode()).decode()
         self._scope.environment.keep_secret(encoded)
         return encoded
 
-    def _read_body(self, table: Table) -> tuple[Callable[[Filling], str] | None, str]:
-        if "form" in table:
-            if "body" in table:
-                raise table.mistake("form", "cannot be sent together with body. Keep one.")
-            form = self._fields(table.table("form", 'id = "{id}"'))
+    def _read_body(self, table: RequestTable) -> tuple[Callable[[Filling], str] | None, str]:
+        """A function that writes the body, and its content type."""
+        if table.form is not None:
+            if table.body is not None:
+                raise BadKey(f"{self._prefix}form", "cannot be sent together with body. Keep one.")
+            form = self._templates("form", table.form)
             return lambda filling: urlencode(_filled(form, filling)), _FORM
-        if table.holds("body", str):
-            text = self._template(table, "body", table.text("body"))
-            return lambda filling: text.fill(filling, lambda value: json.dumps(value)[1:-1]), _JSON
-        if "body" in table:
-            tree = self._tree(table, "body", table.values["body"])
-            return lambda filling: json.dumps(_filled(tree, filling)), _JSON
-        return None, ""
-
-    def _tree(self, table: Table, key: str, value: Any) -> Any:
-        """JSON with a template in place of each string."""
-        if isinstance(value, dict):
-            inner = Table(table.file, f"{table.place}.{key}", value)
-            return {name: self._tree(inner, name, item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self._tree(table, key, item) for item in value]
-        if isinstance(value, str):
-            return self._template(table, key, value)
-        if not isinstance(value, int | float):
-            raise table.mistake(key, "is a date or time, which JSON lacks. Put it in quotes.")
-        return value
+        if table.body is None:
+            return None, ""
+        body = self._templates("body", table.body)
+        if isinstance(body, Template):
+            return lambda filling: body.fill(filling, lambda value: json.dumps(value)[1:-1]), _JSON
+        return lambda filling: json.dumps(_filled(body, filling)), _JSON
 
 
 def _filled(tree: Any, filling: Filling) -> Any:

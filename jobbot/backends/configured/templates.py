@@ -1,53 +1,118 @@
-"""Text with `${VARIABLE}`, filled at start-up, and `{placeholder}`, filled for each job."""
+"""Text with `${VARIABLE}`, filled in at start-up, and `{placeholder}`, filled in for each job."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from urllib.parse import quote, urljoin
 
-from jobbot.backends.configured.environment import Environment, is_secret
 from jobbot.backends.configured.paths import Path
-from jobbot.backends.configured.tables import Table
-from jobbot.core.names import nearest
+from jobbot.backends.configured.schema import BadKey
+from jobbot.backends.variables import read_base_url
+from jobbot.core.errors import NeedsAdmin
+from jobbot.core.key_prefixes import KEY_PREFIXES
+from jobbot.core.names import nearest, normalize
 
-_HOLE = re.compile(
+_REFERENCE = re.compile(
     r"\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\}"
     r"|\{(?P<plus>\+?)(?:reply(?P<path>[.\[][^{}]+)|(?P<name>[A-Za-z_][\w.:-]*))\}",
     re.ASCII,
 )
-_NEAR_MISSES = {
-    re.compile(r"\$\{(?![A-Za-z_]\w*(:-[^{}]*)?\})|\$[A-Z]+_[A-Z_]+|^(\w+ )?\$[A-Z]+$"): (
-        "has a malformed variable. Write it as ${NAME} or ${NAME:-default}."
-    ),
-    re.compile(
-        r"\{\{ ?[\w.]+ ?\}\}|\$\{id\}|<id>"
-    ): "has a malformed placeholder. Write it as {id}.",
-}
+_MALFORMED_VARIABLE = re.compile(
+    r"\$\{(?![A-Za-z_]\w*(:-[^{}]*)?\})|\$[A-Z]+_[A-Z_]+|^(\w+ )?\$[A-Z]+$"
+)
+_MALFORMED_PLACEHOLDER = re.compile(r"\{\{ ?[\w.]+ ?\}\}|\$\{id\}|<id>")
+
+# Secrets are blanked out of replies, which would break any link that held a host or an account.
+_NOT_SECRET = re.compile(
+    r"(^|_)(URL|HOST|PORT|ID|SID|USER|USERNAME|ACCOUNT|PROJECT|REGION|MODEL|VERSION)$", re.I
+)
+_SECRET_NAME = re.compile(
+    r"^x?(key|auth)$|(api|access|client|secret|subscription|auth)key$"
+    r"|(authorization|token|secret|password|cookie)$"
+)
+_NAMED_VALUE = re.compile(r'[?&]([\w-]+)=([^&]+)|"([\w-]+)"\s*:\s*"([^"]+)"')
+_KEY_BY_SHAPE = re.compile(
+    rf"(?<![\w-])({'|'.join(KEY_PREFIXES)}|Bearer )[\w.-]{{16,}}"
+    r"|://[^/?#{]*@"
+)
+
+
+def refuse_written_secret(key: str, text: str) -> None:
+    """Raise BadKey if a secret is written into the file, which people share and commit."""
+    named = [(a or c, b or d) for a, b, c, d in _NAMED_VALUE.findall(text)]
+    named.append((key.rpartition(".")[2], text))
+    if _KEY_BY_SHAPE.search(text) or any(
+        value and "{" not in value and _SECRET_NAME.search(normalize(name)) for name, value in named
+    ):
+        raise BadKey(
+            key,
+            "seems to hold a secret. Write ${SOME_API_KEY} in its place, "
+            "and set that variable in the environment or in .env.",
+        )
+
+
+def is_secret(variable: str) -> bool:
+    """Whether a variable's value must be hidden, judging by its name."""
+    return not _NOT_SECRET.search(variable)
+
+
+class Environment:
+    """Reads one backend's variables, and notes which are unset and which are secrets."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self.missing: dict[str, None] = {}  # these three are ordered sets
+        self.secret_variables: dict[str, None] = {}
+        self.secrets: dict[str, None] = {}
+
+    def value(self, variable: str, default: str | None) -> str:
+        value = self._env.get(variable, "").strip()
+        if not (value.isascii() and value.isprintable()):
+            raise NeedsAdmin(
+                f"{variable} holds a line break or a character outside ASCII. Copy it again."
+            )
+        if is_secret(variable):
+            self.secret_variables[variable] = None
+            # A variable may hold "Bearer …" whole, while a reply repeats only the key.
+            self.keep_secret(value, re.sub(r"(?i)^(bearer|basic|token|key) +", "", value))
+        return self._or_default(variable, value, default)
+
+    def base_url(self, variable: str, default: str | None) -> str:
+        url = self._or_default(variable, read_base_url(self._env, variable), default)
+        return url.rstrip("/") if variable not in self.missing else "https://unset.invalid"
+
+    def keep_secret(self, *forms: str) -> None:
+        self.secrets |= dict.fromkeys(filter(None, forms))
+
+    def _or_default(self, variable: str, value: str, default: str | None) -> str:
+        if value or default is not None:
+            return value or default or ""
+        self.missing[variable] = None
+        return "unset"  # so that the rest of the table can still be checked
 
 
 class NothingToFill(Exception):
-    """A placeholder has no usable value. The text is its name."""
+    """A placeholder has no usable value. The message is its name."""
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     """What a template may refer to."""
 
     environment: Environment
     names: tuple[str, ...]
     has_reply: bool = False
 
-    def with_reply(self) -> "Scope":
-        return replace(self, has_reply=True)
-
 
 class Filling(NamedTuple):
+    """The values for one job's placeholders."""
+
     values: Mapping[str, str]
     reply: Any = None
 
 
 class Piece(NamedTuple):
+    """A part of a template: written text, a variable or a placeholder."""
+
     text: str  # what was written, a variable's value, or a placeholder's name
     is_variable: bool = False
     is_secret: bool = False
@@ -70,11 +135,14 @@ class Piece(NamedTuple):
 
 
 class Template:
-    def __init__(self, table: Table, key: str, source: str, scope: Scope) -> None:
-        self._table, self._key, self._scope = table, key, scope
-        for pattern, problem in _NEAR_MISSES.items():
-            if pattern.search(source):
-                raise table.mistake(key, problem)
+    """One text from the file, split into pieces. Raises BadKey for a mistake in it."""
+
+    def __init__(self, key: str, source: str, scope: Scope) -> None:
+        self._key, self._scope = key, scope
+        if _MALFORMED_VARIABLE.search(source):
+            raise BadKey(key, "has a malformed variable. Write it as ${NAME} or ${NAME:-default}.")
+        if _MALFORMED_PLACEHOLDER.search(source):
+            raise BadKey(key, "has a malformed placeholder. Write it as {id}.")
         self.pieces = list(self._read(source))
 
     @property
@@ -89,31 +157,34 @@ class Template:
 
     def _read(self, source: str) -> Iterator[Piece]:
         position = 0
-        for hole in _HOLE.finditer(source):
-            if written := source[position : hole.start()]:
+        for match in _REFERENCE.finditer(source):
+            if written := source[position : match.start()]:
                 yield Piece(written)
-            yield self._variable(hole) if hole["variable"] else self._placeholder(hole)
-            position = hole.end()
+            yield self._variable(match) if match["variable"] else self._placeholder(match)
+            position = match.end()
         if written := source[position:]:
             yield Piece(written)
 
-    def _variable(self, hole: re.Match[str]) -> Piece:
-        variable, default = hole["variable"], hole["default"]
+    def _variable(self, match: re.Match[str]) -> Piece:
+        variable, default = match["variable"], match["default"]
         if default and is_secret(variable):
-            raise self._table.mistake(
+            raise BadKey(
                 self._key, f"gives the secret {variable} a default. Set it in the environment."
             )
         value = self._scope.environment.value(variable, default)
         return Piece(value, is_variable=True, is_secret=is_secret(variable))
 
-    def _placeholder(self, hole: re.Match[str]) -> Piece:
-        name = hole["name"] or f"reply{hole['path']}"
-        piece = Piece(name, is_placeholder=True, keeps_slashes=bool(hole["plus"]))
-        if hole["path"] and self._scope.has_reply:
-            return piece._replace(path=Path(self._table, self._key, hole["path"].lstrip(".")))
+    def _placeholder(self, match: re.Match[str]) -> Piece:
+        name = match["name"] or f"reply{match['path']}"
+        piece = Piece(name, is_placeholder=True, keeps_slashes=bool(match["plus"]))
+        if match["path"] and self._scope.has_reply:
+            try:
+                return piece._replace(path=Path(match["path"].lstrip(".")))
+            except ValueError as problem:
+                raise BadKey(self._key, str(problem)) from None
         if name not in self._scope.names:
             problem = f"has an unknown placeholder, {{{name}}}. {self._advice(name)}"
-            raise self._table.mistake(self._key, problem)
+            raise BadKey(self._key, problem)
         return piece
 
     def _advice(self, name: str) -> str:
@@ -129,12 +200,14 @@ class Template:
 
 
 class UrlTemplate(Template):
+    """A URL, in which each value is escaped for the path or the query."""
+
     def address(self, filling: Filling, base: str = "") -> str:
-        """`base` completes an address that starts with a slash."""
+        """Fill in the URL. `base` completes one that starts with a slash."""
         url = ""
         for piece in self.pieces:
             value = piece.value(filling)
-            if piece.is_written or not url:  # a hole at the very start is a URL itself
+            if piece.is_written or not url:  # a value at the very start is itself a URL
                 url += value
             elif "?" in url:
                 url += quote(value, safe="")
@@ -145,7 +218,7 @@ class UrlTemplate(Template):
         except ValueError:
             return url
 
-    def _variable(self, hole: re.Match[str]) -> Piece:
-        if hole.start():
-            return super()._variable(hole)
-        return Piece(self._scope.environment.base_url(hole["variable"], hole["default"]))
+    def _variable(self, match: re.Match[str]) -> Piece:
+        if match.start():
+            return super()._variable(match)
+        return Piece(self._scope.environment.base_url(match["variable"], match["default"]))

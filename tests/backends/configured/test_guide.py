@@ -5,7 +5,7 @@ import re
 import pytest
 
 from jobbot.backends.configured import defaults
-from jobbot.backends.configured.backend import TABLE_KEYS
+from jobbot.backends.configured.schema import BackendTable
 from jobbot.backends.registry import BUILT_IN
 from tests.backends.configured.examples import GUIDE, SAMPLES
 from tests.backends.exchanges import BACKENDS, poll
@@ -25,12 +25,14 @@ def test_an_example_reads_its_sample(name, sample):
 
 def test_every_key_is_in_the_reference():
     reference = GUIDE.partition("## Reference")[2]
-    assert [key for key in TABLE_KEYS if not re.search(f"`{key}[`.]", reference)] == []
+    assert [
+        key for key in BackendTable.model_fields if not re.search(f"`{key}[`.]", reference)
+    ] == []
 
 
 def test_the_usual_words_are_the_ones_listed():
     rows = re.findall(r"(?m)^\| `(\w+)` \| \w+ \| ([\w, ]+) \|$", GUIDE)
     listed = {
-        defaults.spelling_of(word): state for state, words in rows for word in words.split(",")
+        defaults.normalize_state(word): state for state, words in rows for word in words.split(",")
     }
     assert listed == defaults.STATES
