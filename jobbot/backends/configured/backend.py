@@ -1,6 +1,7 @@
 """The backend that a table describes: it polls, fetches the result, and cancels."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,10 +9,9 @@ from typing import Any
 from urllib.parse import urljoin
 
 from jobbot.backends import replies
-from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
+from jobbot.backends.base import LONGEST_ID, NO_SUCH_ID, Backend, Limits
 from jobbot.backends.configured import defaults, rules
 from jobbot.backends.configured.contents import Content, Kind, read_content
-from jobbot.backends.configured.naming import Naming
 from jobbot.backends.configured.reading import Reader, linked_result
 from jobbot.backends.configured.requests import RequestTemplate, origin_of, read_url
 from jobbot.backends.configured.rules import Decision
@@ -31,6 +31,9 @@ from jobbot.core.errors import GiveUp, Mistake, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
+# No quote, bracket or backslash, so that an id cannot break out of GraphQL or XML either.
+_ID_SEGMENT = re.compile(r"[\w.:~=+@|$-]*[A-Za-z0-9][\w.:~=+@|$-]*", re.ASCII)
+_ENDPOINT_SEGMENT = re.compile(r"[\w~@.-]*[A-Za-z0-9][\w~@.-]*", re.ASCII)  # job keys hold no colon
 _ABOUT_THE_BODY = ("accept", "content-type")
 
 Say = Callable[[str], None]
@@ -64,22 +67,25 @@ class Configured(Backend):
             raise BadKey("download", "cannot be used together with result. Keep one.")
         templates = (self._status, self._result, self._cancel, self._download, self._dashboard)
         used = [piece for each in templates if each for piece in each.placeholders]
-        self._naming = Naming(table, self._status, used)
+        self._with_slashes = {piece.text for piece in used if piece.keeps_slashes}
+        if table.id_pattern:
+            self._with_slashes.add("id")
+        if not any(piece.text == "id" for piece in self._status.placeholders):
+            raise BadKey("url", "never says which job. Put {id} in the url, query or body.")
+        if unused := [part for part in table.endpoint if all(each.text != part for each in used)]:
+            raise BadKey("endpoint", f"is not used. Put {{{unused[0]}}} in a request.")
         self._reader = Reader(table, self._place)
 
         self.name, self.title = name.lower(), line(table.title, 40) or name
         self.retention = line(table.retention)
         self.limits = Limits(table.limits.per_second, int(table.limits.at_once))
         summary = line(table.summary, 100) or f"{self.title} jobs"
-        self.aliases = (
-            BackendAlias(
-                self.name,
-                self.name,
-                summary,
-                placeholder=self._naming.placeholder,
-                guessable=rules.tells_unknown_ids(table),
-            ),
+        self._placeholder = f"<{'/'.join(table.endpoint)}>" if table.endpoint else ""
+        guessable = rules.tells_unknown_ids(table)
+        alias = BackendAlias(
+            self.name, self.name, summary, placeholder=self._placeholder, guessable=guessable
         )
+        self.aliases = (alias,)
         # Messages tell people to set or check these.
         variables = self._environment.missing or self._environment.secret_variables
         self.key_variable = " and ".join(variables) or f"{self._place}.headers"
@@ -96,16 +102,30 @@ class Configured(Backend):
         return tuple(self._environment.secrets)
 
     def key(self, endpoint: str, job_id: str) -> JobKey:
-        self._naming.check(self.title, endpoint, job_id)
-        return JobKey(self.name, endpoint, job_id)
+        """Raises Mistake, which quotes neither the endpoint nor the id, as one may be a key."""
+        job = JobKey(self.name, endpoint, job_id)
+        if endpoint and not self._table.endpoint:
+            raise Mistake(f"{self.title} has no endpoints: give the id alone.", field="endpoint")
+        values = self._filling(job).values
+        for part in self._table.endpoint:
+            if not _fits(values.get(part, ""), _ENDPOINT_SEGMENT, part in self._with_slashes):
+                problem = f"{self.title} needs {self._placeholder} before the id."
+                raise Mistake(problem, field="endpoint")
+        if not self.is_id(job_id):
+            raise Mistake(f"That is not a valid job id for {self.title}.", field="job_ids")
+        return job
 
     def is_id(self, text: str) -> bool:
-        return self._naming.is_id(text)
+        pattern = self._table.id_pattern
+        fits = _fits(text, _ID_SEGMENT, "id" in self._with_slashes)
+        return fits and bool(not pattern or pattern.fullmatch(text))
 
     def key_in_url(self, url: str) -> JobKey | None:
+        parts = self._table.endpoint
         with suppress(Mistake):
-            if found := self._naming.find_in(url):
-                return self.key(*found)
+            if found := self._status.values_in(url, (*parts, "id"), self._with_slashes):
+                endpoint = "/".join(found.get(part, "") for part in parts)
+                return self.key(endpoint, found.get("id", ""))
         return None
 
     def hook_job_id(self, body: Any) -> str | None:
@@ -162,7 +182,9 @@ class Configured(Backend):
         return snapshot.model_copy(update={"dashboard": self._dashboard_url(filling)})
 
     def _filling(self, job: JobKey) -> Filling:
-        return Filling(self._naming.values(job.endpoint, job.id))
+        parts = self._table.endpoint
+        typed = job.endpoint.split("/", len(parts) - 1)
+        return Filling(dict(zip(parts, typed, strict=False)) | {"id": job.id})
 
     def _dashboard_url(self, filling: Filling) -> str:
         with suppress(NothingToFill):
@@ -254,6 +276,11 @@ class Cancellable(Configured):
         replies.read_action(self, reply)
         if False in (said.get("success"), said.get("ok")) or defaults.has_error(said, "errors"):
             raise GiveUp(f"{self.title} declined ({content.problem}).")
+
+
+def _fits(text: str, segment: re.Pattern[str], slashes: bool) -> bool:
+    segments = text.split("/") if slashes else [text]
+    return len(text) <= LONGEST_ID and all(map(segment.fullmatch, segments))
 
 
 def _shown_url(key: str, source: str | None, scope: Scope) -> UrlTemplate | None:

@@ -31,20 +31,17 @@ def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list
 
     Raises NeedsAdmin, with the file, the key and the fix, for the first mistake.
     """
-    try:
-        tables = File.read(_parse(file)).backends
-    except BadKey as error:
-        raise NeedsAdmin(_message(file, error.key, str(error))) from None
     words = {normalize(word): word for word in taken}
-    backends = []
-    for name, values in tables.items():
-        if problem := _problem_with_heading(name, values, words, file.reserved):
-            raise NeedsAdmin(_message(file, f"backends.{name}", problem))
-        words[normalize(name)] = name
-        try:
+    backends, place = [], ""
+    try:
+        for name, values in File.read(_parse(file)).backends.items():
+            place = f"backends.{name}"
+            _check_heading(name, values, words, file.reserved)
+            words[normalize(name)] = name
             backends.append(from_table(name, BackendTable.read(values), env))
-        except BadKey as error:
-            raise NeedsAdmin(_message(file, f"backends.{name}.{error.key}", str(error))) from None
+    except BadKey as error:
+        key = ".".join(filter(None, (place, error.key)))
+        raise NeedsAdmin(_message(file, key, str(error))) from None
     return backends
 
 
@@ -61,18 +58,16 @@ def _message(file: ConfigFile, key: str, problem: str) -> str:
     return one_line(f"{file.name}: {clip(key, 120)} {problem}")
 
 
-def _problem_with_heading(
-    name: str, values: Any, taken: Mapping[str, str], reserved: frozenset[str]
-) -> str:
+def _check_heading(name: str, values: Any, taken: dict[str, str], reserved: frozenset[str]) -> None:
     if not isinstance(values, dict):
-        return "must be under a heading such as [backends.farm]."
+        raise BadKey("", "must be under a heading such as [backends.farm].")
     if not _NAME.fullmatch(name):
-        return "needs a name of 2 to 40 letters, digits, - and _ that starts with a letter."
+        problem = "needs a name of 2 to 40 letters, digits, - and _ that starts with a letter."
+        raise BadKey("", problem)
     if other := taken.get(normalize(name)):
-        return f'clashes with the backend "{other}". Rename it.'
+        raise BadKey("", f'clashes with the backend "{other}". Rename it.')
     if normalize(name) in reserved:
-        return "is a word that /jobstatus already uses. Rename it."
-    return ""
+        raise BadKey("", "is a word that /jobstatus already uses. Rename it.")
 
 
 def _header_tables(table: dict[str, Any], *place: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -3,40 +3,40 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
+from jobbot.backends.base import LONGEST_ID
 from jobbot.backends.configured.schema import BadKey, RequestTable
-from jobbot.backends.configured.templates import (
-    Filling,
-    Piece,
-    Scope,
-    Template,
-    UrlTemplate,
-    refuse_written_secret,
-)
+from jobbot.backends.configured.templates import Filling, Piece, Scope, Template, UrlTemplate
 from jobbot.backends.wire import Request
+from jobbot.core.key_prefixes import KEY_PREFIXES
+from jobbot.core.names import normalize
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _JSON, _FORM = "application/json", "application/x-www-form-urlencoded"
+_MARKER = re.compile(r"JOBBOT0(\w+?)0JOBBOT")
 _USUAL_PORTS = {"http": 80, "https": 443}
+_SECRET_NAME = re.compile(
+    r"^x?(key|auth)$|(api|access|client|secret|subscription|auth)key$"
+    r"|(authorization|token|secret|password|cookie)$"
+)
+_NAMED_VALUE = re.compile(r'[?&]([\w-]+)=([^&]+)|"([\w-]+)"\s*:\s*"([^"]+)"')
+_KEY_BY_SHAPE = re.compile(
+    rf"(?<![\w-])({'|'.join(KEY_PREFIXES)}|Bearer )[\w.-]{{16,}}"
+    r"|://[^/?#{]*@"
+)
 
-Origin = tuple[str, str, int]
 
-
-def origin_of(url: str) -> Origin | None:
+def origin_of(url: str) -> tuple[str, str, int] | None:
     """The scheme, host and port of a plain http or https URL. None for anything else."""
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
-        if (
-            parts.scheme in _USUAL_PORTS
-            and parts.hostname
-            and not re.search(r"[@\\]", parts.netloc)
-        ):
-            return parts.scheme, parts.hostname, parts.port or _USUAL_PORTS[parts.scheme]
-    except ValueError:
-        pass
+        usual_port = _USUAL_PORTS.get(parts.scheme)
+        if usual_port and parts.hostname and not re.search(r"[@\\]", parts.netloc):
+            return parts.scheme, parts.hostname, parts.port or usual_port
     return None
 
 
@@ -45,7 +45,7 @@ def read_url(key: str, source: str, scope: Scope) -> UrlTemplate:
     if not (source := source.strip()):
         raise BadKey(key, 'is empty. Write an address such as "https://api.example.com/jobs/{id}".')
     url = UrlTemplate(key, source, scope)
-    refuse_written_secret(key, source)
+    _refuse_written_secret(key, source)
     outline = "".join("{}" if piece.is_placeholder else piece.text for piece in url.pieces)
     if re.search(r"[\s#]", "".join(piece.text for piece in url.pieces if piece.is_written)):
         raise BadKey(key, "holds a space or a #. Write them as %20 and %23.")
@@ -99,6 +99,30 @@ class RequestTemplate:
         headers = {"content-type": self._content_type} | headers
         return Request(self._method, url, headers, self._body(filling).encode())
 
+    def values_in(
+        self, url: str, names: Collection[str], with_slashes: Collection[str]
+    ) -> dict[str, str]:
+        """The placeholders' values in a pasted URL, if it has the form of this request's."""
+
+        def group(marker: re.Match[str]) -> str:
+            return f"({'.' if marker[1] in with_slashes else '[^/]'}{{1,{LONGEST_ID}}})"
+
+        # Fill in the request with markers, then turn each marker into a regex group.
+        form = self.address(Filling({name: f"JOBBOT0{name}0JOBBOT" for name in names}))
+        if origin_of(url) != origin_of(form):
+            return {}
+        ours, theirs = urlsplit(form), urlsplit(url)
+        query = dict(parse_qsl(theirs.query))
+        pairs = [(unquote(ours.path).rstrip("/"), unquote(theirs.path).rstrip("/"))]
+        pairs += [(v, query.get(n, "")) for n, v in parse_qsl(ours.query) if _MARKER.search(v)]
+        found: dict[str, str] = {}
+        for marked, text in pairs:
+            match = re.fullmatch(_MARKER.sub(group, re.escape(marked)), text)
+            if not match:
+                return {}
+            found |= zip(_MARKER.findall(marked), match.groups(), strict=True)
+        return found
+
     def _templates(self, key: str, value: Any) -> Any:
         """Copy a TOML value, with a template in place of each string."""
         if isinstance(value, dict):
@@ -111,7 +135,7 @@ class RequestTemplate:
         if not isinstance(value, str):
             raise BadKey(key, "is a date or time, which JSON lacks. Put it in quotes.")
         template = Template(key, value, self._scope)
-        refuse_written_secret(key, value)
+        _refuse_written_secret(key, value)
         self.placeholders += template.placeholders
         return template
 
@@ -152,6 +176,20 @@ class RequestTemplate:
         if isinstance(body, Template):
             return lambda filling: body.fill(filling, lambda value: json.dumps(value)[1:-1]), _JSON
         return lambda filling: json.dumps(_filled(body, filling)), _JSON
+
+
+def _refuse_written_secret(key: str, text: str) -> None:
+    """Raise BadKey if a secret is written into the file, which people share and commit."""
+    named = [(a or c, b or d) for a, b, c, d in _NAMED_VALUE.findall(text)]
+    named.append((key.rpartition(".")[2], text))
+    if _KEY_BY_SHAPE.search(text) or any(
+        value and "{" not in value and _SECRET_NAME.search(normalize(name)) for name, value in named
+    ):
+        raise BadKey(
+            key,
+            "seems to hold a secret. Write ${SOME_API_KEY} in its place, "
+            "and set that variable in the environment or in .env.",
+        )
 
 
 def _filled(tree: Any, filling: Filling) -> Any:

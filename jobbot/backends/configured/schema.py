@@ -8,17 +8,10 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from enum import StrEnum, auto
+from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, Field, ValidateAs, ValidationError, model_validator
 
 from jobbot.backends.base import Limits
 from jobbot.backends.configured.defaults import STATES, normalize_state
@@ -41,17 +34,23 @@ Outcome = State | NoState
 _OUTCOMES: dict[str, Outcome] = {each.value: each for each in (*STATES.values(), *NoState)}
 _METHODS = {method.lower(): method for method in ("GET", "POST", "PUT", "PATCH", "DELETE")}
 
-# Shown when a key is missing, or should be a table.
+# Our words for pydantic's kinds of error. Any other kind means that a table was expected.
+_PROBLEMS = {
+    "missing": "is missing. Add {example}.",
+    "string_type": "must be text. Put it in quotes.",
+    "float_type": "must be a number, with no quotes.",
+    "greater_than_equal": "must be a number from {ge:g} up.",
+    "less_than_equal": "must be a number up to {le:g}.",
+}
 _EXAMPLES = {
     "url": '"https://api.example.com/jobs/{id}"',
     "state": '"running"',
     "headers": '{ Authorization = "Bearer ${SOME_API_KEY}" }',
     "query": '{ key = "${SOME_API_KEY}" }',
-    "form": '{ id = "{id}" }',
     "states": '{ succeeded = ["Ready"] }',
+    "rules": '[{ http = 202, state = "running" }]',
     "progress": '{ percent = "<path>" }',
-    "result": '{ url = "…" }',
-    "cancel": '{ url = "…" }',
+    **dict.fromkeys(("result", "cancel"), '{ url = "…" }'),
     "limits": "{ per_second = 5 }",
 }
 
@@ -68,34 +67,11 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _text(convert: Callable[[str], Any]) -> BeforeValidator:
-    """Make a validator that takes text and converts it."""
-
-    def validate(value: Any) -> Any:
-        if not isinstance(value, str):
-            raise ValueError("must be text. Put it in quotes.")
-        return convert(value)
-
-    return BeforeValidator(validate)
-
-
-def _one_of(choices: Mapping[str, Any]) -> BeforeValidator:
-    def choose(word: str) -> Any:
-        if word.lower() not in choices:
-            fix = f' Did you mean "{guess}"?' if (guess := nearest(word, choices)) else ""
-            raise ValueError(f"must be one of {', '.join(choices)}.{fix}")
-        return choices[word.lower()]
-
-    return _text(choose)
-
-
-def _between(least: float, most: float) -> BeforeValidator:
-    def validate(value: Any) -> Any:
-        if type(value) not in (int, float) or not least <= value <= most:
-            raise ValueError(f"must be a number from {least:g} to {most:g}, with no quotes.")
-        return value
-
-    return BeforeValidator(validate)
+def _choose(choices: Mapping[str, Any], word: str) -> Any:
+    if word.lower() not in choices:
+        fix = f' Did you mean "{guess}"?' if (guess := nearest(word, choices)) else ""
+        raise ValueError(f"must be one of {', '.join(choices)}.{fix}")
+    return choices[word.lower()]
 
 
 def _endpoint_parts(text: str) -> tuple[str, ...]:
@@ -127,12 +103,6 @@ def _http_statuses(value: Any) -> list[str]:
     return statuses
 
 
-def _rule_tables(value: Any) -> list[Any]:
-    if not all(isinstance(item, dict) for item in _as_list(value)):
-        raise ValueError('must be a list of tables, such as [{ http = 202, state = "running" }].')
-    return _as_list(value)
-
-
 def _outcomes_by_word(states: dict[str, Any]) -> dict[str, Outcome]:
     """Turn `succeeded = ["Ready", 3]` into an outcome for each normalized word."""
     _refuse_unknown_keys(states, _OUTCOMES)
@@ -154,7 +124,7 @@ def _refuse_unknown_keys(table: Mapping[str, Any], known: Mapping[str, Any]) -> 
             raise BadKey(key, f"is not a known key. {fix}")
 
 
-OptionalPath = Annotated[Path | None, _text(Path)]
+OptionalPath = Annotated[Path | None, ValidateAs(str, Path)]
 # A header, or a field of a query or a form. Numbers and booleans are sent as JSON writes them.
 Value = Annotated[
     str, BeforeValidator(lambda v: json.dumps(v) if isinstance(v, int | float) else v)
@@ -163,8 +133,6 @@ Value = Annotated[
 
 class Table(BaseModel):
     """A TOML table, which takes no key that it does not declare."""
-
-    model_config = ConfigDict(arbitrary_types_allowed=True)
 
     @classmethod
     def read(cls, values: Mapping[str, Any]) -> Self:
@@ -188,7 +156,7 @@ class Rule(Table):
 
     http: Annotated[list[str], BeforeValidator(_http_statuses)] = []
     when: OptionalPath = None
-    state: Annotated[Outcome, _one_of(_OUTCOMES)]
+    state: Annotated[Outcome, ValidateAs(str, partial(_choose, _OUTCOMES))]
     _written: str = ""
 
     @model_validator(mode="wrap")
@@ -200,9 +168,6 @@ class Rule(Table):
 
     def __str__(self) -> str:
         return f"{{ {self._written} }}"
-
-
-Rules = Annotated[list[Rule], BeforeValidator(_rule_tables)]
 
 
 class Progress(Table):
@@ -223,15 +188,15 @@ class Progress(Table):
 class LimitsTable(Table):
     """What may be asked of each endpoint."""
 
-    per_second: Annotated[float, _between(0.01, 1000)] = Limits.per_second
-    at_once: Annotated[float, _between(1, 100)] = Limits.at_once
+    per_second: float = Field(default=Limits.per_second, ge=0.01, le=1000, strict=True)
+    at_once: float = Field(default=Limits.at_once, ge=1, le=100, strict=True)
 
 
 class RequestTable(Table):
     """One HTTP request. Each text but `method` is a template."""
 
     url: str
-    method: Annotated[str | None, _one_of(_METHODS)] = None
+    method: Annotated[str | None, ValidateAs(str, partial(_choose, _METHODS))] = None
     headers: dict[str, Value] = {}
     query: dict[str, Value] = {}
     basic_auth: str | None = None
@@ -242,20 +207,20 @@ class RequestTable(Table):
 class ResultTable(RequestTable):
     """The request that fetches a finished job's result."""
 
-    rules: Rules = []
+    rules: Annotated[list[Rule], BeforeValidator(_as_list)] = []
 
 
 class BackendTable(RequestTable):
     """[backends.<name>]: the status request, and how to read its reply."""
 
-    endpoint: Annotated[tuple[str, ...], _text(_endpoint_parts)] = ()
-    id_pattern: Annotated[re.Pattern[str] | None, _text(_pattern)] = None
+    endpoint: Annotated[tuple[str, ...], ValidateAs(str, _endpoint_parts)] = ()
+    id_pattern: Annotated[re.Pattern[str] | None, ValidateAs(str, _pattern)] = None
 
     state: OptionalPath = None
-    states: Annotated[dict[str, Any], AfterValidator(_outcomes_by_word)] = {}
-    rules: Rules = []
+    states: Annotated[dict[str, Outcome], ValidateAs(dict, _outcomes_by_word)] = {}
+    rules: Annotated[list[Rule], BeforeValidator(_as_list)] = []
 
-    progress: Progress = Field(default_factory=Progress)
+    progress: Progress = Progress()
     note: OptionalPath = None
     output: OptionalPath = None
     error: OptionalPath = None
@@ -267,7 +232,7 @@ class BackendTable(RequestTable):
 
     reply_id: OptionalPath = None
     webhook_id: OptionalPath = None
-    limits: LimitsTable = Field(default_factory=LimitsTable)
+    limits: LimitsTable = LimitsTable()
 
     title: str = ""
     summary: str = ""
@@ -284,15 +249,11 @@ class File(Table):
 def _first_mistake(errors: ValidationError) -> BadKey:
     """Word pydantic's first error without its own message, which repeats the value."""
     error = errors.errors()[0]
-    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
-    key = "".join(parts).removeprefix(".")
-    if cause := error.get("ctx", {}).get("error"):
-        inner = cause.key if isinstance(cause, BadKey) else ""
-        return BadKey(".".join(filter(None, (key, inner))), str(cause))
-    if error["type"] == "string_type":
-        return BadKey(key, "must be text. Put it in quotes.")
-    name = str(error["loc"][-1])
-    example = f"{name} = {_EXAMPLES.get(name, '{ … }')}"
-    if error["type"] == "missing":
-        return BadKey(key, f"is missing. Add {example}.")
-    return BadKey(key, f"must be a table, such as {example}.")
+    details, place = error.get("ctx", {}), error["loc"]
+    cause = details.get("error")
+    place += (cause.key,) if isinstance(cause, BadKey) else ()
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
+    name = next(part for part in reversed(place) if isinstance(part, str))
+    example = f"{name} = " + _EXAMPLES.get(name, '{ name = "…" }')
+    problem = _PROBLEMS.get(error["type"], "must be a table, such as {example}.")
+    return BadKey(key, str(cause or problem.format(example=example, **details)))

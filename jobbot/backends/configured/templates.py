@@ -9,8 +9,7 @@ from jobbot.backends.configured.paths import Path
 from jobbot.backends.configured.schema import BadKey
 from jobbot.backends.variables import read_base_url
 from jobbot.core.errors import NeedsAdmin
-from jobbot.core.key_prefixes import KEY_PREFIXES
-from jobbot.core.names import nearest, normalize
+from jobbot.core.names import nearest
 
 _REFERENCE = re.compile(
     r"\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\}"
@@ -26,29 +25,6 @@ _MALFORMED_PLACEHOLDER = re.compile(r"\{\{ ?[\w.]+ ?\}\}|\$\{id\}|<id>")
 _NOT_SECRET = re.compile(
     r"(^|_)(URL|HOST|PORT|ID|SID|USER|USERNAME|ACCOUNT|PROJECT|REGION|MODEL|VERSION)$", re.I
 )
-_SECRET_NAME = re.compile(
-    r"^x?(key|auth)$|(api|access|client|secret|subscription|auth)key$"
-    r"|(authorization|token|secret|password|cookie)$"
-)
-_NAMED_VALUE = re.compile(r'[?&]([\w-]+)=([^&]+)|"([\w-]+)"\s*:\s*"([^"]+)"')
-_KEY_BY_SHAPE = re.compile(
-    rf"(?<![\w-])({'|'.join(KEY_PREFIXES)}|Bearer )[\w.-]{{16,}}"
-    r"|://[^/?#{]*@"
-)
-
-
-def refuse_written_secret(key: str, text: str) -> None:
-    """Raise BadKey if a secret is written into the file, which people share and commit."""
-    named = [(a or c, b or d) for a, b, c, d in _NAMED_VALUE.findall(text)]
-    named.append((key.rpartition(".")[2], text))
-    if _KEY_BY_SHAPE.search(text) or any(
-        value and "{" not in value and _SECRET_NAME.search(normalize(name)) for name, value in named
-    ):
-        raise BadKey(
-            key,
-            "seems to hold a secret. Write ${SOME_API_KEY} in its place, "
-            "and set that variable in the environment or in .env.",
-        )
 
 
 def is_secret(variable: str) -> bool:
@@ -180,8 +156,8 @@ class Template:
         if match["path"] and self._scope.has_reply:
             try:
                 return piece._replace(path=Path(match["path"].lstrip(".")))
-            except ValueError as problem:
-                raise BadKey(self._key, str(problem)) from None
+            except ValueError as error:
+                raise BadKey(self._key, str(error)) from None
         if name not in self._scope.names:
             problem = f"has an unknown placeholder, {{{name}}}. {self._advice(name)}"
             raise BadKey(self._key, problem)
