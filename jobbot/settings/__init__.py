@@ -1,7 +1,7 @@
 """Everything an operator can set, read from the environment and checked once.
 
-`environment` reads the variables, `model` declares each setting with a type from `kinds`,
-`mistakes` words the warnings, and `network` hands proxies and certificates to the libraries.
+`environment` reads the variables, `model` declares each setting with a type from `kinds`, and
+`mistakes` warns of what is probably wrong.
 """
 
 from jobbot.settings.model import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings

@@ -12,7 +12,7 @@ MEGABYTE = 1024 * 1024
 
 
 def _host(text: str) -> str:
-    """The one spelling of a host name or address."""
+    """Check a host name or address, and give it one form for comparing."""
     if re.fullmatch(r"[\w-]+(\.[\w-]+)*\.?", text):
         return text.lower().rstrip(".")
     return str(ip_address(text.removeprefix("[").removesuffix("]")))

@@ -1,12 +1,11 @@
-"""Likely mistakes among the variables, a line each. None stops the bot or repeats a value."""
+"""Warns of likely mistakes among the variables. No warning stops the bot or repeats a value."""
 
 import re
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from jobbot.settings import network
-from jobbot.settings.environment import Environment
+from jobbot.settings.environment import NETWORK_VARIABLES, Environment
 
 PREFIX = "JOBBOT_"
 
@@ -21,16 +20,16 @@ def is_reference(value: str) -> bool:
 
 
 def find_mistakes(environment: Environment, known: Collection[str]) -> Iterator[str]:
-    """`known` holds the name of every variable that jobbot reads."""
+    """Give a line for each likely mistake. `known` names every variable that jobbot reads."""
     for name in environment.values:
-        if name in known or name in network.VARIABLES:
-            yield from _in_value(name, environment)
+        if name in known or name in NETWORK_VARIABLES:
+            yield from _check_value(name, environment)
         else:
-            yield from _in_name(name, environment, known)
+            yield from _check_name(name, environment, known)
     yield from _set_twice(environment)
 
 
-def _in_value(name: str, environment: Environment) -> Iterator[str]:
+def _check_value(name: str, environment: Environment) -> Iterator[str]:
     value = environment.values[name]
     if is_reference(value):
         yield (
@@ -45,32 +44,32 @@ def _in_value(name: str, environment: Environment) -> Iterator[str]:
         yield f"{name} is exported, which hides the different value in .env. Unset one of them."
 
 
-def _in_name(name: str, environment: Environment, known: Collection[str]) -> Iterator[str]:
+def _check_name(name: str, environment: Environment, known: Collection[str]) -> Iterator[str]:
     if _SET_BY_KUBERNETES.fullmatch(name) or environment.values[name].startswith("tcp://"):
         return
     ignored = f"{name} is not a setting, and is ignored."
     if name.upper().startswith(PREFIX):
-        by_rest = {_folded(each).removeprefix(PREFIX): each for each in known}
-        likely = _nearest(_folded(name).removeprefix(PREFIX), by_rest, cutoff=0.6)
+        by_suffix = {_normalized(each).removeprefix(PREFIX): each for each in known}
+        likely = _nearest(_normalized(name).removeprefix(PREFIX), by_suffix, cutoff=0.6)
         yield f"{ignored} " + (f"Did you mean {likely}?" if likely else ".env.example lists them.")
         return
-    # Other programs have variables too, so the match must be close, and ours must be unset.
-    aliases = {_folded(each): each for each in known}
+    # Other programs have variables too, so warn only of a close match with one that is unset.
+    candidates = {_normalized(each): each for each in known}
     if name in environment.saved:
-        aliases |= {folded.removeprefix(PREFIX): each for folded, each in aliases.items()}
-        aliases |= {each: each for each in network.VARIABLES}
-    likely = _nearest(_folded(name), aliases, cutoff=0.81)
+        candidates |= {form.removeprefix(PREFIX): each for form, each in candidates.items()}
+        candidates |= {each: each for each in NETWORK_VARIABLES}
+    likely = _nearest(_normalized(name), candidates, cutoff=0.81)
     if likely and likely not in environment.values:
         yield f"{ignored} Did you mean {likely}?"
 
 
-def _folded(name: str) -> str:
-    """Vendors say KEY, TOKEN, API_KEY or API_TOKEN, and people mix them up."""
+def _normalized(name: str) -> str:
+    """Give KEY, TOKEN, API_KEY and API_TOKEN one form, since people mix them up."""
     return re.sub("(API_?)?(KEY|TOKEN)$", "KEY", name.upper())
 
 
-def _nearest(alias: str, names: dict[str, str], cutoff: float) -> str | None:
-    return next((names[each] for each in get_close_matches(alias, names, 1, cutoff)), None)
+def _nearest(name: str, names: dict[str, str], cutoff: float) -> str | None:
+    return next((names[each] for each in get_close_matches(name, names, 1, cutoff)), None)
 
 
 def _set_twice(environment: Environment) -> Iterator[str]:

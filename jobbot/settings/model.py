@@ -1,4 +1,4 @@
-"""Each setting, with its variable and its default."""
+"""Declares each setting, with its variable and its default, and loads them."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,8 +12,8 @@ from jobbot.backends.registry import Backends
 from jobbot.commands import RESERVED
 from jobbot.core.decoding import decode
 from jobbot.core.errors import NeedsAdmin
-from jobbot.settings import kinds, network
-from jobbot.settings.environment import Environment
+from jobbot.settings import kinds
+from jobbot.settings.environment import NETWORK_VARIABLES, Environment
 from jobbot.settings.mistakes import find_mistakes, is_reference
 from jobbot.store.drivers.location import passwords_in
 
@@ -25,6 +25,8 @@ FIND_APP_TOKEN = (
 
 
 class Settings(BaseSettings):
+    """What the operator has set. .env.example explains each variable."""
+
     model_config = SettingsConfigDict(
         frozen=True, case_sensitive=True, validate_default=False, arbitrary_types_allowed=True
     )
@@ -60,7 +62,7 @@ class Settings(BaseSettings):
     def load(cls) -> Self:
         """Read the environment and `.env`. Raises NeedsAdmin for the first wrong setting."""
         environment = Environment.read()
-        network.export(environment)
+        environment.export_network_variables()
         return cls._from(environment)
 
     @classmethod
@@ -81,8 +83,8 @@ class Settings(BaseSettings):
         warnings: list[str] = []
         try:
             settings = cls._validated(variables)
-            if config := _read_config(settings.config_path):
-                warnings += misplaced_keys(config)
+            config = _read_config(settings.config_path) if settings.config_path else None
+            warnings += misplaced_keys(config) if config else ()
             backends = Backends.from_env(variables, config)
         except NeedsAdmin as error:
             warnings += find_mistakes(environment, variables.asked_for)
@@ -90,12 +92,13 @@ class Settings(BaseSettings):
         warnings += find_mistakes(environment, variables.asked_for)
         if environment.no_dotenv and not backends.on:
             warnings.append(f"No backend's key is set. {environment.no_dotenv}")
+        proxies = (environment.values.get(name, "") for name in NETWORK_VARIABLES)
         return settings.model_copy(
             update={
                 "backends": backends,
                 "warnings": tuple(warnings),
                 "no_dotenv": environment.no_dotenv,
-                "proxy_passwords": network.proxy_passwords(environment),
+                "proxy_passwords": tuple(each for url in proxies for each in passwords_in(url)),
             }
         )
 
@@ -125,6 +128,7 @@ class Settings(BaseSettings):
 
     @property
     def secrets(self) -> list[str]:
+        """Every value that must be kept out of Slack, logs and the database."""
         slack = (self.slack_bot_token, self.slack_app_token, self.slack_signing_secret)
         passwords = (*passwords_in(self.database), *self.proxy_passwords)
         every = (*slack, self.api_token, self.hook_secret, *passwords, *self.backends.secrets)
@@ -157,7 +161,7 @@ _FIELDS = {field.alias: field for field in Settings.model_fields.values() if fie
 
 
 class _Variables(dict[str, str]):
-    """Notes each name that is asked for, which is how we know the backends' variables."""
+    """Variables that note each name asked for, which is how we learn those that backends use."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
         # Anyone could guess the token "${CI_TOKEN}", so it counts as unset.
@@ -178,18 +182,14 @@ def _holds_a_secret(name: str) -> bool:
 
 
 def _explained(error: str, warnings: Iterable[str]) -> NeedsAdmin:
-    """Add the warnings about the variable or file that the error starts with."""
+    """Make the error, with any warnings about the variable or file that it starts with."""
     subject = error.split()[0]
     return NeedsAdmin(" ".join([error.strip(), *(each for each in warnings if subject in each)]))
 
 
-def _read_config(path: str) -> ConfigFile | None:
+def _read_config(path: str) -> ConfigFile:
     try:
-        return (
-            ConfigFile(path, decode(Path(path).expanduser().read_bytes()), RESERVED)
-            if path
-            else None
-        )
+        return ConfigFile(path, decode(Path(path).expanduser().read_bytes()), RESERVED)
     except OSError as error:
         raise NeedsAdmin(
             f"Cannot read {path} ({error.strerror}). Set JOBBOT_CONFIG to a TOML file, or unset it."

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.settings import Settings, environment, network
+from jobbot.settings import Settings, environment
 from jobbot.settings.environment import Environment
 
 EXAMPLE = Path(__file__).parents[2] / ".env.example"
@@ -199,5 +199,5 @@ def test_the_example_names_every_variable():
     sources = [package / "settings/model.py", *package.glob("backends/vendors/*.py")]
     pattern = r'"(JOBBOT_\w+|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|SECRET|URL|ID|HOST))"'
     used = {name for source in sources for name in re.findall(pattern, source.read_text("utf-8"))}
-    used |= set(map(str.upper, network.VARIABLES))
+    used |= set(map(str.upper, environment.NETWORK_VARIABLES))
     assert used == set(re.findall(r"(?m)^(?:# )?([A-Z_]+)=", EXAMPLE.read_text("utf-8")))
