@@ -213,9 +213,8 @@ class Configured(Backend):
         if self._download:
             return linked_result(self._download.address(filling, asked))
         if not self._result:
-            return self._redirected(asked, status.reply) or self._reader.read(
-                State.SUCCEEDED, status, say
-            )
+            elsewhere = self._redirected(asked, status.reply)
+            return elsewhere or self._reader.read(State.SUCCEEDED, status, say)
         if self._leads_elsewhere(self._result, filling):
             say("the result is on another host, so it is downloaded from there with no key")
             return linked_result(self._result.url.address(filling, asked))
