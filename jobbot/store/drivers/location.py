@@ -13,11 +13,16 @@ _NOT_A_FILE_NAME = re.compile(
         | :memory:
         | postgres\w*\W?//  # the colon is missing
         | //.*@             # the scheme is missing
+        | (?![a-z]:[\\/]).*:.*@  # user:password@, after anything but a drive's C:
         | [\w ]+=           # a libpq string: host=db user=ada
         | \$                # a variable that nothing expanded
         | .*(://|password=)
     )""",
     re.IGNORECASE | re.VERBOSE,
+)
+_HOST = r"(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d{0,5})?"
+_POSTGRES_URL = re.compile(
+    rf"(?P<scheme>\w+://)(?P<user>.*@)?(?P<place>{_HOST}(?:,{_HOST})*(?:/[^/:@?]*)?)(?:\?.*)?"
 )
 _PASSWORD_IN_URL = re.compile(r"^(?:[^/@]*/+)?+[^:]*:(.*)@")
 _PASSWORD_FIELD = re.compile(r"(?:password|pwd)\s*=\s*(?:'((?:\\.|[^'])*)'|([^\s&]+))", re.I)
@@ -42,9 +47,17 @@ def sqlite_path(database: str) -> Path:
 
 def described(database: str) -> str:
     """The database's name for messages, without a user, a password or options."""
-    if is_postgres(database):
-        return re.sub(r"://.*@", "://", _before_password_field(database)).partition("?")[0]
-    return "the database file" if passwords_in(database) else database
+    if not is_postgres(database):
+        return "the database file" if _NOT_A_FILE_NAME.match(database) else database
+    # If it does not parse, any part of it may be the password.
+    url = _POSTGRES_URL.fullmatch(_before_password_field(database))
+    return url["scheme"] + url["place"] if url else "the Postgres URL"
+
+
+def is_well_formed(database: str) -> bool:
+    """Whether a driver will split the URL as we do, so that its errors cannot quote a password."""
+    url = _POSTGRES_URL.fullmatch(_before_password_field(database))
+    return url is not None and not re.search(r"[/?#@].*@", url["user"] or "")
 
 
 def passwords_in(address: str) -> list[str]:
@@ -57,7 +70,7 @@ def passwords_in(address: str) -> list[str]:
 
 
 def _before_password_field(address: str) -> str:
-    """A password in the query may hold an @, which would look like the end of the user's part."""
+    """Cut off a password in the query, since an @ in it would seem to end the user's part."""
     return re.split(r"(?i)[?&;\s]\w*password=", address)[0]
 
 

@@ -15,7 +15,7 @@ from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.store import schema
 from jobbot.store.drivers.base import Connection, LeaseLost, Row, Topic
-from jobbot.store.drivers.location import described
+from jobbot.store.drivers.location import described, is_well_formed
 
 log = logging.getLogger(__name__)
 
@@ -221,7 +221,8 @@ def _explained(url: str) -> Iterator[None]:
         yield
     except (*FAULTS, StoreUnavailable, ValueError) as error:
         cause = error.__cause__ if isinstance(error, StoreUnavailable) else None
-        reason = "the URL is malformed" if type(error) is ValueError else str(cause or error)
+        is_malformed = type(error) is ValueError or not is_well_formed(url)
+        reason = "the URL is malformed" if is_malformed else str(cause or error)
         raise NeedsAdmin(
             f"Cannot use {described(url)}: {' '.join(reason.split()) or 'timed out'}. "
             "Check JOBBOT_DATABASE, and that the server is up."

@@ -22,7 +22,11 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
         "postgresql//ada:hunter2@db/jobs",
         "postgresql+asyncpg://ada:hunter2@db/jobs",
         '"postgresql://ada:hunter2@db/jobs"',
+        "postgresql+asyncpg//ada:hunter2@localhost/db",
+        "pstgresql//ada:hunter2@localhost/db",
+        "postgres/ada:hunter2@localhost/db",
         "ada:hunter2@db",
+        "a:b/hunter2@db",
         "10.0.0.5:5432",
         "sqlite:///jobbot.db",
         "file:jobbot.db?mode=rwc",
@@ -70,3 +74,32 @@ def test_a_urls_passwords_are_secrets_and_are_left_out_of_its_name(url, password
 
 def test_a_libpq_strings_password_is_a_secret():
     assert Settings.from_env({"JOBBOT_DATABASE": "user=a password = 'b c'"}).secrets == ["b c"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://ada:hunter2localhost:5432/db",
+        "postgresql://ada:hunter2/db",
+        "postgresql://ada:hunter2",
+        "postgresql://ada:hunter2?x/db",
+        "postgresql://ada@hunter2:localhost/db",
+        "postgresql://ada:[hunter2]@127.0.0.1:1/db",
+        "postgresql://ada:hunter2/x@127.0.0.1:1/db",
+        "postgresql://ada:x@[hunter2@127.0.0.1:1/db",
+    ],
+)
+async def test_a_malformed_url_is_called_so_and_not_repeated(url):
+    for attempt in store.check, lambda source: copy_database(source, "new.db"):
+        with pytest.raises(NeedsAdmin, match="the URL is malformed") as refusal:
+            await attempt(url)
+        assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("place", ["db", "[::1]:5432/jobs", "a:5432,b:5433/jobs", "/jobs"])
+def test_a_url_is_named_by_its_hosts_and_database(place):
+    assert described(f"postgres://ada:hunter2@{place}?sslmode=require") == f"postgres://{place}"
+
+
+def test_a_drives_colon_does_not_begin_a_password():
+    assert described("C:\\Users\\ada@work\\a.db") == "C:\\Users\\ada@work\\a.db"
