@@ -1,13 +1,11 @@
-"""A channel's subscriptions, mute, digest and statistics."""
+"""Change a channel's subscriptions, and its mute and digest settings."""
 
 from dataclasses import replace
 
-from jobbot.alerts import announce as alerts
+from jobbot.alerts import digests, mutes
 from jobbot.core.alert import Summary
-from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import Event, Filter
 from jobbot.core.errors import Mistake
-from jobbot.core.message import WantedMessage
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.store.change import Context
 
@@ -15,6 +13,8 @@ MOST_SUBSCRIPTIONS = 150  # in one channel, counting each event
 
 
 class Channels:
+    """The commands that set what a channel hears."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -62,7 +62,7 @@ class Channels:
             state = await change.db.subscriptions.channel(channel)
             if not state.muted_until:
                 raise Mistake("This channel is not muted.")
-            await alerts.end_mute(change, state)
+            await mutes.end_mute(change, state)
 
     async def set_digest(self, channel: str, daily: DailyTime | None) -> Channel:
         async with self._context.change() as change:
@@ -76,33 +76,24 @@ class Channels:
 
     async def stats(self, channel: str, only: Filter, seconds: float, zone: str) -> Summary:
         end = self._context.clock()
-        return await self._summary(channel, only, end - seconds, end, zone)
+        db = self._context.store.read
+        return await digests.summary(db, channel, only, end - seconds, end, zone)
 
-    async def attend(self, due: Channel) -> None:
-        """End the mute, or else post the digest, whose time has come."""
-        now, digest = self._context.clock(), None
+    async def run_due(self, due: Channel) -> None:
+        """End the channel's mute if it is over. Otherwise post its digest."""
+        now = self._context.clock()
         mute_is_over = due.muted_until and due.muted_until <= now
-        if not mute_is_over and due.digest and due.next_digest_at and due.next_digest_at <= now:
-            # After a long stop there is one digest, which covers every day that was missed.
-            start, end = due.digest.by(due.next_digest_at - 1), due.digest.by(now)
-            digest = await self._summary(due.id, Filter(), start, end, due.digest.zone)
+        # Summing up may be slow, so it is done before the transaction.
+        db = self._context.store.read
+        digest = None if mute_is_over else await digests.due_digest(db, due, now)
         async with self._context.change() as change:
             if await change.db.subscriptions.channel(due.id) != due:
-                return
+                return  # someone changed it meanwhile
             if mute_is_over:
-                await alerts.end_mute(change, due)
+                await mutes.end_mute(change, due)
                 return
             if digest:
-                want = WantedMessage(f"digest:{due.id}:{digest.end:.0f}", due.id, digest)
-                await change.db.messages.want(want, change.now)
+                await change.db.messages.want(digest, change.now)
             # Saved even with no digest, or a channel that was rebuilt would stay due for ever.
             next_at = due.digest.after(now) if due.digest else None
             await change.db.subscriptions.save_channel(replace(due, next_digest_at=next_at))
-
-    async def _summary(
-        self, channel: str, only: Filter, start: float, end: float, zone: str
-    ) -> Summary:
-        steps = (HOUR / 12, HOUR / 2, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 3 * DAY)
-        step = next((step for step in steps if end - start <= 10 * step), (end - start) / 10)
-        statistics = self._context.store.read.statistics
-        return await statistics.summary(channel, only, start, end, int(step / 60), zone)

@@ -1,4 +1,4 @@
-"""What a subscribed channel is told."""
+"""The content of the messages that a subscribed channel gets."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,7 +13,7 @@ MOST_LIST_PAGES = 25
 
 @dataclass(frozen=True)
 class Alert:
-    """One job's news, and all that followed it from the same cause."""
+    """One job's event, and a count of the later jobs with the same cause."""
 
     event: Event
     first: Job
@@ -32,11 +32,13 @@ class JobList:
     """A reply that names the jobs which its parent only counts."""
 
     page: int
-    kind: Literal["roll"] = "roll"
+    kind: Literal["roll"] = "roll"  # its name in stored JSON
 
 
 @dataclass(frozen=True)
 class Outage:
+    """A time in which a backend is unreachable or refuses our key."""
+
     backend: str
     reason: str
     needs_admin: bool
@@ -48,13 +50,17 @@ class Outage:
 
 @dataclass(frozen=True)
 class Cause:
+    """A number of jobs that ended for the same reason."""
+
     state: State
-    error: str  # one job's words for it
+    error: str  # one job's error, as an example
     count: int
 
 
 @dataclass(frozen=True)
 class HeldBack:
+    """What a channel missed while it was muted."""
+
     causes: tuple[Cause, ...]  # the commonest
     count: int
     outages: tuple[Outage, ...]
@@ -63,6 +69,8 @@ class HeldBack:
 
 @dataclass(frozen=True)
 class Bar:
+    """One bar of a summary's chart."""
+
     start: float
     succeeded: int = 0
     failed: int = 0

@@ -1,4 +1,4 @@
-"""Telling when two failures have the same cause."""
+"""Tell when two failures have the same cause."""
 
 import re
 from collections import defaultdict
@@ -44,12 +44,12 @@ def cause_of(job: Job) -> str:
 
 
 def error_of(job: Job) -> str:
-    """One job's own words, to stand for all of its cause."""
+    """A failed job's error on one short line, as an example of its cause."""
     return clip(one_line(job.snapshot.error), 200) if job.state.failure else ""
 
 
 def by_cause(jobs: Iterable[tuple[int, Job]]) -> list[list[tuple[int, Job]]]:
-    """Numbered jobs that did not succeed, the commonest cause first."""
+    """Group the numbered jobs that ended without success, the commonest cause first."""
     groups = defaultdict(list)
     for number, job in jobs:
         if job.state.ended and job.state is not State.SUCCEEDED:

@@ -1,4 +1,4 @@
-"""Time of day is injected. Waiting is left to the event loop, whose own time tests can skip."""
+"""The type of the injected clock, and units of time. Waits use the event loop's own time."""
 
 from collections.abc import Callable
 

@@ -26,7 +26,7 @@ class TryLater(Exception):
 
 
 class Unreadable(TryLater):
-    """The backend answered, with more than we will read. It is likely to do so again."""
+    """The backend's reply was too large to read. It is likely to do so again."""
 
 
 class NeedsAdmin(Exception):

@@ -1,4 +1,4 @@
-"""A job as we know it: the backend's last word, and what we have made of it."""
+"""A job as we know it: the backend's latest snapshot, and what we have worked out from it."""
 
 from dataclasses import dataclass, field
 
@@ -18,11 +18,11 @@ class Missing:
 
 @dataclass(frozen=True)
 class PollError:
-    """We cannot tell how the job is."""
+    """A poll gave no usable answer, so the job's state is unknown."""
 
     reason: str
     needs_admin: bool = False
-    unreadable: bool = False  # the backend does answer, with more than we will read
+    unreadable: bool = False  # the backend does answer, but we cannot use its reply
 
 
 Observation = Snapshot | Missing | PollError
@@ -30,7 +30,7 @@ Observation = Snapshot | Missing | PollError
 
 @dataclass(frozen=True)
 class ActionRequest:
-    """A person's wish to cancel or retry, which the poller carries out."""
+    """A person's request to cancel or retry, which the poller sends to the backend."""
 
     action: Action
     user: str
@@ -39,14 +39,18 @@ class ActionRequest:
 
 @dataclass(frozen=True)
 class Stream:
+    """How much of a job's stream we have read."""
+
     length: int = 0  # characters stored
     reading: bool = False  # if still set at start-up, a read may have died with the process
-    gap: bool = False
-    full: bool = False
+    gap: bool = False  # some text may have been lost
+    full: bool = False  # it has reached the most that we store
 
 
 @dataclass(frozen=True)
 class Job:
+    """The latest attempt of one piece of work on a backend. job_rules.py changes it."""
+
     key: JobKey
     created_at: float  # when we first heard of this attempt
     asked_at: float  # when it was last asked for
@@ -63,13 +67,13 @@ class Job:
 
     missing: Missing | None = None
     poll_error: PollError | None = None
-    wait_reason: str = ""
-    usual_run: float | None = None
-    stuck: bool = False
+    wait_reason: str = ""  # why it is still queued
+    usual_run: float | None = None  # seconds; dropped once it has run for longer
+    stuck: bool = False  # it has not changed for too long
     stream: Stream = field(default_factory=Stream)
 
     rechecking: bool = False  # it had ended, but may since have been retried elsewhere
-    webhook_at: float | None = None  # by a webhook
+    webhook_at: float | None = None  # when a webhook last named it
     pending_action: ActionRequest | None = None
     accepted_action: ActionRequest | None = None
     previous_failure: tuple[State, str] | None = None  # how the attempt that we retried had ended
@@ -93,6 +97,7 @@ class Job:
 
     @property
     def polled(self) -> bool:
+        """The poller should be asking about it."""
         return (
             not self.settled
             if self.state.ended
@@ -101,6 +106,7 @@ class Job:
 
     @property
     def draining(self) -> bool:
+        """Its stream is still to be read."""
         return self.streaming and not self.stream.full and not self.settled
 
     @property

@@ -10,11 +10,12 @@ from jobbot.core.snapshot import JobKey, Snapshot, State
 
 WATCH_LIMIT = 7 * DAY  # the longest that RunPod lets a job live
 # Polls that change nothing are not written, so `seen_at` may lag by this much after a restart.
-HEARTBEAT = HOUR
-ECHO_LASTS = 8.0
+LONGEST_UNSAVED = HOUR
+STALE_FAILURE_WINDOW = 8.0  # after a retry, how long the same failure is taken for the old one
 
 
 def asked_for(key: JobKey, known: Job | None, user: str, now: float) -> Job:
+    """The job after someone asks for it. A lost job is sought again, and an ended one rechecked."""
     if known is None or known.state is State.NOT_FOUND:
         return Job(key, created_at=now, asked_at=now, owner=user)
     job = replace(known, asked_at=now, watched=True, owner=known.owner or user)
@@ -25,6 +26,7 @@ def asked_for(key: JobKey, known: Job | None, user: str, now: float) -> Job:
 
 
 def observe(job: Job, seen: Observation, expectations: Expectations, now: float) -> Job:
+    """The job after one poll. An ended job changes only if it turns out to have been retried."""
     if job.state.ended:
         if not (isinstance(seen, Snapshot) and _was_retried(job, seen)):
             return _confirmed(job, seen)
@@ -33,11 +35,11 @@ def observe(job: Job, seen: Observation, expectations: Expectations, now: float)
     # An answer that we could not read still shows that the job was there.
     unread = job.poll_error if job.poll_error and job.poll_error.unreadable else None
     match seen:
-        case Snapshot() if _is_echo(job, seen, now):
+        case Snapshot() if _is_previous_failure(job, seen, now):
             return job
         case Snapshot():
             job = _advanced(job, seen, expectations, now)
-        case Missing(final=True, while_away=False) if _took_a_cancel(job):
+        case Missing(final=True, while_away=False) if _cancel_was_accepted(job):
             # Some backends cancel a waiting job by forgetting it.
             job = _advanced(job, Snapshot(state=State.CANCELLED), expectations, now)
         case Missing(final=True):
@@ -55,7 +57,7 @@ def observe(job: Job, seen: Observation, expectations: Expectations, now: float)
 
 def next_look(job: Job, expectations: Expectations, now: float) -> float:
     """When `observe` could decide otherwise, though the backend's answer stays the same."""
-    moments = [job.asked_at + WATCH_LIMIT, now + HEARTBEAT]
+    moments = [job.asked_at + WATCH_LIMIT, now + LONGEST_UNSAVED]
     if job.changed_at is not None and not (job.stuck or job.poll_error or job.missing):
         moments.append(job.changed_at + expectations.stuck_after)
     if job.expected_end is not None and job.expected_end > now:
@@ -64,46 +66,47 @@ def next_look(job: Job, expectations: Expectations, now: float) -> float:
 
 
 def action_accepted(job: Job, now: float) -> Job:
-    """The backend has taken the job's order."""
-    order = job.pending_action
-    if order is not None and order.action is Action.RETRY and job.state.ended:
+    """The job after the backend accepted its pending action. A retry begins the next attempt."""
+    action = job.pending_action
+    if action is not None and action.action is Action.RETRY and job.state.ended:
         queued = _advanced(
             _next_attempt(job, now), Snapshot(state=State.QUEUED), Expectations(), now
         )
         job = replace(queued, previous_failure=(job.state, job.snapshot.error))
-    return replace(job, pending_action=None, accepted_action=order)
+    return replace(job, pending_action=None, accepted_action=action)
 
 
 def is_news(before: Job, after: Job) -> bool:
-    """Whether a person could tell the two apart."""
+    """Whether the job changed in a way that a person could see."""
     stream = replace(after.stream, reading=before.stream.reading)
     return replace(after, seen_at=before.seen_at, stream=stream) != before
 
 
 def gist(snapshot: Snapshot) -> tuple[State, float | None, str]:
-    """The part of a running job's snapshot that counts as change. Its timers merely tick."""
+    """The part of a snapshot that counts as a change. Its timers, which always rise, do not."""
     return snapshot.state, snapshot.progress, snapshot.note
 
 
-def _took_a_cancel(job: Job) -> bool:
+def _cancel_was_accepted(job: Job) -> bool:
     return job.accepted_action is not None and job.accepted_action.action is Action.CANCEL
 
 
 def _was_retried(job: Job, seen: Snapshot) -> bool:
-    """No backend retries a success, so any other word on one is stale."""
-    is_in_question = job.rechecking or job.pending_action is not None
-    return is_in_question and job.state not in (State.SUCCEEDED, seen.state)
+    """Whether an ended job is on a new attempt. No backend retries a success."""
+    may_be_retried = job.rechecking or job.pending_action is not None
+    return may_be_retried and job.state not in (State.SUCCEEDED, seen.state)
 
 
-def _is_echo(job: Job, seen: Snapshot, now: float) -> bool:
-    """Just after a retry, the backend may still answer with the failure before it."""
+def _is_previous_failure(job: Job, seen: Snapshot, now: float) -> bool:
+    """Whether the backend is still answering with the failure that we have just retried."""
     return (
-        job.previous_failure == (seen.state, seen.error) and 0 <= now - job.created_at < ECHO_LASTS
+        job.previous_failure == (seen.state, seen.error)
+        and 0 <= now - job.created_at < STALE_FAILURE_WINDOW
     )
 
 
 def _confirmed(job: Job, seen: Observation) -> Job:
-    """An ending stands even if the backend has since forgotten it, or cannot be reached."""
+    """End a recheck. The ending stands even if the backend has forgotten it, or is down."""
     again = seen if isinstance(seen, Snapshot) and seen.state is job.state else None
     if job.rechecking and again and (again.outputs or again.text):
         job = replace(job, snapshot=again)  # its links may be freshly signed
@@ -126,6 +129,7 @@ def _next_attempt(job: Job, now: float) -> Job:
 
 
 def _advanced(job: Job, seen: Snapshot, expectations: Expectations, now: float) -> Job:
+    """Apply a snapshot to a job that has not ended."""
     if job.state is State.RUNNING and seen.state is State.QUEUED:
         seen = job.snapshot  # a stale answer: jobs do not go backwards
     changed = gist(seen) != gist(job.snapshot)

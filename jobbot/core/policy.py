@@ -8,6 +8,8 @@ from jobbot.core.watch import Asker
 
 @dataclass(frozen=True)
 class Policy:
+    """The settings that the tracker enforces."""
+
     admins: frozenset[str] = frozenset()
     copying: bool = True
     keep_days: float = 30
@@ -15,6 +17,7 @@ class Policy:
     allowed_channels: frozenset[str] = frozenset()
 
     def admit(self, asker: Asker) -> None:
+        """Raise Mistake if this person or channel may not use the bot."""
         users = self.allowed_users and self.allowed_users | self.admins
         if asker.user and users and asker.user not in users:
             raise Mistake(

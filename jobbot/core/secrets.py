@@ -11,6 +11,8 @@ SHORTEST_SECRET = 8  # hiding anything shorter would mangle ordinary text
 
 
 class Scrubber:
+    """Replaces each secret, in any usual encoding, with [hidden]."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = {
             form for secret in secrets if len(secret) >= SHORTEST_SECRET for form in _forms(secret)
@@ -44,7 +46,7 @@ def _forms(secret: str) -> set[str]:
 
 
 def _in_json(text: str) -> set[str]:
-    """Encoders differ in what they escape beyond the minimum: PHP slashes, Go HTML's signs."""
+    """The text as JSON encoders write it. PHP's also escapes slashes, and Go's <, > and &."""
     usual = json.dumps(text)[1:-1]
     return {
         usual,

@@ -9,6 +9,8 @@ EXCERPT_LENGTH = 1500
 
 
 class JobKey(NamedTuple):
+    """Identifies a job. As text, it is backend:endpoint:id."""
+
     backend: str
     endpoint: str  # empty where the backend has none
     id: str
@@ -22,18 +24,20 @@ class JobKey(NamedTuple):
 
 
 class State(StrEnum):
-    # The backend's word.
+    """Where a job stands."""
+
+    # Reported by the backend.
     QUEUED = "queued"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELLED = "cancelled"
     TIMED_OUT = "timed_out"
-    # Ours, where the backend's is lacking. A snapshot never holds these.
-    UNSEEN = "unseen"
-    NOT_FOUND = "not_found"
-    EXPIRED = "expired"
-    ABANDONED = "abandoned"
+    # Our own, when the backend reports none. An adapter never returns these.
+    UNSEEN = "unseen"  # no poll has found it yet
+    NOT_FOUND = "not_found"  # the backend never knew it
+    EXPIRED = "expired"  # the backend knew it, and has forgotten it
+    ABANDONED = "abandoned"  # we watched it for as long as we will
 
     @property
     def ended(self) -> bool:
@@ -50,6 +54,8 @@ class State(StrEnum):
 
 
 class Media(StrEnum):
+    """The kind of an output."""
+
     IMAGE = "image"
     VIDEO = "video"
     AUDIO = "audio"
@@ -67,7 +73,7 @@ class Output(BaseModel, frozen=True):
 
 
 class Snapshot(BaseModel, frozen=True):
-    """Every string is a stranger's text, already cut to a size fit to store."""
+    """One reply about a job. Every string is untrusted, and already cut to a size fit to store."""
 
     state: State
     progress: float | None = None  # 0 to 1

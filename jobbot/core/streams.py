@@ -1,4 +1,4 @@
-"""Keeping count of a stream, whose chunks can be read only once."""
+"""Keep count of a job's stream, whose chunks can be read only once."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ LONGEST_STREAM = 2_000_000  # characters; past this, the rest is left for its re
 
 
 def read_begun(job: Job) -> Job:
-    """A read that was begun and never ended may have taken chunks with it."""
+    """Mark a read as under way. If the last one never ended, it may have lost chunks."""
     stream = job.stream
     return replace(job, stream=replace(stream, reading=True, gap=stream.gap or stream.reading))
 

@@ -11,7 +11,7 @@ from jobbot.core.commands import Event, Filter
 
 @dataclass(frozen=True)
 class Subscription:
-    """An empty backend, endpoint or label matches any."""
+    """A channel's filter for one event. An empty backend, endpoint or label matches any."""
 
     channel: str
     backend: str
@@ -24,6 +24,7 @@ class Subscription:
         return not self.label or self.label.casefold() in map(str.casefold, labels)
 
     def is_named_by(self, words: Filter, mention: str) -> bool:
+        """Whether `unsubscribe` with these words removes it."""
         return (
             mention in ("", self.mention)
             and words.backend in ("", self.backend)
@@ -57,6 +58,8 @@ class DailyTime:
 
 @dataclass(frozen=True)
 class Channel:
+    """A channel's mute and digest."""
+
     id: str
     muted_until: float | None = None
     held_outages: tuple[Outage, ...] = ()

@@ -11,7 +11,7 @@ from jobbot.core.snapshot import JobKey, State
 
 MOST_MENTIONS = 50  # in one message
 
-# A watch's jobs by the number that they bear on its sheets and in its files, from 1.
+# A watch's jobs by their numbers, from 1, which label its contact sheets and files.
 Numbered = Mapping[int, Job]
 
 
@@ -27,6 +27,8 @@ class Asker:
 
 @dataclass(frozen=True)
 class Watch:
+    """One request, its thread and the state of its current round. watch_rules.py changes it."""
+
     id: str
     created_at: Annotated[float, Field(ge=0, lt=1e11)]  # one that a list can show as a date
     first: JobKey  # stands for the watch in lists
@@ -42,16 +44,16 @@ class Watch:
     public: bool | None = None  # None until Slack has told us
     response_url: str = field(default="", repr=False)  # kept only until the card is posted
 
-    # Where an id's backend is in doubt.
+    # For ids whose backend is not certain.
     fallbacks: Mapping[int, JobKey] = field(default_factory=dict)  # to try if the named one fails
     bare: bool = False  # no backend was named, so two may both know the id
 
-    round: int = 1
+    round: int = 1  # a retry after the ending begins the next
     mixed: bool = False  # its jobs are on more than one backend
-    tally: Mapping[State, int] = field(default_factory=dict)
-    saw_queue: bool = False
+    tally: Mapping[State, int] = field(default_factory=dict)  # its jobs in each state
+    saw_queue: bool = False  # its job was seen queued, so its start is worth a reply
     reported: Mapping[int, int] = field(default_factory=dict)  # attempts, as of the last ending
-    accepts_jobs_until: float | None = None  # a script may still add jobs
+    accepts_jobs_until: float | None = None  # until then, the API may add jobs
     ended_at: float | None = None
     stopped: bool = False
     stopped_by: str = ""
@@ -68,6 +70,7 @@ class Watch:
 
     @property
     def lost(self) -> bool:
+        """It has closed without learning how any of its jobs ended."""
         return all(state.lost or state is State.UNSEEN for state in self.tally) and not self.open
 
     @property

@@ -18,62 +18,67 @@ from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import Numbered, Watch
 
 FIRST_POLL_WAIT = 1.0  # a card that waits for the first poll saves one of Slack's scarce edits
-COPY_WAIT = 20.0
-STRAGGLER_WAIT = 45.0
-ESTIMATE_LASTS = 50.0
-GATHERING = 60.0  # for this long after a script adds a job, another may join
+COPY_WAIT = 20.0  # the longest that results wait for their files
+PARTIAL_RESULTS_WAIT = 45.0
+ESTIMATE_LASTS = 50.0  # with more time left than this, the card's estimate is refreshed halfway
+ACCEPTS_JOBS_FOR = 60.0  # for this long after the API adds a job, another may join
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
+    """The watch as it should now be stored, and the messages that it wants."""
+
     watch: Watch
     wants: list[WantedMessage] = field(default_factory=list)
-    reconcile_at: float | None = None  # when time alone may change the verdict
+    reconcile_at: float | None = None  # when time alone may change the decision
 
 
-def reconcile(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Verdict:
+def reconcile(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Decision:
+    """Decide a watch's state and messages. Each message has a fixed key, so repeats are safe."""
     if _has_new_attempt(watch, jobs):
         watch = replace(watch, round=watch.round + 1, ended_at=None, saw_queue=False)
     if not watch.open:
-        return Verdict(watch)
+        return Decision(watch)
 
     tally = Counter(job.state for job in jobs.values())
     first = next(iter(jobs.values()))
     mixed = any(job.key.backend != first.key.backend for job in jobs.values())
     watch = replace(watch, first=first.key, tally=dict(tally), mixed=mixed)
     wants = _stream_text(watch, jobs)
-    gathering = (
-        watch.accepts_jobs_until is not None and 0 < watch.accepts_jobs_until - now <= GATHERING + 1
+    accepting = (
+        watch.accepts_jobs_until is not None
+        and 0 < watch.accepts_jobs_until - now <= ACCEPTS_JOBS_FOR + 1
     )
 
-    if all(job.settled for job in jobs.values()) and not gathering:
+    if all(job.settled for job in jobs.values()) and not accepting:
         wants.append(_results(watch, jobs, now, final=True, copying=copying))
         attempts = {number: job.attempt for number, job in jobs.items()}
         watch = replace(watch, ended_at=now, reported=attempts, accepts_jobs_until=None)
-        return Verdict(watch, [card(watch), *wants])
+        return Decision(watch, [card(watch), *wants])
 
     if stuck := tuple(job for job in jobs.values() if job.stuck and not job.state.ended):
         wants.append(reply(watch, "stuck", Stuck(stuck)))
-    if len(jobs) == 1 and State.QUEUED in tally and not gathering:
+    if len(jobs) == 1 and State.QUEUED in tally and not accepting:
         watch = replace(watch, saw_queue=True)
     if len(jobs) == 1 and State.RUNNING in tally and watch.saw_queue:
         wants.append(reply(watch, "started", Started(first)))
 
-    reconcile_at = watch.accepts_jobs_until if gathering else _straggling_from(watch, jobs)
+    reconcile_at = watch.accepts_jobs_until if accepting else _partial_results_at(watch, jobs)
     if reconcile_at is not None and now >= reconcile_at:
         wants.append(_results(watch, jobs, now, final=False, copying=copying))
         reconcile_at = None
     if len(jobs) == 1 and first.expected_end and first.expected_end - now > ESTIMATE_LASTS:
         reconcile_at = reconcile_at or (now + first.expected_end) / 2  # to refresh the time left
 
-    unheard = not any(job.found or job.missing or job.poll_error for job in jobs.values())
-    not_before = watch.created_at + FIRST_POLL_WAIT if unheard else 0
-    return Verdict(watch, [card(watch, not_before), *wants], reconcile_at)
+    unanswered = not any(job.found or job.missing or job.poll_error for job in jobs.values())
+    not_before = watch.created_at + FIRST_POLL_WAIT if unanswered else 0
+    return Decision(watch, [card(watch, not_before), *wants], reconcile_at)
 
 
-def ambiguous(watch: Watch, matches: tuple[JobKey, ...], now: float) -> Verdict:
+def ambiguous(watch: Watch, matches: tuple[JobKey, ...], now: float) -> Decision:
+    """End a watch whose bare id is known to several backends."""
     watch = replace(watch, ended_at=now, tally={State.UNSEEN: 1})
-    return Verdict(
+    return Decision(
         watch, [card(watch), reply(watch, "ending", AmbiguousId(matches), Urgency.ENDING)]
     )
 
@@ -105,7 +110,7 @@ def _has_new_attempt(watch: Watch, jobs: Numbered) -> bool:
 
 
 def _stream_text(watch: Watch, jobs: Numbered) -> list[WantedMessage]:
-    # At the end it ranks with the ending, so that it keeps its place ahead of it.
+    # Once the job ends, the text is as urgent as the ending, so that it is still posted first.
     return [
         replace(
             reply(watch, "stream", StreamText(job.key, job.attempt)),
@@ -136,10 +141,12 @@ def _results(
     )
 
 
-def _straggling_from(watch: Watch, jobs: Numbered) -> float | None:
-    """When the few jobs that remain will have held up the others' results for too long."""
+def _partial_results_at(watch: Watch, jobs: Numbered) -> float | None:
+    """When to show a batch's results so far, if only a few slow jobs remain."""
     remaining = sum(not job.settled for job in jobs.values())
     succeeded = any(job.state is State.SUCCEEDED for job in jobs.values())
     if watch.round > 1 or not succeeded or remaining > max(min(3, len(jobs) / 2), len(jobs) / 4):
         return None
-    return max(watch.created_at, *(job.ended_at or 0 for job in jobs.values())) + STRAGGLER_WAIT
+    return (
+        max(watch.created_at, *(job.ended_at or 0 for job in jobs.values())) + PARTIAL_RESULTS_WAIT
+    )

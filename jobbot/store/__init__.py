@@ -1,4 +1,9 @@
-"""Everything that must outlive the process. Only this package knows SQL."""
+"""Everything that must outlive the process. Only this package knows SQL.
+
+Each table's module describes its columns as they are today. Times are seconds since the epoch, and
+flags are 0 or 1. Where a table has a `body`, that JSON is the record (see records.py), and the
+other columns exist to find it.
+"""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -27,12 +32,15 @@ from jobbot.store.watches import Watches
 
 __all__ = ["REPLICA", "Store", "Tables", "Topic", "check", "open_driver", "open_store"]
 
-# The term under whose leases the current task works. Commands need no lease, and have none.
+# The lease session in which the current task works. Commands need no lease, and have none.
 REPLICA = ContextVar("replica", default="")
 
 
 class Tables:
+    """Every query, grouped by subject, on one connection."""
+
     def __init__(self, connection: Connection) -> None:
+        self._run = connection.run
         self.jobs = Jobs(connection)
         self.watches = Watches(connection)
         self.messages = Messages(connection)
@@ -46,8 +54,24 @@ class Tables:
         self.replicas = Replicas(connection)
         self.search = Search(connection)
 
+    @contextlib.asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        """If the block raises, undo its writes and keep the transaction usable."""
+        await self._run("SAVEPOINT part")
+        try:
+            yield
+        except StoreUnavailable:
+            raise  # the whole transaction is lost
+        except Exception:
+            await self._run("ROLLBACK TO part")
+            await self._run("RELEASE part")
+            raise
+        await self._run("RELEASE part")
+
 
 class Store:
+    """An open database. Read through `read`, and write in a `transaction()`."""
+
     def __init__(self, driver: Driver, wakeups: Mapping[Topic, WeakSet[Wakeup]]) -> None:
         self._driver, self._wakeups = driver, wakeups
         self.shared = driver.shared
@@ -68,6 +92,7 @@ class Store:
         metrics.TRANSACTIONS.inc()
 
     def listen(self, topic: Topic) -> Wakeup:
+        """A wakeup that is notified after each commit that leaves work for the topic."""
         self._wakeups[topic].add(wakeup := Wakeup())
         return wakeup
 
@@ -98,7 +123,7 @@ def open_driver(
 
 
 async def check(database: str) -> str:
-    """One line on a usable database. Raises NeedsAdmin for any other."""
+    """Describe a usable database in one line. Raises NeedsAdmin for any other."""
     if _needs_postgres(database):
         from jobbot.store.drivers.postgres import check_postgres
 

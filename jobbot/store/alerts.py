@@ -1,3 +1,15 @@
+"""The tables that record what channels were told.
+
+alerts: one row each time that a channel heard of a job, or would have but for a mute
+    job_key, attempt, channel, state; cause and error (see core/causes.py)
+    ended: 0 for a stuck job, so that its ending can be told too
+    message_key: the alert that counts it; empty while a mute holds it back
+    place: its position in that alert's job list
+storms: backend, channel, cause, and the latest message_key for them, which the next job may join
+    failing: each endpoint that has yet to succeed again, between spaces
+outages: backend, body (an Outage). A row exists only while the outage lasts
+"""
+
 from jobbot.core.alert import JOBS_PER_PAGE, Alert, Cause, Outage
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
@@ -10,8 +22,10 @@ HELD = "channel = ?1 AND message_key = ''"
 
 
 class Alerts(Table):
+    """Reads and writes those three tables."""
+
     async def add(self, channel: str, job: Job, message_key: str, place: int) -> bool:
-        """False if the channel has had this news already."""
+        """Record that the channel heard of the job. Returns False if it already had."""
         rows = await self._run(
             """INSERT INTO alerts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
                ON CONFLICT DO NOTHING RETURNING 1""",
@@ -91,6 +105,7 @@ class Alerts(Table):
         )
 
     async def storms_on(self, backend: str, endpoint: str) -> list[str]:
+        """The keys of the alerts in which this endpoint is still failing."""
         rows = await self._run(
             """SELECT message_key FROM storms
                WHERE failing <> '' AND backend = ?1 AND failing LIKE ?2""",

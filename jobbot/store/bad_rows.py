@@ -1,4 +1,4 @@
-"""Reporting a stored row that cannot be used, by its key and never by its content."""
+"""Report a stored row that cannot be used, by its key and never by its content."""
 
 import functools
 import logging
@@ -18,7 +18,7 @@ LONGEST_PUT_OFF = 5 * MINUTE  # well inside the time for which backends keep a r
 
 
 def readable(rows: Iterable[Row], read: Callable[..., T], name: Callable[[Row], str]) -> list[T]:
-    """What `read` makes of each row's columns. A row that it refuses is reported and skipped."""
+    """Call `read` with each row's columns. A row on which it raises is reported and skipped."""
     values = []
     for row in rows:
         try:

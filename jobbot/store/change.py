@@ -1,4 +1,4 @@
-"""A transaction with the time and the policy, as the tracker and the alerts use it."""
+"""One transaction, with the time and the settings that the tracker and the alerts need in it."""
 
 import contextlib
 from collections import Counter
@@ -16,7 +16,7 @@ from jobbot.store.bad_rows import LONGEST_PUT_OFF, report_failure
 
 
 class Failures:
-    """Keeps work that raises on one row from harming the work around it."""
+    """Counts the errors of each piece of work, so that one bad row delays only its own work."""
 
     def __init__(self) -> None:
         self._in_a_row = Counter[str]()
@@ -46,14 +46,15 @@ class Change:
 
     db: Tables
     now: float
+    backends: Backends
     policy: Policy
     failures: Failures
 
     @contextlib.asynccontextmanager
     async def part(self, name: str) -> AsyncIterator[None]:
-        """A part of the transaction. If it raises, it alone is undone, and the rest goes on."""
+        """Run a block in a savepoint. If it raises, it alone is undone, and the rest goes on."""
         with self.failures.contained(name):
-            async with self.db.watches.savepoint():
+            async with self.db.savepoint():
                 yield
 
     async def watch(self, watch_id: str) -> Watch:
@@ -65,6 +66,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Context:
+    """What every change shares. `change()` begins one."""
+
     store: Store
     backends: Backends
     policy: Policy
@@ -74,4 +77,4 @@ class Context:
     @contextlib.asynccontextmanager
     async def change(self) -> AsyncIterator[Change]:
         async with self.store.transaction() as db:
-            yield Change(db, self.clock(), self.policy, self.failures)
+            yield Change(db, self.clock(), self.backends, self.policy, self.failures)

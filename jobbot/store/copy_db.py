@@ -1,4 +1,4 @@
-"""Copying everything from one database into an empty one."""
+"""Copy everything from one database into an empty one."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -7,7 +7,7 @@ from jobbot.core.errors import NeedsAdmin
 from jobbot.store import check, open_driver
 from jobbot.store.drivers.base import Connection, Row, marks
 from jobbot.store.drivers.location import described, is_postgres, sqlite_path
-from jobbot.store.leases import BEAT
+from jobbot.store.leases import HEARTBEAT_GAP
 from jobbot.store.replicas import Replicas
 
 # Parents before children, each with its primary key, which is always its first columns.
@@ -31,7 +31,7 @@ ROWS_AT_ONCE = 200
 
 
 async def copy_database(source: str, target: str) -> dict[str, int]:
-    """All or nothing. Returns how many rows each table had."""
+    """Copy every table in one transaction. Returns how many rows each had."""
     if source == target:
         raise NeedsAdmin("The two databases are the same. Name an empty one to copy into.")
     exists = is_postgres(source) or sqlite_path(source).is_file()
@@ -48,10 +48,10 @@ async def copy_database(source: str, target: str) -> dict[str, int]:
 
 
 async def _require_stopped(connection: Connection, name: str) -> None:
-    """A SQLite file in use cannot be opened at all. In Postgres, a running bot shows a beat."""
-    if before := await Replicas(connection).beats():
-        await asyncio.sleep(3 * BEAT)
-        if await Replicas(connection).beats() != before:
+    """Refuse a Postgres in which heartbeats go on. A SQLite file in use does not even open."""
+    if before := await Replicas(connection).heartbeats():
+        await asyncio.sleep(3 * HEARTBEAT_GAP)
+        if await Replicas(connection).heartbeats() != before:
             raise NeedsAdmin(f"A jobbot is running on {described(name)}. Stop it first.")
 
 

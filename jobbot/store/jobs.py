@@ -1,19 +1,30 @@
+"""The tables of jobs and their streamed text.
+
+jobs: key (backend:endpoint:id), backend, endpoint, state, body (a Job)
+    id, prompt: in lower case, for searching
+    polled: the poller should be asking about it
+    needs_refresh: the poller has yet to read a change that it did not make
+chunks: job_key, attempt, text (one read of a stream), start (the characters before it)
+"""
+
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.store.drivers.base import Topic
 from jobbot.store.rebuilding import RebuildingTable
 from jobbot.store.records import JOB
 
-PAGE = 50  # reading one must not keep a command waiting
+PAGE = 50  # jobs read at once, few enough that no command waits long
 
 
 class Jobs(RebuildingTable):
+    """Reads and writes those two tables."""
+
     async def get(self, key: JobKey) -> Job | None:
         rows = await self._run("SELECT key, body FROM jobs WHERE key = ?1", str(key))
         return await self._job(*rows[0]) if rows else None
 
     async def save(self, job: Job, *, refresh: bool = False) -> None:
-        """`refresh` tells the poller to read the job again, and to poll it at once."""
+        """Store a job. `refresh` tells the poller to read it again, and to poll it at once."""
         await self._run(
             """INSERT INTO jobs
                  (key, backend, endpoint, id, prompt, state, polled, needs_refresh, body)
@@ -82,7 +93,7 @@ class Jobs(RebuildingTable):
         )
 
     async def stream_text(self, key: JobKey, attempt: int, start: int = 0) -> str:
-        """From the beginning of the chunk that holds character `start`."""
+        """The streamed text, from the beginning of the chunk that holds character `start`."""
         rows = await self._run_long(
             """SELECT text FROM chunks WHERE job_key = ?1 AND attempt = ?2 AND start >= (
                    SELECT MAX(start) FROM chunks

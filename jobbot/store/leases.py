@@ -1,7 +1,7 @@
-"""Sharing work among replicas.
+"""Share work among replicas.
 
-A replica serves in terms. It counts a beat each second, and whoever sees a count stand still for
-too long ends that replica's term, which frees its leases. No two clocks are ever compared.
+A replica holds its leases in a session, and counts a heartbeat each second. Whoever sees a count
+stand still for too long ends that session, which frees its leases. No two clocks are compared.
 """
 
 import asyncio
@@ -18,13 +18,15 @@ from jobbot.store import REPLICA, Store
 
 log = logging.getLogger(__name__)
 
-BEAT = 1.0
-SILENCE = 8.0
-FAREWELL_SECONDS = 3.0
+HEARTBEAT_GAP = 1.0
+HEARTBEAT_TIMEOUT = 8.0  # a replica with no heartbeat for this long is evicted
+LEAVE_TIMEOUT = 3.0
 
 
 class Leases(Protocol):
-    recheck_gap: float | None  # how often work may come our way with nothing to announce it
+    """Claims and releases the exclusive right to a piece of work, by its name."""
+
+    recheck_gap: float | None  # seconds between checks for work that another replica has left
 
     def is_our_share(self, lease: str) -> bool: ...
 
@@ -36,14 +38,14 @@ class Leases(Protocol):
 Work = Callable[[Leases], Awaitable[None]]
 
 
-async def serve(store: Store, work: Work, after_term: Callable[[], Awaitable[None]]) -> None:
-    """Run the work for ever, stopping and starting it afresh whenever a term is lost."""
+async def serve(store: Store, work: Work, between: Callable[[], Awaitable[None]]) -> None:
+    """Run the work for ever. When a session is lost, stop it, call `between`, and start afresh."""
 
-    async def one_term() -> None:
-        await after_term()
-        await _Term(store).serve(work)
+    async def one_session() -> None:
+        await between()
+        await _Session(store).serve(work)
 
-    await (forever(one_term) if store.shared else work(_Alone()))
+    await (forever(one_session) if store.shared else work(_Alone()))
 
 
 async def wait_for(leases: Leases, lease: str) -> None:
@@ -51,11 +53,11 @@ async def wait_for(leases: Leases, lease: str) -> None:
         with contextlib.suppress(StoreUnavailable):
             if await leases.claim(lease):
                 return
-        await asyncio.sleep(BEAT)
+        await asyncio.sleep(HEARTBEAT_GAP)
 
 
 class _Alone:
-    """With SQLite, the lock on the file is every lease at once."""
+    """The leases of a SQLite database, whose file lock already keeps other processes out."""
 
     recheck_gap: float | None = None
 
@@ -69,7 +71,9 @@ class _Alone:
         pass
 
 
-class _Term:
+class _Session:
+    """One replica's leases, from when it joins until it stops or another evicts it."""
+
     recheck_gap: float | None = 2.0
 
     def __init__(self, store: Store) -> None:
@@ -84,22 +88,22 @@ class _Term:
         async with self._store.transaction() as db:
             await db.replicas.enrol(self._id)
         try:
-            await self._call_the_roll()
+            await self._exchange_heartbeats()
             async with KeyedTasks[str]() as tasks:
-                tasks.start("evict", lambda: forever(self._evict_the_silent))
+                tasks.start("evict", lambda: forever(self._evict_silent))
                 working = tasks.start("work", fenced_work)
                 while self._id in self._last_heard and not working.done():
-                    await asyncio.sleep(BEAT)
+                    await asyncio.sleep(HEARTBEAT_GAP)
                     with contextlib.suppress(StoreUnavailable):
-                        await self._call_the_roll()
+                        await self._exchange_heartbeats()
                 log.warning("This replica's work has moved to others. It is joining afresh.")
         finally:
             with contextlib.suppress(StoreUnavailable, TimeoutError):
-                async with asyncio.timeout(FAREWELL_SECONDS), self._store.transaction() as db:
+                async with asyncio.timeout(LEAVE_TIMEOUT), self._store.transaction() as db:
                     await db.replicas.remove(self._id)
 
     def is_our_share(self, lease: str) -> bool:
-        """Every replica reckons this alike, and little moves when one comes or goes."""
+        """Rendezvous hashing: all replicas agree, and few leases move when one comes or goes."""
         scores = {sha256(f"{each} {lease}".encode()).digest(): each for each in self._last_heard}
         return bool(scores) and scores[max(scores)] == self._id
 
@@ -113,20 +117,20 @@ class _Term:
         async with self._store.transaction() as db:
             await db.replicas.release(lease, self._id)
 
-    async def _call_the_roll(self) -> None:
+    async def _exchange_heartbeats(self) -> None:
         try:
-            beats = await self._store.read.replicas.beat(self._id)
+            counts = await self._store.read.replicas.beat(self._id)
         except StoreUnavailable:
-            # The others may be as cut off as we are, so their silence starts anew.
+            # The database may be down for the others too, so restart their time-outs.
             self._last_heard = dict.fromkeys(self._last_heard, (-1, steady_time()))
             raise
-        heard = {each: (count, steady_time()) for each, count in beats.items()}
-        unchanged = {e: h for e, h in self._last_heard.items() if beats.get(e) == h[0]}
+        heard = {each: (count, steady_time()) for each, count in counts.items()}
+        unchanged = {e: h for e, h in self._last_heard.items() if counts.get(e) == h[0]}
         self._last_heard = heard | unchanged
 
-    async def _evict_the_silent(self) -> None:
-        await asyncio.sleep(BEAT / 2)
+    async def _evict_silent(self) -> None:
+        await asyncio.sleep(HEARTBEAT_GAP / 2)
         for each, (count, since) in list(self._last_heard.items()):
-            if each != self._id and steady_time() - since > SILENCE:
+            if each != self._id and steady_time() - since > HEARTBEAT_TIMEOUT:
                 async with self._store.transaction() as db:
                     await db.replicas.remove(each, unless_past=count)

@@ -1,4 +1,11 @@
-"""How past attempts ended."""
+"""The table of how each attempt ended, for run times and statistics.
+
+outcomes: job_key, attempt, backend, endpoint, state, ended_at, public, cost (US dollars)
+    took, ran_for: seconds with and without the queue, where known
+    cause, error: see core/causes.py
+    minute: `ended_at` in whole minutes, which every database divides alike
+    waited, had_webhook: as in Timing
+"""
 
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
@@ -7,10 +14,12 @@ from jobbot.core.snapshot import JobKey
 from jobbot.store.bad_rows import readable
 from jobbot.store.drivers.base import Table
 
-LONGEST = 1e9  # seconds; more, or the text that SQLite allows in any column, is no duration
+LONGEST = 1e9  # seconds. A larger value, or text (SQLite allows it anywhere), is a bad row
 
 
 class Outcomes(Table):
+    """Reads and writes that table. Statistics sums it up."""
+
     async def add(self, job: Job, waited: float | None, had_webhook: bool) -> None:
         await self._run(
             """INSERT INTO outcomes

@@ -1,4 +1,12 @@
-"""An output's way into Slack: found, then fetched, then uploaded; or given up."""
+"""The table of result files. Each is found, then fetched, then uploaded; or given up.
+
+outputs: job_key, attempt, place (its position in the job's outputs, from 1), url
+    to_fetch: it has yet to be downloaded
+    problem: why the download was given up
+    data: its bytes, while they are needed; held: `data` is there
+    delivered: Slack has it, alone or in a bundle
+    digest, slack_file: the hash of its bytes and a SlackFile, once uploaded alone
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +20,8 @@ THIS_ONE = "job_key = ?1 AND attempt = ?2 AND place = ?3"
 
 
 class OutputKey(NamedTuple):
+    """The primary key of an output."""
+
     job: str
     attempt: int
     place: int
@@ -23,6 +33,8 @@ class OutputKey(NamedTuple):
 
 @dataclass(frozen=True)
 class StoredOutput:
+    """How far an output has come."""
+
     held: bool = False
     problem: str = ""
     digest: str = ""
@@ -30,8 +42,10 @@ class StoredOutput:
 
 
 class Outputs(Table):
+    """Reads and writes that table."""
+
     async def found(self, key: OutputKey, output: Output) -> None:
-        """Finding it again, for a later watch, gives it a fresh chance."""
+        """Store an output. Finding it again, for a later watch, retries a download that failed."""
         await self._run_long(
             """INSERT INTO outputs (job_key, attempt, place, url, to_fetch, held, data)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)

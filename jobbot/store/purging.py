@@ -1,4 +1,4 @@
-"""Deleting what is old, a little at a time, so that no command waits long for the database."""
+"""Delete old records a few at a time, so that no command waits long for the database."""
 
 from jobbot.store.drivers.base import Table, marks
 
@@ -7,10 +7,10 @@ UNNEEDED = "polled = 0 AND NOT EXISTS (SELECT 1 FROM members m WHERE m.job_key =
 
 
 class Purging(Table):
-    """Each method that deletes returns whether there may be more."""
+    """The deletions. Those that return a bool say whether there may be more to delete."""
 
     async def old_watches(self, before: float) -> bool:
-        """A watch stays for as long as Slack has yet to take one of its posts."""
+        """Delete closed watches with their messages, unless one is still to be posted."""
         rows = await self._run_long(
             f"""DELETE FROM watches WHERE id IN (
                     SELECT id FROM watches w WHERE closed_at < ?1 AND NOT EXISTS (
@@ -26,7 +26,8 @@ class Purging(Table):
             )
         return len(rows) == BATCH
 
-    async def old_news(self, before: float) -> bool:
+    async def old_messages(self, before: float) -> bool:
+        """Delete receipts, and the shown messages that belong to no watch, such as alerts."""
         await self._run_long("DELETE FROM receipts WHERE at < ?1", before)
         rows = await self._run_long(
             f"""DELETE FROM messages WHERE key IN (

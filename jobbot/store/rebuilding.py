@@ -1,4 +1,4 @@
-"""Reading a job or a watch, even one whose stored JSON cannot be read.
+"""Read a job or a watch, even one whose stored JSON cannot be read.
 
 Such a record is rebuilt from its other columns and from the rows that refer to it, so that it can
 go on to its ending. It carries the unreadable text as `original`, so saving it destroys nothing.
@@ -19,6 +19,8 @@ DETAILS_LOST = "jobbot could not read the details that it had stored for this jo
 
 
 class RebuildingTable(Table):
+    """The base of the tables that read jobs or watches."""
+
     async def _job(self, key: str, body: str) -> Job:
         with contextlib.suppress(ValueError):
             if str((job := JOB.load(body)).key) == key:
@@ -34,7 +36,7 @@ class RebuildingTable(Table):
         return await self._rebuilt_watch(watch_id, str(body))
 
     async def rebuilt_job(self, key: str, original: str) -> Job:
-        """The job with only its ending, if it has one. The backend is asked for the rest again."""
+        """Rebuild a job with only its ending, if any. The backend is asked for the rest again."""
         ((column, polled),) = await self._run("SELECT state, polled FROM jobs WHERE key = ?1", key)
         state = _state(column) if _state(column).ended else State.UNSEEN
         watches = await self._run(

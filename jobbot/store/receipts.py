@@ -1,7 +1,14 @@
+"""The table of Slack events that were handled.
+
+receipts: key (a hash of the event), at (when it was handled)
+"""
+
 from jobbot.store.drivers.base import Table
 
 
 class Receipts(Table):
+    """Reads and writes that table."""
+
     async def has(self, key: str) -> bool:
         return bool(await self._run("SELECT 1 FROM receipts WHERE key = ?1", key))
 

@@ -1,4 +1,4 @@
-"""Our nouns as stored JSON. Defaults are left out, so a default is part of the stored format."""
+"""Records as stored JSON. Defaults are left out, so a default is part of the stored format."""
 
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -29,6 +29,8 @@ _CONFIG = ConfigDict(alias_generator=lambda name: STORED_NAMES.get(name, name))
 
 
 class Record(Generic[T]):
+    """Writes and reads one type as JSON. `terse` leaves out the fields that have their default."""
+
     def __init__(self, shape: Any, *, terse: bool = True) -> None:
         class Model(RootModel[shape]):
             model_config = _CONFIG

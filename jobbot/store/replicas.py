@@ -1,22 +1,34 @@
+"""The tables behind leases.py, used only where several processes share the database.
+
+replicas: id (new for each session), heartbeats (a count that rises while it lives)
+leases: name, holder (a replica's id). A lease is deleted with its holder
+"""
+
 from jobbot.store.drivers.base import Table, Topic
 
 
 class Replicas(Table):
+    """Reads and writes those two tables."""
+
     async def enrol(self, replica: str) -> None:
         await self._run("INSERT INTO replicas VALUES (?1, 0)", replica)
 
     async def beat(self, replica: str) -> dict[str, int]:
-        """Count one more beat, and give everyone's. It needs no transaction, so it never waits."""
-        sql = "UPDATE replicas SET beats = (beats + 1) % 1000000 WHERE id = ?1"
+        """Count one more heartbeat, and return everyone's. It waits for no transaction."""
+        sql = "UPDATE replicas SET heartbeats = (heartbeats + 1) % 1000000 WHERE id = ?1"
         await self._run(sql, replica)
-        return await self.beats()
+        return await self.heartbeats()
 
-    async def beats(self) -> dict[str, int]:
-        return {row[0]: row[1] for row in await self._run("SELECT id, beats FROM replicas")}
+    async def heartbeats(self) -> dict[str, int]:
+        rows = await self._run("SELECT id, heartbeats FROM replicas")
+        return {row[0]: row[1] for row in rows}
 
     async def remove(self, replica: str, unless_past: int | None = None) -> None:
-        """Its leases go with it, and from now on its writes are refused."""
-        sql = "DELETE FROM replicas WHERE id = ?1 AND beats = COALESCE(?2, beats)"
+        """End a session: free its leases and refuse its writes from now on.
+
+        With `unless_past`, do so only if its heartbeats still stand at that count.
+        """
+        sql = "DELETE FROM replicas WHERE id = ?1 AND heartbeats = COALESCE(?2, heartbeats)"
         await self._run(sql, replica, unless_past)
         self._notify(Topic.POLL)
 

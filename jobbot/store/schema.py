@@ -1,4 +1,7 @@
-"""Numbered migrations. A released one never changes: add the next number instead."""
+"""Apply the numbered migrations. A released one never changes: add the next number instead.
+
+migrations: number. One row for each that was applied; the highest is the database's format
+"""
 
 import re
 from importlib.resources import files

@@ -1,4 +1,4 @@
-"""Finding watches and jobs, among those that a person could already see."""
+"""Find watches and jobs, among those that a person could already see."""
 
 from collections.abc import Collection
 
@@ -15,6 +15,8 @@ VISIBLE = """(w.public = 1 OR w.owner = ?1 OR w.channel = ?2 OR EXISTS (
 
 
 class Search(RebuildingTable):
+    """The queries behind `list` and shortened ids."""
+
     async def latest(self, asker: Asker, *, is_open: bool, most: int) -> list[Watch]:
         """The person's own watches, those they follow, and their channel's if it is given."""
         newest = "AND w.open = ?2 ORDER BY w.created_at DESC LIMIT ?3"
@@ -30,7 +32,7 @@ class Search(RebuildingTable):
         return sorted(found.values(), key=lambda watch: -watch.created_at)[:most]
 
     async def by_id(self, asker: Asker, start: str, most: int) -> list[tuple[Watch, Job]]:
-        """Jobs whose id begins so, with each of their watches, the newest first."""
+        """Jobs whose id begins with `start`, with each of their watches, the newest first."""
         rows = await self._run_long(
             f"""SELECT w.id, w.body, j.key, j.body
                 FROM jobs j CROSS JOIN members m CROSS JOIN watches w
@@ -57,7 +59,7 @@ class Search(RebuildingTable):
             "j.id || ' ' || j.backend || ' ' || j.endpoint || ' ' || w.label || ' ' || j.prompt"
         )
         tests = [f"{haystack} LIKE ?{4 + index} ESCAPE '!'" for index in range(len(words))]
-        if stuck:  # inside a string, these quotes would be escaped
+        if stuck:  # no prompt can match this, since JSON escapes the quotes in a string
             tests.append("""j.polled = 1 AND j.body LIKE '%"stuck":true%'""")
         if states:
             tests.append(f"j.state IN ({marks(4 + len(words), len(states))})")

@@ -1,4 +1,4 @@
-"""Summing up a period's outcomes. The cost follows the jobs in the period, not the jobs stored."""
+"""Count the work in hand, and sum up a period's outcomes without reading those outside it."""
 
 import math
 from collections import Counter
@@ -23,6 +23,8 @@ IN_VIEW = f"""FROM outcomes o WHERE o.ended_at >= ?1 AND o.ended_at < ?2 AND {RE
 
 
 class Load(NamedTuple):
+    """How much work is open or waiting."""
+
     watches: int
     jobs: int
     posts: int
@@ -31,6 +33,8 @@ class Load(NamedTuple):
 
 
 class Statistics(Table):
+    """The queries behind the metrics, `stats` and digests."""
+
     async def load(self) -> Load:
         (counts,) = await self._run_long(
             """SELECT (SELECT COUNT(*) FROM watches WHERE closed_at IS NULL),
@@ -44,7 +48,7 @@ class Statistics(Table):
     async def summary(
         self, channel: str, only: Filter, start: float, end: float, step: int, zone: str
     ) -> Summary:
-        """`step` is the width of a bar, in minutes."""
+        """Sum up what the channel may see. `step` is the width of a bar, in minutes."""
         view = (start, end, channel, only.backend, only.endpoint, only.label.lower())
         first_minute = int(start // 60)
         groups = await self._run_long(

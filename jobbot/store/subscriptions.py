@@ -1,3 +1,9 @@
+"""The tables of what channels have asked to hear.
+
+subscriptions: channel, backend, endpoint, label, event, mention, as in Subscription
+channels: id, body (a Channel), due_at (when its mute ends or its digest is due, if ever)
+"""
+
 import contextlib
 from collections.abc import Iterable
 
@@ -9,6 +15,8 @@ from jobbot.store.records import CHANNEL
 
 
 class Subscriptions(Table):
+    """Reads and writes those two tables."""
+
     async def add(self, each: Subscription) -> None:
         await self._run(
             """INSERT INTO subscriptions VALUES (?1, ?2, ?3, ?4, ?5, ?6)

@@ -1,8 +1,17 @@
-import contextlib
-from collections import defaultdict
-from collections.abc import AsyncIterator
+"""The tables of watches, their jobs and their followers.
 
-from jobbot.core.errors import StoreUnavailable
+watches: id, owner, channel, label (in lower case), open, created_at, closed_at, body (a Watch)
+    public: NULL until Slack has said
+    accepts_jobs_in: the channel that was asked for, while the API may add jobs
+    reconcile_at: when to apply the watch rules again, if ever
+members: watch_id, job_key, joined_at
+    number: the job's number in the watch. Rows that share one are candidates for one id
+    preference: the order of those candidates, from 0
+followers: user_id, watch_id. Those who joined a watch after its owner
+"""
+
+from collections import defaultdict
+
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
@@ -12,6 +21,8 @@ from jobbot.store.records import WATCH
 
 
 class Watches(RebuildingTable):
+    """Reads and writes those three tables."""
+
     async def get(self, watch_id: str) -> Watch | None:
         rows = await self._run("SELECT id, body FROM watches WHERE id = ?1", watch_id)
         return await self._watch(*rows[0]) if rows else None
@@ -46,8 +57,8 @@ class Watches(RebuildingTable):
         )
         return [await self._watch(*row) for row in rows]
 
-    async def gathering(self, channel: str, label: str) -> list[Watch]:
-        """The newest batches that scripts may add to."""
+    async def accepting_jobs(self, channel: str, label: str) -> list[Watch]:
+        """The newest batches that the API may add jobs to."""
         rows = await self._run(
             """SELECT id, body FROM watches WHERE accepts_jobs_in = ?1 AND label = ?2
                ORDER BY created_at DESC LIMIT 5""",
@@ -70,20 +81,6 @@ class Watches(RebuildingTable):
     async def count_open(self, owner: str) -> int:
         sql = "SELECT COUNT(*) FROM watches WHERE owner = ?1 AND open = 1"
         return int(await self._value(sql, owner))
-
-    @contextlib.asynccontextmanager
-    async def savepoint(self) -> AsyncIterator[None]:
-        """If the block raises, undo its writes to every table, and keep the transaction usable."""
-        await self._run("SAVEPOINT part")
-        try:
-            yield
-        except StoreUnavailable:
-            raise  # the whole transaction is lost
-        except Exception:
-            await self._run("ROLLBACK TO part")
-            await self._run("RELEASE part")
-            raise
-        await self._run("RELEASE part")
 
     # Members
 
@@ -127,10 +124,10 @@ class Watches(RebuildingTable):
         sql = "DELETE FROM followers WHERE user_id = ?1 AND watch_id = ?2"
         await self._run(sql, user, watch_id)
 
-    # Reviews that wait for a time
+    # When to reconcile
 
     async def reconcile_by(self, watch_id: str, at: float) -> None:
-        """Have the watch reviewed at that time, unless it is due sooner."""
+        """Have the watch reconciled at that time, unless it is due sooner."""
         if await self._run(
             """UPDATE watches SET reconcile_at = ?2
                WHERE id = ?1 AND (reconcile_at IS NULL OR reconcile_at > ?2) RETURNING 1""",
@@ -140,6 +137,7 @@ class Watches(RebuildingTable):
             self._notify(Topic.RECONCILE)
 
     async def pull_back(self, latest: float) -> None:
+        """Make every watch that is due after `latest` due now. For a clock that has jumped back."""
         await self._run_long("UPDATE watches SET reconcile_at = 0 WHERE reconcile_at > ?1", latest)
         self._notify(Topic.RECONCILE)
 

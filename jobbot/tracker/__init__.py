@@ -8,18 +8,19 @@ from jobbot.core.secrets import Scrubber
 from jobbot.store import Store
 from jobbot.store.change import Context
 from jobbot.tracker.api_watches import ApiWatches
-from jobbot.tracker.housekeeping import Housekeeping
 from jobbot.tracker.job_actions import JobActions
 from jobbot.tracker.listing import Listing
 from jobbot.tracker.receipts import Receipts
 from jobbot.tracker.recorder import Recorder
 from jobbot.tracker.threads import Threads
-from jobbot.tracker.timers import Timers
+from jobbot.tracker.timers import Housekeeping, Timers
 from jobbot.tracker.unwatching import Unwatching
 from jobbot.tracker.watching import Watching
 
 
 class Tracker:
+    """The package's entry point, with one attribute for each kind of change."""
+
     def __init__(
         self, store: Store, backends: Backends, policy: Policy, scrubber: Scrubber, clock: Clock
     ) -> None:

@@ -1,4 +1,4 @@
-"""Watches that nobody typed: those from the API and from webhooks."""
+"""Start and read the watches that come from the API and from webhooks."""
 
 from dataclasses import replace
 
@@ -6,48 +6,51 @@ from jobbot.core.candidates import representative
 from jobbot.core.commands import MOST_JOBS, Candidates, WatchJobs
 from jobbot.core.job import Job
 from jobbot.core.watch import Asker, Numbered, Watch
-from jobbot.core.watch_rules import GATHERING
+from jobbot.core.watch_rules import ACCEPTS_JOBS_FOR
 from jobbot.store.change import Change, Context
 from jobbot.tracker import reconcile, watching
 from jobbot.tracker.watching import Watched
 
 
 class ApiWatches:
+    """Like `Watching`, but a repeated request is harmless, and jobs with one label form a batch."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
     async def watch(self, asker: Asker, command: WatchJobs) -> Watched:
-        """The same request again gives the same watch, even one whose job was not found."""
+        """Start or join a watch. A repeat gives the same watch, even if its job was not found."""
         self._context.policy.admit(asker)
         async with self._context.change() as change:
-            command = await watching.with_memory(change, self._context.backends, asker, command)
+            command = await watching.resolve_ids(change, asker, command)
             if existing := await watching.covering(change, asker, command):
                 return Watched(await watching.join(change, existing, asker, command), is_new=False)
-            return Watched(await _gather(change, asker, command), is_new=True)
+            return Watched(await _add_or_begin(change, asker, command), is_new=True)
 
     async def note_webhook(self, backend: str, endpoint: str, job_id: str) -> bool:
-        """Have a job polled at once. False if it should be adopted instead."""
+        """Have a watched job polled at once. Returns False if the caller should `adopt` the job."""
         async with self._context.change() as change:
-            spoken_for = False
+            is_known = False
             for job in await change.db.jobs.with_id(job_id):
                 if job.key.backend != backend:
                     continue
                 watches = await change.db.watches.of_job(job.key)
-                is_it = endpoint in ("", job.key.endpoint)
-                if is_it and any(not (watch.stopped or watch.lost) for watch in watches):
-                    await change.db.jobs.save(_hinted(job, change.now), refresh=True)
-                    spoken_for = True
-                # Someone asked for this id in private, even if they have since left it.
-                spoken_for |= not job.public and (job.found or bool(watches))
-            return spoken_for
+                same_endpoint = endpoint in ("", job.key.endpoint)
+                if same_endpoint and any(not (watch.stopped or watch.lost) for watch in watches):
+                    await change.db.jobs.save(_after_webhook(job, change.now), refresh=True)
+                    is_known = True
+                # Adopting would make public an id that someone once asked for in private.
+                is_known |= not job.public and (job.found or bool(watches))
+            return is_known
 
     async def adopt(self, asker: Asker, job: Candidates, label: str) -> None:
+        """Start a watch for a job that only a webhook has told us of."""
         self._context.policy.admit(asker)
         async with self._context.change() as change:
             command = WatchJobs((job,), label)
             existing = await watching.covering(change, asker, command)
             if existing is None or existing.lost:
-                await _gather(change, asker, command)
+                await _add_or_begin(change, asker, command)
 
     async def places_for(self, backend: str, job_id: str) -> Candidates | None:
         """Where a job might be, when a webhook's URL does not say which endpoint."""
@@ -66,23 +69,24 @@ class ApiWatches:
         return watch, {number: representative(jobs) for number, jobs in candidates.items()}
 
 
-def _hinted(job: Job, now: float) -> Job:
-    """A failed job may have been retried. Any other ending is final, so the hint is a repeat."""
+def _after_webhook(job: Job, now: float) -> Job:
+    """Note the webhook. Only a failed job is checked again, since only it may have been retried."""
     return replace(job, webhook_at=now, rechecking=job.rechecking or job.state.failure)
 
 
-async def _gather(change: Change, asker: Asker, command: WatchJobs) -> Watch:
+async def _add_or_begin(change: Change, asker: Asker, command: WatchJobs) -> Watch:
+    """Add the jobs to a batch with their label that still accepts jobs, or else begin a watch."""
     if not command.label or command.streaming:
         return await watching.begin(change, asker, command)
-    until = change.now + GATHERING
-    sweeps = await change.db.watches.gathering(asker.channel, command.label)
+    until = change.now + ACCEPTS_JOBS_FOR
+    batches = await change.db.watches.accepting_jobs(asker.channel, command.label)
     # One that has moved to its owner's own conversation is theirs alone.
-    sweep = next((s for s in sweeps if s.channel == asker.channel or s.owner == asker.user), None)
-    keys = await change.db.watches.keys(sweep.id) if sweep else {}
+    batch = next((b for b in batches if b.channel == asker.channel or b.owner == asker.user), None)
+    keys = await change.db.watches.keys(batch.id) if batch else {}
     new = [job for job in command.jobs if keys.keys().isdisjoint(job.keys)]
-    if sweep is None or sweep.size + len(new) > MOST_JOBS:
+    if batch is None or batch.size + len(new) > MOST_JOBS:
         return await watching.begin(change, asker, command, accepts_jobs_until=until)
-    sweep = replace(await watching.mention(change, sweep, asker.user), accepts_jobs_until=until)
-    sweep = await watching.add_jobs(change, sweep, new, max(keys.values()) + 1)
-    await change.db.watches.reconcile_by(sweep.id, change.now + reconcile.BATCH_DELAY)
-    return sweep
+    batch = replace(await watching.mention(change, batch, asker.user), accepts_jobs_until=until)
+    batch = await watching.add_jobs(change, batch, new, max(keys.values()) + 1)
+    await change.db.watches.reconcile_by(batch.id, change.now + reconcile.BATCH_DELAY)
+    return batch

@@ -1,4 +1,4 @@
-"""Cancelling and retrying. The order is stored here and carried out by the poller."""
+"""Store a request to cancel or retry. The poller sends it to the backend."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +14,8 @@ from jobbot.tracker.listing import find_job
 
 
 class JobActions:
+    """Checks who may cancel or retry. Each method returns the jobs that will be acted on."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -25,7 +27,7 @@ class JobActions:
                     f"Job {short_id(job.key.id)} is not being watched. Watch it again first.",
                     example=self._context.backends.words_for(job.key),
                 )
-            return await self._give(change, asker.user, action, [job])
+            return await _request(change, asker.user, action, [job])
 
     async def for_watch(self, user: str, action: Action, watch_id: str) -> list[Job]:
         async with self._context.change() as change:
@@ -33,29 +35,28 @@ class JobActions:
             candidates = await change.db.watches.candidates(watch.id)
             if watch.stopped or not candidates:
                 raise Mistake("That watch was stopped. Ask for the job again first.")
-            return await self._give(change, user, action, [c[0] for c in candidates.values()])
+            return await _request(change, user, action, [c[0] for c in candidates.values()])
 
-    async def _give(
-        self, change: Change, user: str, action: Action, jobs: Sequence[Job]
-    ) -> list[Job]:
-        backends = self._context.backends
-        able = [job for job in jobs if backends.can(job.key.backend, action)]
-        if not able:
-            raise Mistake(f"{backends.title(jobs[0].key.backend)} has no way to {action} a job.")
-        ready = [job for job in able if job.allows(action)]
-        is_admin = user in change.policy.admins
-        theirs = [job for job in ready or able if is_admin or job.owner == user]
-        if not theirs:
-            raise Mistake(
-                f"Only the job's owner (the first person to watch it) or an admin can {action} it."
-            )
-        if not ready:
-            raise Mistake(_why_not(action, able))
-        for job in theirs:
-            ordered = replace(job, pending_action=ActionRequest(action, user, change.now))
-            await change.db.jobs.save(ordered, refresh=True)
-            await reconcile.job_changed(change, ordered)
-        return theirs
+
+async def _request(change: Change, user: str, action: Action, jobs: Sequence[Job]) -> list[Job]:
+    backends = change.backends
+    supported = [job for job in jobs if backends.can(job.key.backend, action)]
+    if not supported:
+        raise Mistake(f"{backends.title(jobs[0].key.backend)} has no way to {action} a job.")
+    ready = [job for job in supported if job.allows(action)]
+    is_admin = user in change.policy.admins
+    theirs = [job for job in ready or supported if is_admin or job.owner == user]
+    if not theirs:
+        raise Mistake(
+            f"Only the job's owner (the first person to watch it) or an admin can {action} it."
+        )
+    if not ready:
+        raise Mistake(_why_not(action, supported))
+    for job in theirs:
+        pending = replace(job, pending_action=ActionRequest(action, user, change.now))
+        await change.db.jobs.save(pending, refresh=True)
+        await reconcile.job_changed(change, pending)
+    return theirs
 
 
 def _why_not(action: Action, jobs: Sequence[Job]) -> str:

@@ -1,4 +1,4 @@
-"""Looking up watches and jobs for a person."""
+"""Look up the watches and jobs that a person may see."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +16,8 @@ LISTED = 20
 
 
 class Listing:
+    """Answers `list` and fills the Home tab."""
+
     def __init__(self, context: Context) -> None:
         self._db = context.store.read
 
@@ -50,7 +52,7 @@ class Listing:
 
 
 async def find_job(db: Tables, asker: Asker, typed_id: str) -> tuple[Job, list[Watch]]:
-    """The one job that a whole or shortened id means, and those of its watches in view."""
+    """The one job that a whole or shortened id means, and its watches that the person may see."""
     found = await db.search.by_id(asker, typed_id, 200)
     exact = [(watch, job) for watch, job in found if job.key.id == typed_id]
     found = exact or (found if len(typed_id) >= SHORT_ID_LENGTH // 2 else [])
@@ -62,13 +64,13 @@ async def find_job(db: Tables, asker: Asker, typed_id: str) -> tuple[Job, list[W
             hint=f"The first {SHORT_ID_LENGTH} characters of an id are enough.",
         )
     if len(ids) > 1:
-        raise _ambiguous(typed_id, ids)
+        raise _shared_prefix(typed_id, ids)
     job = max((job for _, job in found), key=lambda job: job.found)
     return job, [watch for watch, other in found if other.key == job.key]
 
 
-async def in_full(db: Tables, asker: Asker, command: WatchJobs) -> WatchJobs:
-    """The command, with each id that is in our own short form written out."""
+async def expand_short_ids(db: Tables, asker: Asker, command: WatchJobs) -> WatchJobs:
+    """Replace each id that we shortened for display with the whole id."""
     jobs = []
     for job in command.jobs:
         if len(job.id) == SHORT_ID_LENGTH:
@@ -81,14 +83,14 @@ async def in_full(db: Tables, asker: Asker, command: WatchJobs) -> WatchJobs:
             }
             ids = sorted({key.id for key in keys})
             if len(ids) > 1 and job.id not in ids:
-                raise _ambiguous(job.id, ids)
+                raise _shared_prefix(job.id, ids)
             if len(ids) == 1:
                 job = replace(job, keys=tuple(sorted(keys)))
         jobs.append(job)
     return replace(command, jobs=tuple(dict.fromkeys(jobs)))
 
 
-def _ambiguous(typed_id: str, ids: Sequence[str]) -> Mistake:
+def _shared_prefix(typed_id: str, ids: Sequence[str]) -> Mistake:
     return Mistake(
         f'More than one id starts with "{clip(typed_id, 60)}". Give the whole id.',
         hint="It could be " + ", ".join(ids[:5]),

@@ -1,4 +1,4 @@
-"""Putting jobs into watches and taking them out, and what that asks of the poller."""
+"""Add jobs to watches and remove them, keeping each job's flags for the poller up to date."""
 
 from dataclasses import replace
 
@@ -10,13 +10,14 @@ from jobbot.core.watch import Watch
 from jobbot.store.change import Change
 
 
-async def enlist(change: Change, watch: Watch, key: JobKey, number: int, preference: int) -> Job:
+async def add(change: Change, watch: Watch, key: JobKey, number: int, preference: int) -> Job:
     job = await ask_for(change, watch, key, watch.owner)
     await change.db.watches.add_member(watch.id, key, number, preference, change.now)
     return await alerts.publish(change, job, watch) if watch.public else job
 
 
 async def ask_for(change: Change, watch: Watch, key: JobKey, user: str) -> Job:
+    """Create the job, or have a known one polled again, with what this watch needs of it."""
     job = job_rules.asked_for(key, await change.db.jobs.get(key), user, change.now)
     job = replace(
         job,
@@ -28,12 +29,13 @@ async def ask_for(change: Change, watch: Watch, key: JobKey, user: str) -> Job:
     return job
 
 
-async def dismiss(change: Change, watch: Watch, job: Job) -> None:
+async def remove(change: Change, watch: Watch, job: Job) -> None:
     await change.db.watches.remove_member(watch.id, job.key)
-    await recount_needs(change, job)
+    await update_needs(change, job)
 
 
-async def recount_needs(change: Change, job: Job) -> None:
+async def update_needs(change: Change, job: Job) -> None:
+    """Work out again what the job's open watches need of it."""
     watches = [watch for watch in await change.db.watches.of_job(job.key) if watch.open]
     needed = replace(
         job,

@@ -1,4 +1,4 @@
-"""Remembering which events were handled, since Slack may deliver one again."""
+"""Remember which Slack events were handled, since Slack may deliver one again."""
 
 from hashlib import sha256
 
@@ -6,6 +6,8 @@ from jobbot.store.change import Context
 
 
 class Receipts:
+    """The set of handled events."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -18,5 +20,5 @@ class Receipts:
 
 
 def _key(event: str) -> str:
-    """A digest, because an event's words may hold a pasted key."""
+    """Hash the event, since its text may hold a pasted key."""
     return sha256(event.encode(errors="replace")).hexdigest()[:32]

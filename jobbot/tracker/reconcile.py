@@ -1,15 +1,15 @@
-"""Applying the watch rules to what is stored."""
+"""Load a watch's jobs, apply the watch rules to them, and store what the rules decide."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from jobbot.core import watch_rules
-from jobbot.core.candidates import PATIENCE, narrow, representative
+from jobbot.core.candidates import BARE_ID_WAIT, narrow, representative
 from jobbot.core.job import Job
 from jobbot.core.message import Results, Urgency
 from jobbot.core.watch import Watch
-from jobbot.core.watch_rules import Verdict
+from jobbot.core.watch_rules import Decision
 from jobbot.store.change import Change
 from jobbot.tracker import members
 
@@ -17,28 +17,29 @@ BATCH_DELAY = 1.0  # a batch is read whole, so its jobs' changes are taken toget
 
 
 async def job_changed(change: Change, job: Job) -> None:
+    """Reconcile the job's watches: a single job's at once, and a batch after a short delay."""
     for watch in await change.db.watches.of_job(job.key):
         if watch.stopped:
             continue
         if watch.open and watch.size > 1:
             await change.db.watches.reconcile_by(watch.id, change.now + BATCH_DELAY)
         elif watch.open or job.attempt > 1:
-            await review_or_put_off(change, watch)
+            await reconcile_or_put_off(change, watch)
 
 
-async def review_or_put_off(change: Change, watch: Watch) -> None:
-    """For reviews that nobody is waiting on. One that raises leaves the transaction going."""
+async def reconcile_or_put_off(change: Change, watch: Watch) -> None:
+    """Reconcile in the background. If that raises, try again later, and keep the transaction."""
     name = f"watch {watch.id}"
     async with change.part(name):
         await reconcile(change, watch)
     if gap := change.failures.gap(name):
         await change.db.watches.reconcile_by(watch.id, change.now + gap)
         async with change.part(f"the plain ending of {name}"):
-            await _end_plainly(change, watch)
+            await _end_without_rules(change, watch)
 
 
-async def _end_plainly(change: Change, watch: Watch) -> None:
-    """End a watch whose jobs are all over, with links for files, and with none of the rules."""
+async def _end_without_rules(change: Change, watch: Watch) -> None:
+    """End a watch on which the rules raise, if all its jobs are over. Files are only linked."""
     candidates = await change.db.watches.candidates(watch.id)
     jobs = {
         number: representative(narrow(each, wait_for_all=False))
@@ -52,10 +53,11 @@ async def _end_plainly(change: Change, watch: Watch) -> None:
             reported={number: job.attempt for number, job in jobs.items()},
         )
         ending = watch_rules.reply(ended, "ending", Results(jobs, tuple(jobs)), Urgency.ENDING)
-        await _apply(change, watch, Verdict(ended, [watch_rules.card(ended), ending]))
+        await _apply(change, watch, Decision(ended, [watch_rules.card(ended), ending]))
 
 
 async def reconcile(change: Change, stored: Watch) -> Watch:
+    """Bring a watch and its messages up to date with its jobs."""
     watch, jobs = stored, {}
     for number, candidates in (await change.db.watches.candidates(watch.id)).items():
         if watch.open:
@@ -63,58 +65,57 @@ async def reconcile(change: Change, stored: Watch) -> Watch:
         if len(candidates) > 1 and all(job.found for job in candidates):
             if watch.bare and watch.size == 1:
                 return await _end_as_ambiguous(change, watch, candidates)
-            for rival in candidates[1:]:
-                await members.dismiss(change, watch, rival)
+            for other in candidates[1:]:
+                await members.remove(change, watch, other)
         job = jobs[number] = representative(candidates)
         if watch.open and job.original and job.rechecking:
-            await change.db.jobs.save(
-                job, refresh=True
-            )  # rebuilt, so its results must be asked for
-    verdict = watch_rules.reconcile(watch, jobs, change.now, copying=change.policy.copying)
-    await _apply(change, stored, verdict)
-    if verdict.watch.round > stored.round:
+            # It was rebuilt, so its results must be asked for again.
+            await change.db.jobs.save(job, refresh=True)
+    decision = watch_rules.reconcile(watch, jobs, change.now, copying=change.policy.copying)
+    await _apply(change, stored, decision)
+    if decision.watch.round > stored.round:
         for job in jobs.values():
-            await members.recount_needs(change, job)
-    return verdict.watch
+            await members.update_needs(change, job)
+    return decision.watch
 
 
 async def _narrow(
     change: Change, watch: Watch, number: int, candidates: list[Job]
 ) -> tuple[Watch, list[Job]]:
-    reserve = watch.fallbacks.get(number)
+    """Remove the candidates for one id that are ruled out, and add its fallback if needed."""
+    fallback = watch.fallbacks.get(number)
     named = candidates[0]
-    if reserve and (
-        named.found or named.missing or (named.poll_error and named.poll_error.needs_admin)
-    ):
+    key_refused = named.poll_error and named.poll_error.needs_admin
+    if fallback and (named.found or named.missing or key_refused):
         watch = replace(watch, fallbacks={n: k for n, k in watch.fallbacks.items() if n != number})
         if not named.found:
-            candidates = [*candidates, await members.enlist(change, watch, reserve, number, 1)]
+            candidates = [*candidates, await members.add(change, watch, fallback, number, 1)]
     if len(candidates) == 1:
         return watch, candidates
 
-    deadline = watch.created_at + PATIENCE
-    patient = watch.bare and change.now < deadline
-    if patient:
+    deadline = watch.created_at + BARE_ID_WAIT
+    may_wait = watch.bare and change.now < deadline
+    if may_wait:
         await change.db.watches.reconcile_by(watch.id, deadline)
-    remaining = narrow(candidates, wait_for_all=patient)
+    remaining = narrow(candidates, wait_for_all=may_wait)
     for job in candidates:
         if job not in remaining:
-            await members.dismiss(change, watch, job)
+            await members.remove(change, watch, job)
     return watch, list(remaining)
 
 
 async def _end_as_ambiguous(change: Change, watch: Watch, matches: Sequence[Job]) -> Watch:
-    verdict = watch_rules.ambiguous(watch, tuple(job.key for job in matches), change.now)
-    await _apply(change, watch, verdict)
+    decision = watch_rules.ambiguous(watch, tuple(job.key for job in matches), change.now)
+    await _apply(change, watch, decision)
     for job in matches:
-        await members.dismiss(change, watch, job)
-    return verdict.watch
+        await members.remove(change, watch, job)
+    return decision.watch
 
 
-async def _apply(change: Change, before: Watch, verdict: Verdict) -> None:
-    if verdict.watch != before:
-        await change.db.watches.save(verdict.watch)
-    for want in verdict.wants:
+async def _apply(change: Change, before: Watch, decision: Decision) -> None:
+    if decision.watch != before:
+        await change.db.watches.save(decision.watch)
+    for want in decision.wants:
         await change.db.messages.want(want, change.now)
-    if verdict.reconcile_at is not None:
-        await change.db.watches.reconcile_by(before.id, verdict.reconcile_at)
+    if decision.reconcile_at is not None:
+        await change.db.watches.reconcile_by(before.id, decision.reconcile_at)

@@ -1,4 +1,4 @@
-"""Writing down what the poller learns, with the messages that it makes wanted."""
+"""Store what the poller learns, and the messages that follow from it, in one transaction."""
 
 from dataclasses import dataclass, replace
 
@@ -15,11 +15,13 @@ from jobbot.store.outputs import OutputKey
 from jobbot.store.records import JOB
 from jobbot.tracker import reconcile
 
-WaitTiming = tuple[float | None, bool]  # for pacing: how long we waited, and whether a hint came
+WaitTiming = tuple[float | None, bool]  # for pacing: how long we waited, and if a webhook came
 
 
 @dataclass(frozen=True)
 class Report:
+    """The result of one poll."""
+
     seen: Observation | None
     expectations: Expectations
     last_seen_at: float | None = None  # the poller knows this better than the store does
@@ -29,7 +31,7 @@ class Report:
 
 
 class Recorder:
-    """Given a job's key, a method returns the job as it now stands, or None if it is gone."""
+    """The poller's writes. A method that takes a key returns the job, or None if it is gone."""
 
     def __init__(self, context: Context, scrubber: Scrubber) -> None:
         self._context, self._scrubber = context, scrubber
@@ -43,7 +45,7 @@ class Recorder:
                 await change.db.jobs.add_chunk(job, report.streamed)
             if report.streamed is not None:
                 job = streams.read_ended(job, report.streamed)
-            if seen := await self._to_believe(change, job, report):
+            if seen := await self._observation(change, job, report):
                 job = job_rules.observe(job, seen, report.expectations, change.now)
             if job.state is State.QUEUED:
                 job = replace(job, wait_reason=report.wait_reason)
@@ -52,7 +54,7 @@ class Recorder:
             return await _save(change, before, job, report.wait_timing)
 
     async def start_over(self, key: JobKey) -> Job | None:
-        """Rebuild a job that cannot be recorded, in case its record is why. Its card says so."""
+        """Rebuild a job that cannot be recorded, in case its stored record is the cause."""
         async with self._context.change() as change:
             if not (before := await change.db.jobs.get(key)):
                 return None
@@ -73,25 +75,24 @@ class Recorder:
             return job and await _save(change, job, job_rules.action_accepted(job, change.now))
 
     async def declined(self, key: JobKey, reason: str) -> Job | None:
+        """Drop the pending action that the backend refused, and say why in the job's threads."""
         async with self._context.change() as change:
             job = await change.db.jobs.get(key)
             if job is None or job.pending_action is None:
                 return job
+            action = job.pending_action
+            content = Declined(key, action, reason)
             for watch in await change.db.watches.of_job(key):
-                if job.pending_action.user in watch.mentions or watch.owner == job.owner:
-                    # Keyed by the order, so that a batch says it once.
-                    what, content = (
-                        f"declined:{job.pending_action.at}",
-                        Declined(key, job.pending_action, reason),
-                    )
-                    want = watch_rules.reply(watch, what, content)
+                if action.user in watch.mentions or watch.owner == job.owner:
+                    # Keyed by the action's time, so that a batch says it once.
+                    want = watch_rules.reply(watch, f"declined:{action.at}", content)
                     await change.db.messages.want(want, change.now)
             return await _save(change, job, replace(job, pending_action=None))
 
     async def note_outage(self, backend: str, poll_error: PollError | None) -> None:
-        """None says that the backend answers. Saying the same twice changes nothing."""
+        """Begin a backend's outage, or end it if `poll_error` is None. A repeat changes nothing."""
         if not (poll_error or await self._context.store.read.alerts.outage(backend)):
-            return  # as every worker says at start-up, which would crowd out commands
+            return  # every worker reports this at start-up, and the writes would delay commands
         async with self._context.change() as change:
             outage = await change.db.alerts.outage(backend)
             if poll_error and (not outage or poll_error.needs_admin > outage.needs_admin):
@@ -104,7 +105,8 @@ class Recorder:
             await change.db.alerts.save_outage(outage)
             await alerts.announce_outage(change, outage)
 
-    async def _to_believe(self, change: Change, job: Job, report: Report) -> Observation | None:
+    async def _observation(self, change: Change, job: Job, report: Report) -> Observation | None:
+        """The observation to apply. A streamed job ends only after its whole stream is read."""
         seen = report.seen
         if not isinstance(seen, Snapshot) or not job.streaming:
             return seen
@@ -126,6 +128,7 @@ async def _keep_outputs(change: Change, job: Job, seen: Snapshot) -> None:
 async def _save(
     change: Change, before: Job, job: Job, wait_timing: WaitTiming = (None, False)
 ) -> Job:
+    """Store the job, then update its outcome, watches and alerts as the change requires."""
     if job != before:
         await change.db.jobs.save(job)
     has_just_ended = job.state.ended and (not before.state.ended or job.attempt > before.attempt)

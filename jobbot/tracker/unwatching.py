@@ -1,4 +1,4 @@
-"""Stopping a watch, or one person's part in it. The job itself is left alone."""
+"""Stop a watch, or one person's part in it. The job itself is left alone."""
 
 from dataclasses import replace
 
@@ -14,6 +14,8 @@ from jobbot.tracker.listing import find_job
 
 
 class Unwatching:
+    """Answers `unwatch`, the Stop watching button and the API's DELETE."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -31,7 +33,7 @@ class Unwatching:
             return await _stop(change, watch, "") if watch and watch.open else watch
 
     async def unwatch(self, asker: Asker, typed_id: str) -> list[Unwatched]:
-        """The watch in this channel if there is one; else all of the person's own."""
+        """Unwatch a job in the person's watch here, else in all theirs, else in this channel's."""
         async with self._context.change() as change:
             job, watches = await find_job(change.db, asker, typed_id)
             watches = [watch for watch in watches if watch.open]
@@ -48,11 +50,12 @@ async def _unwatch(change: Change, watch: Watch, job: Job, user: str) -> Unwatch
         return await _leave(change, watch, user)
     number = (await change.db.watches.keys(watch.id))[job.key]
     for candidate in (await change.db.watches.candidates(watch.id))[number]:
-        await members.dismiss(change, watch, candidate)
+        await members.remove(change, watch, candidate)
     return Unwatched(await reconcile.reconcile(change, watch), UnwatchOutcome.DROPPED_JOB)
 
 
 async def _leave(change: Change, watch: Watch, user: str) -> Unwatched:
+    """Take the person off the watch. Stop it if they were its last follower, or were not one."""
     if user not in watch.mentions and not _in_charge(change, watch, user):
         raise Mistake("Only those who asked for this watch or follow it, or an admin, can stop it.")
     others = tuple(other for other in watch.mentions if other != user)
@@ -71,11 +74,11 @@ async def _stop(change: Change, watch: Watch, user: str) -> Watch:
     await change.db.messages.want(watch_rules.card(watch), change.now)
     for candidates in (await change.db.watches.candidates(watch.id)).values():
         for job in candidates:
-            await members.recount_needs(change, job)
+            await members.update_needs(change, job)
     return watch
 
 
 def _in_charge(change: Change, watch: Watch, user: str) -> bool:
-    """A script's watch has no owner, and is in the charge of whoever can see it."""
+    """Whether the person may stop it for everyone. With no owner, anyone who can see it may."""
     is_owner = user == watch.owner and user in watch.mentions
     return is_owner or user in change.policy.admins or (not watch.owner and bool(watch.channel))

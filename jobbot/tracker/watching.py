@@ -1,4 +1,4 @@
-"""Starting a watch, or joining the one that is already there."""
+"""Start a watch, or join the one that is already there."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
 from jobbot.store.change import Change, Context
 from jobbot.tracker import members, reconcile
-from jobbot.tracker.listing import in_full
+from jobbot.tracker.listing import expand_short_ids
 
 ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
 FEW_IDS = 20  # each guess is a stored job and a poll, so more ids get only the last endpoint
@@ -21,17 +21,21 @@ MOST_WATCHES = 20_000  # open at once, for a person typing; scripts have no such
 
 @dataclass(frozen=True)
 class Watched:
+    """The watch that a request started or joined."""
+
     watch: Watch
     is_new: bool
 
 
 class Watching:
+    """Answers a person's command to watch jobs, and the Follow button."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
     async def watch(self, asker: Asker, command: WatchJobs) -> Watched:
         async with self._context.change() as change:
-            command = await with_memory(change, self._context.backends, asker, command)
+            command = await resolve_ids(change, asker, command)
             existing = await covering(change, asker, command)
             if existing and not (existing.lost or await _would_hold_up(change, existing, command)):
                 return Watched(await join(change, existing, asker, command), is_new=False)
@@ -52,11 +56,9 @@ class Watching:
             return watch
 
 
-async def with_memory(
-    change: Change, backends: Backends, asker: Asker, command: WatchJobs
-) -> WatchJobs:
-    """A short or bare id may be one that we know, or belong to an endpoint that the team uses."""
-    command = await in_full(change.db, asker, command)
+async def resolve_ids(change: Change, asker: Asker, command: WatchJobs) -> WatchJobs:
+    """Expand short ids, and give each bare id its known key or else the recent endpoints to try."""
+    command = await expand_short_ids(change.db, asker, command)
     if all(job.named for job in command.jobs):
         return command
     few = len(command.jobs) <= FEW_IDS
@@ -65,7 +67,7 @@ async def with_memory(
     for job in command.jobs:
         if not job.named:
             known = [each.key for each in await change.db.jobs.with_id(job.id) if each.found]
-            keys = known or [*job.keys, *keys_on(used, job.id, backends)]
+            keys = known or [*job.keys, *keys_on(used, job.id, change.backends)]
             job = replace(job, keys=tuple(dict.fromkeys(keys)))
         jobs.append(job)
     return replace(command, jobs=tuple(jobs))
@@ -82,7 +84,7 @@ def keys_on(places: Iterable[tuple[str, str]], job_id: str, backends: Backends) 
 
 
 async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | None:
-    """The newest watch that already shows this person all these jobs, from where they ask."""
+    """The newest watch that already shows all these jobs where this person is asking."""
     watches = [w for key in command.jobs[0].keys for w in await change.db.watches.of_job(key)]
     for watch in sorted(watches, key=lambda watch: -watch.created_at):
         moved_for_them = watch.asked_in == asker.channel and watch.owner == asker.user
@@ -99,7 +101,7 @@ async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | 
 
 
 async def _would_hold_up(change: Change, watch: Watch, command: WatchJobs) -> bool:
-    """Whether the jobs asked for are over, and only the rest of the watch's batch is not."""
+    """Whether the jobs asked for have ended, and joining would wait for the rest of a batch."""
     if not watch.open or len(command.jobs) >= watch.size:
         return False
     jobs = [await change.db.jobs.get(key) for job in command.jobs for key in job.keys]
@@ -129,11 +131,12 @@ async def begin(
 
 
 async def add_jobs(change: Change, watch: Watch, jobs: Sequence[Candidates], first: int) -> Watch:
+    """Add jobs to the watch, numbered from `first`."""
     fallbacks = dict(watch.fallbacks)
     for number, job in enumerate(jobs, first):
-        # A named backend gets the first say; its fallback is asked only if it does not know.
+        # A named backend is asked first, and its fallback only if it does not know the id.
         for preference, key in enumerate(job.keys[:1] if job.named else job.keys):
-            await members.enlist(change, watch, key, number, preference)
+            await members.add(change, watch, key, number, preference)
         if job.named and job.keys[1:]:
             fallbacks[number] = job.keys[1]
     unseen = watch.tally.get(State.UNSEEN, 0) + len(jobs)

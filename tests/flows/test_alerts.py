@@ -276,7 +276,7 @@ async def test_each_endpoint_of_a_storm_recovers_by_itself(team):
     assert "*Recovered in part:* a job succeeded again on `bbb`" in alert.reads
 
 
-async def test_an_old_failure_that_is_looked_at_again_is_not_news(team):
+async def test_an_old_failure_that_is_asked_for_again_is_not_news(team):
     job = team.failing()
     await team.submit(job)
     await asyncio.sleep(1)

@@ -220,8 +220,8 @@ async def test_an_alert_rule_that_raises_costs_no_ending(team, monkeypatch):
 
 @pytest.mark.sqlite_only
 async def test_a_row_that_is_not_utf8_holds_up_no_other(team):
-    spoilt, other = team.job(running=60), team.job(running=60)
-    threads = [await team.watch(job) for job in (spoilt, other)]
-    await run_sql(team, f"UPDATE jobs SET body = CAST(x'7bff' AS TEXT) WHERE key = '{spoilt.key}'")
+    corrupt, other = team.job(running=60), team.job(running=60)
+    threads = [await team.watch(job) for job in (corrupt, other)]
+    await run_sql(team, f"UPDATE jobs SET body = CAST(x'7bff' AS TEXT) WHERE key = '{corrupt.key}'")
     for thread in threads:
         assert "finished" in (await thread.ending(120)).reads

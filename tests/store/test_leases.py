@@ -12,18 +12,18 @@ from tests.team import until
 
 class Replica:
     def __init__(self, store):
-        self.store, self.terms = store, []
+        self.store, self.sessions = store, []
         self.task = asyncio.create_task(serve(store, self._work, self._nothing))
 
     @property
     def leases(self):
-        return self.terms[-1]
+        return self.sessions[-1]
 
     async def _nothing(self):
         pass
 
     async def _work(self, leases):
-        self.terms.append(leases)
+        self.sessions.append(leases)
         self.context = contextvars.copy_context()
         await asyncio.Event().wait()
 
@@ -55,7 +55,7 @@ async def test_each_lease_has_one_holder_and_the_work_is_shared_out(replicas):
     shares = [(first.is_our_share(f"{n}"), second.is_our_share(f"{n}")) for n in range(64)]
     assert set(shares) == {(True, False), (False, True)}
     await asyncio.sleep(60)
-    assert [len(replica.terms) for replica in replicas] == [1, 1]
+    assert [len(replica.sessions) for replica in replicas] == [1, 1]
 
 
 async def test_a_clean_stop_frees_its_leases_at_once(replicas):
@@ -83,6 +83,6 @@ async def test_a_frozen_replica_loses_its_leases_and_its_writes_are_refused(repl
     assert not await other.store.read.receipts.has("stale")
 
     thaw.set()
-    await until(lambda: len(frozen.terms) == 2)
+    await until(lambda: len(frozen.sessions) == 2)
     await asyncio.create_task(write(), context=frozen.context)
     assert not await frozen.leases.claim("send")

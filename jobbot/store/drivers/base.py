@@ -11,7 +11,7 @@ Row = Sequence[Any]
 
 
 class LeaseLost(StoreUnavailable):
-    """The write was for a term that has ended, and was refused."""
+    """A write was refused, because another replica has ended this one's lease session."""
 
 
 class Topic(StrEnum):
@@ -26,11 +26,13 @@ class Topic(StrEnum):
 
 
 class Connection(Protocol):
+    """Runs SQL, in a transaction or as a reader."""
+
     async def run(self, sql: str, *args: object) -> Sequence[Row]:
         """Run a statement that touches few, small rows. Parameters are written ?1, ?2 and so on."""
 
     async def run_long(self, sql: str, *args: object) -> Sequence[Row]:
-        """The same, for one that scans, or moves a file's bytes. It never holds up the loop."""
+        """The same, for one that scans, or moves a file's bytes. It never blocks the loop."""
 
     async def has_table(self, name: str) -> bool: ...
 
@@ -39,13 +41,15 @@ class Connection(Protocol):
 
 
 class Driver(Protocol):
+    """An open database of one kind."""
+
     reader: Connection
     shared: bool  # other processes may be using the database
 
     def transaction(self, replica: str = "") -> AbstractAsyncContextManager[Connection]:
         """Transactions run one at a time, so that each may read, decide and write.
 
-        Given a replica, raises Deposed unless it is still in its term.
+        Given a replica, raises LeaseLost if its session has ended.
         """
 
     async def reclaim(self) -> None:
@@ -53,6 +57,8 @@ class Driver(Protocol):
 
 
 class Table:
+    """The base of each group of queries."""
+
     def __init__(self, connection: Connection) -> None:
         self._run, self._run_long = connection.run, connection.run_long
         self._notify = connection.notify

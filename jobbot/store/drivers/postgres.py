@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 WRITE_LOCK = 0x6A6F62  # any number that no other program on the database uses
 CHANNEL = "jobbot"
-# A replica that freezes in its turn must not keep the others waiting.
+# A replica that freezes with the lock must not keep the others waiting.
 # These are set after connecting, since PgBouncer refuses them as start-up parameters.
 SET_TIME_OUTS = "SET idle_in_transaction_session_timeout = '2s'; SET lock_timeout = '4s'"
 TRANSACTION_POOLING = (
@@ -46,6 +46,8 @@ OUR_OWN_BUGS = (
 
 
 class PostgresConnection:
+    """Runs our SQL through asyncpg, and turns its faults into StoreUnavailable."""
+
     def __init__(self, raw: Any) -> None:  # a connection, or a pool of them
         self._raw = raw
         self.notified: set[Topic] = set()
@@ -69,6 +71,8 @@ class PostgresConnection:
 
 
 class PostgresDriver:
+    """Runs each transaction under one advisory lock, which all replicas share."""
+
     shared = True
 
     def __init__(self, url: str, pool: Any, notify: Callable[[Topic], None]) -> None:
@@ -104,7 +108,7 @@ class PostgresDriver:
         """Autovacuum does this in its own time."""
 
     async def listen(self) -> None:
-        """Pass on the other replicas' rings until the connection breaks."""
+        """Pass on the other replicas' notifications until the connection breaks."""
 
         def hear(_: object, __: int, ___: str, payload: object) -> None:
             name, _, topic = str(payload).partition(" ")
@@ -172,15 +176,15 @@ async def check_postgres(url: str) -> str:
 
 @contextlib.asynccontextmanager
 async def _pool(url: str) -> AsyncIterator[Any]:
-    async def leave_as_it_is(_: object) -> None:
-        """asyncpg's own reset would undo the time-outs, and cost a round trip."""
+    async def skip_reset(_: object) -> None:
+        """Do nothing. asyncpg's own reset would undo the time-outs, and cost a round trip."""
 
     async def set_time_outs(connection: Any) -> None:
         await connection.execute(SET_TIME_OUTS)
 
     with _explained(url):
         pool = await asyncpg.create_pool(
-            url, min_size=1, max_size=6, init=set_time_outs, reset=leave_as_it_is, **_CONNECTING
+            url, min_size=1, max_size=6, init=set_time_outs, reset=skip_reset, **_CONNECTING
         )
     try:
         yield pool

@@ -1,4 +1,4 @@
-"""The SQLite driver: one process, one writer, and a reader that the writer never holds up."""
+"""The SQLite driver: one process, one writer, and a reader that the writer never blocks."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ from jobbot.store import schema
 from jobbot.store.drivers.base import Connection, Row, Topic
 from jobbot.store.drivers.location import described
 
-Group = asyncio.Future[str]  # why its commit failed, if it did
+Group = asyncio.Future[str]  # transactions that share a commit; gives why it failed, if it did
 
 LOCK_WAIT = 1.0  # short enough that a command still gets its answer within Slack's 3 s
 CACHE_KB = 512  # for each connection; the system's own cache holds the rest
@@ -31,8 +31,10 @@ WRITER_PRAGMAS = (
 
 
 class SqliteConnection:
-    """Short statements run on the loop: the trip to a thread and back costs far more than they do,
-    and a busy loop would hold the write lock for a whole turn at each one.
+    """Runs long statements in a thread, and short ones on the event loop.
+
+    The trip to a thread costs far more than a short statement does, and on a busy loop each trip
+    would hold the write lock for a whole turn.
     """
 
     def __init__(self, direct: sqlite3.Connection, threaded: aiosqlite.Connection) -> None:
@@ -100,7 +102,8 @@ class SqliteDriver:
                 )
 
     async def _begin(self) -> Group:
-        """Another program may be writing. We wait for it here, as SQLite's wait stops the loop."""
+        """Begin a group. Wait here if another program writes: SQLite's wait blocks the loop.
+        """
         deadline = steady_time() + LOCK_WAIT
         while True:
             try:
@@ -115,7 +118,7 @@ class SqliteDriver:
         return self._group
 
     async def _undo_and_end_turn(self, cause: BaseException) -> None:
-        """In the thread, behind any long statement that a cancelled transaction left there."""
+        """Roll one transaction back. It runs in the thread, after any statement left there."""
         try:
             if self._group:
                 await self._writer.run_long("ROLLBACK TO one")
@@ -156,7 +159,7 @@ async def open_sqlite(path: Path, notify: Callable[[Topic], None]) -> AsyncItera
                 path.touch(mode=0o600)
             writer = await stack.enter_async_context(_connect(path))
             await schema.version(writer, _name(path))  # refuse a newer file before touching it
-            await _refuse_a_strangers(writer)
+            await _refuse_other_programs_data(writer)
             _keep_private(path)
             for pragma in WRITER_PRAGMAS:
                 await writer.run(f"PRAGMA {pragma}")
@@ -178,7 +181,7 @@ async def check_sqlite(path: Path) -> str:
         if not path.exists():
             return f"{_name(path)} will be created"
         async with _connect(path) as connection:
-            await _refuse_a_strangers(connection)
+            await _refuse_other_programs_data(connection)
             found = f"{_name(path)}, format {await schema.version(connection, _name(path))}"
             try:
                 with _sole_use(path):
@@ -219,7 +222,7 @@ def _sole_use(path: Path) -> Iterator[None]:
         yield
 
 
-async def _refuse_a_strangers(connection: SqliteConnection) -> None:
+async def _refuse_other_programs_data(connection: SqliteConnection) -> None:
     is_empty = not await connection.run("SELECT 1 FROM sqlite_master")
     if not (is_empty or await connection.has_table("watches")):
         raise FileExistsError("it holds another program's data")
