@@ -20,7 +20,7 @@ from jobbot.runtime.tasks import FAILURES, KeyedTasks, forever
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
 from jobbot.slack.connection import Link, check_scopes, sign_in
-from jobbot.slack.handlers.jobs import JobHandlers
+from jobbot.slack.handlers.commands import JobHandlers
 from jobbot.slack.handlers.listeners import Listeners
 from jobbot.slack.outbox.sender import Sender
 from jobbot.slack.uploads import Uploads

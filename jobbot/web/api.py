@@ -15,7 +15,7 @@ from jobbot.tracker import Tracker
 from jobbot.web import openapi
 from jobbot.web.guard import Guard, Refusal, read_json, validated
 from jobbot.web.server import LARGEST_BODY
-from jobbot.web.shapes import WatchDetails, WatchRequest, WatchView
+from jobbot.web.schemas import WatchDetails, WatchRequest, WatchView
 
 
 class Api:

@@ -7,7 +7,7 @@ from aiohttp import web
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from jobbot.web.shapes import Destination, Error, WatchDetails, WatchRequest, WatchView
+from jobbot.web.schemas import Destination, Error, WatchDetails, WatchRequest, WatchView
 
 Json = dict[str, Any]
 

@@ -20,7 +20,7 @@ from jobbot.core.watch import Asker
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import KeyedTasks
 from jobbot.slack.api import Json, Refused, SlackApi
-from jobbot.slack.handlers.jobs import JobHandlers
+from jobbot.slack.handlers.commands import JobHandlers
 from jobbot.slack.handlers.membership import Membership, Origin
 from jobbot.slack.render import answers
 from jobbot.slack.render.blocks import Draft
