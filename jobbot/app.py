@@ -1,12 +1,18 @@
-"""The only place where the parts are wired together."""
+"""Wires the parts together. No other module does.
+
+Slack -> Listeners -> Handlers --+               +-- Poller <- backends
+                                 +-> Tracker -> Store <-> Copier -> Slack's files
+HTTP  -> Api, Hooks -------------+               +-> Sender -> Slack
+"""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from jobbot.core.clock import Clock
 from jobbot.core.policy import Policy
@@ -19,10 +25,11 @@ from jobbot.runtime.loop_health import Failures
 from jobbot.runtime.tasks import FAILURES, KeyedTasks, forever
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
-from jobbot.slack.connection import Link, check_scopes, sign_in
-from jobbot.slack.handlers.commands import JobHandlers
+from jobbot.slack.connection import Connection
+from jobbot.slack.handlers.commands import Handlers
 from jobbot.slack.handlers.listeners import Listeners
 from jobbot.slack.outbox.sender import Sender
+from jobbot.slack.startup import Startup
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Workspace
 from jobbot.store import open_store
@@ -36,49 +43,23 @@ from jobbot.web.server import serving
 
 log = logging.getLogger(__name__)
 
-Loop = Callable[[], Coroutine[None, None, None]]
 
+class Bot(NamedTuple):
+    """A running bot."""
 
-class Bot:
-    def __init__(self, url: str) -> None:
-        self.url = url
-        self._stopped = asyncio.Event()
-
-    def stop(self) -> None:
-        self._stopped.set()
-
-    async def until_stopped(self) -> None:
-        await self._stopped.wait()
-
-
-class LeasedWork:
-    """The work that is done under leases: one for each endpoint, and one for all the rest."""
-
-    def __init__(self, poller: Callable[[Leases], Poller], beside_sender: Sequence[Loop]) -> None:
-        self._poller, self._beside_sender = poller, beside_sender
-        self.sender: asyncio.Future[Sender] = asyncio.Future()  # once Slack has been reached
-
-    async def work(self, leases: Leases) -> None:
-        async with asyncio.TaskGroup() as loops:
-            loops.create_task(self._poller(leases).run())
-            await wait_for(leases, "send")
-            for loop in self._beside_sender:
-                loops.create_task(loop())
-            await (await asyncio.shield(self.sender)).run()
-
-    async def have_last_posts_checked(self) -> None:
-        if self.sender.done():
-            await self.sender.result().have_last_posts_checked()
+    url: str  # of its HTTP server
 
 
 @contextlib.asynccontextmanager
 async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator[Bot]:
-    """The bot, for as long as the block lasts. Raises NeedsAdmin if it cannot start."""
+    """Run the bot for as long as the block lasts. Raises NeedsAdmin if it cannot start."""
     settings.require_slack()
     backends, scrubber = settings.backends, Scrubber(settings.secrets)
     FAILURES.set(failures := Failures())
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
+
+        # The database, the clients, and the tracker, which makes every change to jobs and watches.
         store = await enter(open_store(settings.database))
         log.info("Opened the database %s", _location(settings.database))
         client = await enter(BackendClient(scrubber))
@@ -86,43 +67,54 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         api = await enter(open_api(settings.slack_api_url, settings.slack_bot_token, scrubber))
         tracker = Tracker(store, backends, _policy(settings), scrubber, clock)
 
-        link = Link(api, settings.slack_app_token)
+        # The HTTP server.
+        connection = Connection(api, settings.slack_app_token)
         routes = [
-            *Health(store, link, failures).routes(),
+            *Health(store, connection, failures).routes(),
             *Api(tracker, backends, scrubber).routes(settings.api_token),
             *Hooks(tracker.api_watches, backends, scrubber).routes(settings.hook_secret),
-            *link.routes(),
+            *connection.routes(),
         ]
         url = await enter(serving(routes, settings.host, settings.port))
 
-        # Results expire, so nothing that can work without Slack waits for it.
+        # Background work. Results expire, so only the sender waits until Slack has been reached.
         upload, copying = Uploads(api).upload, settings.copy_results
         copier = Copier(store, downloader, upload, backends, scrubber, clock, copying=copying)
-        leased_work = LeasedWork(
-            poller=lambda leases: Poller(store, leases, tracker.recorder, backends, client, clock),
-            beside_sender=[copier.run, tracker.timers.run, tracker.housekeeping.run],
-        )
+        sender = asyncio.Future[Sender]()
+
+        async def leased_work(leases: Leases) -> None:
+            """Poll under a lease for each endpoint, and do the rest under the "send" lease."""
+            async with asyncio.TaskGroup() as group:
+                poller = Poller(store, leases, tracker.recorder, backends, client, clock)
+                group.create_task(poller.run())
+                await wait_for(leases, "send")
+                for part in copier, tracker.timers, tracker.housekeeping:
+                    group.create_task(part.run())
+                await (await asyncio.shield(sender)).run()
+
+        async def after_lease_lost() -> None:
+            if sender.done():
+                await sender.result().have_last_posts_checked()
+
         loops = await enter(KeyedTasks[str]())
-        loops.start(
-            "work",
-            lambda: forever(
-                partial(serve, store, leased_work.work, leased_work.have_last_posts_checked)
-            ),
+        loops.start("work", partial(forever, partial(serve, store, leased_work, after_lease_lost)))
+
+        # Out to Slack.
+        startup = Startup(
+            has_watches=await store.read.watches.exist(),
+            has_work=any(await store.read.statistics.load()),
         )
-
-        patiently = await store.read.watches.exist()
-        has_work = any(await store.read.statistics.load())
-        identity = await sign_in(api, patiently=patiently, has_work=has_work)
-        check_scopes(api, has_work=has_work)
+        identity = await startup.sign_in(api)
         workspace = Workspace(api, identity, backends, clock)
-        leased_work.sender.set_result(Sender(store, tracker.threads, api, workspace, clock))
-        loops.start("token", lambda: forever(api.check_token))
+        sender.set_result(Sender(store, tracker.threads, api, workspace, clock))
+        loops.start("token", partial(forever, api.check_token))
 
-        handlers = JobHandlers(tracker, backends, workspace)
+        # In from Slack.
+        handlers = Handlers(tracker, backends, workspace)
         listeners = Listeners(handlers, tracker.policy, tracker.receipts, api, workspace, scrubber)
-        await enter(listeners.afterwards)
+        await enter(listeners.background)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
-        await enter(link.leading_to(bolt, patiently=patiently, has_work=has_work))
+        await enter(connection.delivering_to(bolt, startup))
 
         names = ", ".join(backend.title for backend in backends.on) or "none"
         log.info("Connected to %s and serving %s. Backends: %s", identity.url, url, names)
@@ -130,7 +122,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
 
 
 def _location(database: str) -> str:
-    """A file's full path, since a relative one depends on the folder that the bot starts in."""
+    """Name the database for the log. A file gets its full path, to show which was opened."""
     name = described(database)
     return name if is_postgres(database) else str(Path(name).expanduser().absolute())
 

@@ -1,4 +1,8 @@
-"""The `jobbot` command. Each subcommand has a file, imported only when it is the one asked for."""
+"""The `jobbot` command.
+
+Each subcommand has its options in `arguments`, and a module with a `main`, which is imported only
+when it is run. `status` is helped by `following`, `report` and `explain`.
+"""
 
 import io
 import os
@@ -20,9 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if serves:  # a stop may come while the imports are still under way
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-        code: int = import_module(f"jobbot.cli.{arguments.command.replace('-', '_')}").main(
-            arguments
-        )
+        subcommand = import_module(f"jobbot.cli.{arguments.command.replace('-', '_')}")
+        code: int = subcommand.main(arguments)
         sys.stdout.flush()
     except NeedsAdmin as error:
         complain(str(error))

@@ -1,5 +1,6 @@
 """Every subcommand's options, in one place so that --help imports nothing heavy."""
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -37,6 +38,12 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return arguments
+
+
+def as_typed(words: Sequence[str]) -> str:
+    """Join a shell's arguments as they would have been typed in Slack."""
+    # The shell took the quotes from label="two words".
+    return " ".join(re.sub(r'^label=([^"]* [^"]*)$', r'label="\1"', word) for word in words)
 
 
 def _parser() -> ArgumentParser:

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from jobbot.cli.arguments import DEMO_PORT
 from jobbot.cli.logs import set_up_logging
-from jobbot.cli.run import keep_bolt_off_oauth
+from jobbot.cli.run import disable_bolt_oauth
 from jobbot.cli.terminal import Exit
 from jobbot.core.errors import NeedsAdmin
 from jobbot.demo import play_tour, serve_demo
@@ -14,7 +14,7 @@ from jobbot.demo import play_tour, serve_demo
 
 def main(arguments: Namespace) -> Exit:
     set_up_logging("WARNING", secrets=())
-    keep_bolt_off_oauth()
+    disable_bolt_oauth()
     if arguments.tour:
         return Exit.SUCCESS if asyncio.run(play_tour()) else Exit.FAILURE
     asyncio.run(serve_demo(choose_port(arguments.port), not arguments.no_browser))
@@ -22,7 +22,7 @@ def main(arguments: Namespace) -> Exit:
 
 
 def choose_port(asked: int | None, usual: int = DEMO_PORT) -> int:
-    """0 stands for any free port."""
+    """The port asked for, or else the usual one if it is free, or else 0 for any."""
     if asked is None:
         return usual if _is_free(usual) else 0
     if not _is_free(asked):

@@ -23,14 +23,14 @@ from jobbot.core.text import one_line
 from jobbot.net.client import BackendClient
 from jobbot.settings import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings
 from jobbot.slack.api import Refused, SlackApi, open_api
-from jobbot.slack.connection import GRANT_SCOPES, missing_scopes, reach_socket_host
-from jobbot.slack.manifest import SCOPES
-from jobbot.slack.post_check import Trial, channel_id
+from jobbot.slack.connection import reach_socket_host
+from jobbot.slack.manifest import GRANT_SCOPES, SCOPES, missing_scopes
+from jobbot.slack.post_check import PostCheck, channel_id
 from jobbot.slack.workspace import identify
 from jobbot.web.health import PROBE_SECONDS
 from jobbot.web.server import http_url, serving
 
-FAULTS = (GiveUp, TryLater, NeedsAdmin, KeyError)  # the last is for a reply that lacks a field
+SLACK_FAULTS = (GiveUp, TryLater, NeedsAdmin, KeyError)  # KeyError: a reply lacks a field
 DIRECT_MESSAGES = (
     "Commands by direct message need the bot event message.im, which a token cannot show. "
     "An app made from an older manifest lacks it: add it under Event Subscriptions."
@@ -41,7 +41,9 @@ FIND_CHANNEL_ID = (
 )
 
 
-class Verdict(StrEnum):
+class Level(StrEnum):
+    """The word that starts a line. UNSURE and WRONG make the exit status 1."""
+
     OK = "ok"
     OFF = "off"
     NOTE = "note"
@@ -51,7 +53,9 @@ class Verdict(StrEnum):
 
 
 class Finding(NamedTuple):
-    verdict: Verdict
+    """One line of the output."""
+
+    level: Level
     subject: str
     text: str
 
@@ -63,37 +67,37 @@ def main(arguments: Namespace) -> Exit:
 
 
 async def doctor(settings: Settings, post: str | None = None, clock: Clock = time.time) -> Exit:
-    """Print the findings. With `post`, a channel as it was typed, also run the trial there."""
+    """Print the findings. With `post`, a channel as it was typed, also try posting there."""
     channel = "" if post is None else channel_id(post)
     if post is not None and not channel:
         raise NeedsAdmin(FIND_CHANNEL_ID)
     scrubber = Scrubber(settings.secrets)
-    verdicts = set()
+    levels = set()
     async with (
         BackendClient(scrubber) as client,
         open_api(settings.slack_api_url, settings.slack_bot_token, scrubber) as api,
     ):
-        async for verdict, subject, text in _findings(settings, client, api, channel, clock):
-            say(scrubber.text(f"{verdict:<6} {subject:<15} {one_line(text)}"))
-            verdicts.add(verdict)
-    return Exit.FAILURE if verdicts & {Verdict.WRONG, Verdict.UNSURE} else Exit.SUCCESS
+        async for level, subject, text in _findings(settings, client, api, channel, clock):
+            say(scrubber.text(f"{level:<6} {subject:<15} {one_line(text)}"))
+            levels.add(level)
+    return Exit.FAILURE if levels & {Level.WRONG, Level.UNSURE} else Exit.SUCCESS
 
 
 async def _findings(
     settings: Settings, client: BackendClient, api: SlackApi, channel: str, clock: Clock
 ) -> AsyncIterator[Finding]:
     for warning in settings.warnings:
-        yield Finding(Verdict.WARNING, "Settings", warning)
+        yield Finding(Level.WARNING, "Settings", warning)
 
     try:
         settings.require_slack()
     except NeedsAdmin as error:
-        yield Finding(Verdict.WRONG, "Slack", str(error))
+        yield Finding(Level.WRONG, "Slack", str(error))
     else:
         for finding in await _check_bot_token(api):
             yield finding
-        yield await _check_way_in(api, settings.slack_app_token)
-        yield Finding(Verdict.NOTE, "Events", DIRECT_MESSAGES)
+        yield await _check_connection(api, settings.slack_app_token)
+        yield Finding(Level.NOTE, "Events", DIRECT_MESSAGES)
 
     yield await _check_port(settings.host, settings.port)
     yield await _check_database(settings.database)
@@ -102,7 +106,7 @@ async def _findings(
     for finding in await asyncio.gather(*(_check_backend(each, client) for each in backends.all)):
         yield finding
     if not backends.on:
-        yield Finding(Verdict.WRONG, "Backends", "None is on. Set at least one of those keys.")
+        yield Finding(Level.WRONG, "Backends", "None is on. Set at least one of those keys.")
 
     if channel:
         async for finding in _try_posting(api, channel, clock):
@@ -113,63 +117,64 @@ async def _check_bot_token(api: SlackApi) -> list[Finding]:
     try:
         await identify(api)
         who = await api.call("auth.test")
-    except FAULTS as error:
-        return [_slack_trouble(error, api, "Bot token", "SLACK_BOT_TOKEN", FIND_BOT_TOKEN)]
+    except SLACK_FAULTS as error:
+        return [_token_finding(error, api, "Bot token", "SLACK_BOT_TOKEN", FIND_BOT_TOKEN)]
     text = f"Signs in as @{who.get('user')} in {who.get('team')}."
-    return [Finding(Verdict.OK, "Bot token", text), *_check_scopes(api)]
+    return [Finding(Level.OK, "Bot token", text), *_check_scopes(api)]
 
 
 def _check_scopes(api: SlackApi) -> list[Finding]:
     if api.scopes is None:
         text = "Could not tell which are granted: the reply has no x-oauth-scopes header."
-        return [Finding(Verdict.UNSURE, "Scopes", text)]
-    if missing := missing_scopes(api):
-        lacks = [Finding(Verdict.WRONG, "Scopes", cost) for cost in missing.values()]
-        return [*lacks, Finding(Verdict.NOTE, "Scopes", GRANT_SCOPES)]
-    return [Finding(Verdict.OK, "Scopes", f"All {len(SCOPES)} are granted.")]
+        return [Finding(Level.UNSURE, "Scopes", text)]
+    if missing := missing_scopes(api.scopes):
+        lacks = [Finding(Level.WRONG, "Scopes", cost) for cost in missing.values()]
+        return [*lacks, Finding(Level.NOTE, "Scopes", GRANT_SCOPES)]
+    return [Finding(Level.OK, "Scopes", f"All {len(SCOPES)} are granted.")]
 
 
-async def _check_way_in(api: SlackApi, app_token: str) -> Finding:
+async def _check_connection(api: SlackApi, app_token: str) -> Finding:
     if not app_token:
         text = "Set. Only a request from Slack to /slack/events can show that it is the right one."
-        return Finding(Verdict.OK, "Signing secret", text)
+        return Finding(Level.OK, "Signing secret", text)
     try:
         url = await api.socket_url(app_token)
-    except FAULTS as error:
-        return _slack_trouble(error, api, "App token", "SLACK_APP_TOKEN", FIND_APP_TOKEN)
+    except SLACK_FAULTS as error:
+        return _token_finding(error, api, "App token", "SLACK_APP_TOKEN", FIND_APP_TOKEN)
     try:
         await reach_socket_host(api, url)
     except NeedsAdmin as error:
-        return Finding(Verdict.WRONG, "Socket", str(error))
-    return Finding(Verdict.OK, "App token", "Slack offers it a Socket Mode connection.")
+        return Finding(Level.WRONG, "Socket", str(error))
+    return Finding(Level.OK, "App token", "Slack offers it a Socket Mode connection.")
 
 
-def _slack_trouble(error: Exception, api: SlackApi, subject: str, name: str, fix: str) -> Finding:
+def _token_finding(error: Exception, api: SlackApi, subject: str, name: str, fix: str) -> Finding:
+    """Describe a failed call that was made with the token in the variable `name`."""
     if isinstance(error, TryLater | KeyError):
         reason = f"a reply with no {error}" if isinstance(error, KeyError) else error
         route = "HTTPS_PROXY" if api.client.proxy else "the network"
         text = f"Could not tell whether Slack accepts {name}: {reason}."
         return Finding(
-            Verdict.UNSURE, subject, f"{text} Check {route}, SSL_CERT_FILE and SLACK_API_URL."
+            Level.UNSURE, subject, f"{text} Check {route}, SSL_CERT_FILE and SLACK_API_URL."
         )
     if isinstance(error, Refused):
-        return Finding(Verdict.WRONG, subject, f"Slack refused {name} ({error.code}). {fix}")
+        return Finding(Level.WRONG, subject, f"Slack refused {name} ({error.code}). {fix}")
     cause = str(error).partition(". ")[0]  # what follows would send the reader to `doctor`
-    return Finding(Verdict.WRONG, subject, f"{cause}. {fix}")
+    return Finding(Level.WRONG, subject, f"{cause}. {fix}")
 
 
 async def _check_port(host: str, port: int) -> Finding:
     try:
         async with serving([], host, port):
-            return Finding(Verdict.OK, "Port", f"Can listen on {host} port {port}.")
+            return Finding(Level.OK, "Port", f"Can listen on {host} port {port}.")
     except NeedsAdmin as error:
         faults = await _faults_of_running_bot(host, port)
         if faults is None:
-            return Finding(Verdict.WRONG, "Port", str(error))
+            return Finding(Level.WRONG, "Port", str(error))
     text = f"A jobbot is running on port {port}. To start a second, change JOBBOT_PORT."
     if faults:
-        return Finding(Verdict.WARNING, "Port", f"{text} It is unhealthy: {'; '.join(faults)}")
-    return Finding(Verdict.NOTE, "Port", f"{text} It is healthy.")
+        return Finding(Level.WARNING, "Port", f"{text} It is unhealthy: {'; '.join(faults)}")
+    return Finding(Level.NOTE, "Port", f"{text} It is healthy.")
 
 
 async def _faults_of_running_bot(host: str, port: int) -> list[str] | None:
@@ -188,32 +193,30 @@ async def _faults_of_running_bot(host: str, port: int) -> list[str] | None:
 
 async def _check_database(database: str) -> Finding:
     try:
-        return Finding(Verdict.OK, "Database", await store.check(database))
+        return Finding(Level.OK, "Database", await store.check(database))
     except NeedsAdmin as error:
-        return Finding(Verdict.WRONG, "Database", str(error))
+        return Finding(Level.WRONG, "Database", str(error))
 
 
 async def _check_backend(backend: Backend, client: BackendClient) -> Finding:
     title, variable = backend.title, backend.key_variable
     if not backend.is_on:
-        return Finding(Verdict.OFF, title, f"Set {variable} to turn it on.")
+        return Finding(Level.OFF, title, f"Set {variable} to turn it on.")
     try:
         await client.run(backend.probe())
     except NeedsAdmin as error:
-        return Finding(Verdict.WRONG, title, str(error))
+        return Finding(Level.WRONG, title, str(error))
     except (TryLater, GiveUp) as error:
         text = f"Could not tell whether {title} accepts {variable}: {str(error).rstrip('.')}."
-        return Finding(
-            Verdict.UNSURE, title, f"{text} Check the network and {backend.url_variable}."
-        )
-    return Finding(Verdict.OK, title, f"Accepts {variable}.")
+        return Finding(Level.UNSURE, title, f"{text} Check the network and {backend.url_variable}.")
+    return Finding(Level.OK, title, f"Accepts {variable}.")
 
 
 async def _try_posting(api: SlackApi, channel: str, clock: Clock) -> AsyncIterator[Finding]:
     try:
         identity = await identify(api)
-    except FAULTS:
-        yield Finding(Verdict.WRONG, "Post", "Not tried, since the bot could not sign in.")
+    except SLACK_FAULTS:
+        yield Finding(Level.WRONG, "Post", "Not tried, since the bot could not sign in.")
         return
-    async for step, passed, text in Trial(api, identity, channel, clock).run():
-        yield Finding(Verdict.OK if passed else Verdict.WRONG, step, text)
+    async for step, passed, text in PostCheck(api, identity, channel, clock).run():
+        yield Finding(Level.OK if passed else Level.WRONG, step, text)

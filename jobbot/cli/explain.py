@@ -25,23 +25,26 @@ DEEPEST = 12
 
 
 class Explainer:
+    """Polls a job once, and prints what is sent and received."""
+
     def __init__(self, client: BackendClient, secrets: Sequence[str]) -> None:
         self._client, self._scrubber = client, Scrubber(secrets)
         self._short_secrets = [secret for secret in secrets if len(secret) < SHORTEST_SECRET]
 
     async def poll(self, backend: Backend, key: JobKey) -> PollResult:
         try:
-            snapshot = await self._client.run(self._aloud(backend, key))
-        except (TryLater, NeedsAdmin, GiveUp) as poll_error:
-            self._say(f"No snapshot: {poll_error}")
-            return PollResult(key, poll_error=poll_error)
+            snapshot = await self._client.run(self._printing(backend, key))
+        except (TryLater, NeedsAdmin, GiveUp) as error:
+            self._say(f"No snapshot: {error}")
+            return PollResult(key, poll_error=error)
         if snapshot:
             self._say(f"Snapshot: {_shown_snapshot(snapshot)}")
         else:
             self._say(f"No snapshot: {backend.title} does not know this job.")
         return PollResult(key, snapshot)
 
-    def _aloud(self, backend: Backend, key: JobKey) -> Exchange[Snapshot | None]:
+    def _printing(self, backend: Backend, key: JobKey) -> Exchange[Snapshot | None]:
+        """Wrap a backend's poll so that it prints each request and reply."""
         if isinstance(backend, ExplainsPolls):
             exchange = backend.poll_aloud(key, lambda reason: self._say(f"Why: {reason}"))
         else:
@@ -59,7 +62,7 @@ class Explainer:
             return snapshot
 
     def _masked(self, text: str) -> str:
-        """The scrubber spares short secrets, which here is the worse mistake."""
+        """Hide every secret in a request, even one too short for the scrubber."""
         text = self._scrubber.text(text)
         for secret in self._short_secrets:
             text = text.replace(secret, HIDDEN).replace(quote(secret, safe=""), HIDDEN)
@@ -103,6 +106,7 @@ def _shown_snapshot(snapshot: Snapshot) -> str:
 
 
 def _abridged(value: Any, depth: int = 0) -> Any:
+    """Shorten long texts, long lists and deep nesting in parsed JSON."""
     if isinstance(value, str):
         return clip(clean(value), LONGEST_LINE)
     if isinstance(value, dict | list) and depth == DEEPEST:

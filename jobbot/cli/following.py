@@ -20,7 +20,7 @@ PollError = TryLater | NeedsAdmin | GiveUp
 
 @dataclass(frozen=True)
 class PollResult:
-    """One poll. With neither snapshot nor trouble, no backend knows the job."""
+    """The result of one poll. With no snapshot and no error, no backend knows the job."""
 
     key: JobKey
     snapshot: Snapshot | None = None
@@ -35,25 +35,27 @@ class PollResult:
 
     @property
     def final(self) -> bool:
-        """Asking again would change nothing."""
+        """Whether polling again would change nothing."""
         ended = self.snapshot is not None and self.state.ended
         return ended or isinstance(self.poll_error, NeedsAdmin | GiveUp)
 
 
 class Follower:
+    """Polls jobs within each backend's limits."""
+
     def __init__(self, backends: Backends, client: BackendClient, *, streaming: bool) -> None:
         self._backends = {backend.name: backend for backend in backends.on}
         self._client, self._streaming = client, streaming
         self._now = asyncio.get_running_loop().time
         self._slots = {each.name: asyncio.Semaphore(each.limits.at_once) for each in backends.on}
-        self._next_turn: defaultdict[str, float] = defaultdict(self._now)
+        self._next_request_at: defaultdict[str, float] = defaultdict(self._now)
 
     async def results(self, keys: tuple[JobKey, ...], *, wait: bool) -> AsyncIterator[PollResult]:
-        """Every poll's outcome. The last is the answer."""
+        """Poll once or, with `wait`, until the job ends. Yields each poll's result."""
         started, misses = self._now(), list[float]()
         while True:
             asked_at = self._now()
-            result = await self._look_for(keys)
+            result = await self._find(keys)
             yield result
             if not wait or result.final:
                 return
@@ -71,8 +73,8 @@ class Follower:
         asked = result.poll_error.after if isinstance(result.poll_error, TryLater) else None
         return max(back_off(age), asked or 0)
 
-    async def _look_for(self, keys: tuple[JobKey, ...]) -> PollResult:
-        """A backend that gave no answer may yet know the job, so trouble outranks "not found"."""
+    async def _find(self, keys: tuple[JobKey, ...]) -> PollResult:
+        """Poll each key until one is found. An error outranks "not found": the job may be there."""
         misses = []
         for key in keys:
             result = await self._poll(key)
@@ -92,10 +94,10 @@ class Follower:
                     read = await self._client.run(backend.read_stream(key), wait_turn)
                     return PollResult(key, read.snapshot, streamed=read.text)
                 return PollResult(key, await self._client.run(backend.poll(key), wait_turn))
-        except (TryLater, NeedsAdmin, GiveUp) as poll_error:
-            return PollResult(key, poll_error=poll_error)
+        except (TryLater, NeedsAdmin, GiveUp) as error:
+            return PollResult(key, poll_error=error)
 
     async def _wait_turn(self, backend: Backend) -> None:
-        turn = max(self._next_turn[backend.name], self._now())
-        self._next_turn[backend.name] = turn + 1 / backend.limits.per_second
+        turn = max(self._next_request_at[backend.name], self._now())
+        self._next_request_at[backend.name] = turn + 1 / backend.limits.per_second
         await asyncio.sleep(turn - self._now())

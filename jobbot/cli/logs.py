@@ -1,4 +1,4 @@
-"""Logging that holds no key, and none of the URLs and payloads that libraries like to quote."""
+"""Sets up logging, without secrets and without the URLs and payloads that libraries quote."""
 
 import json
 import logging
@@ -46,12 +46,12 @@ class _JsonFormatter(_Formatter):
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
-    """By the file that wrote it, because a library may log under a name that we gave it."""
+    """Whether jobbot wrote the record. It goes by file, since Bolt logs under a name of ours."""
     return Path(record.pathname).is_relative_to(_PACKAGE)
 
 
 def _without_details(record: logging.LogRecord) -> logging.LogRecord:
-    """A library's opening words say what happened. What follows them may quote a request."""
+    """Keep only the opening words of a library's record. The rest may quote a request."""
     opening = _OPENING_WORDS.match(record.getMessage())
     text = (opening and opening[0].strip()) or f"See {record.filename}, line {record.lineno}"
     if record.exc_info and (error := record.exc_info[1]):

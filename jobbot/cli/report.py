@@ -1,4 +1,4 @@
-"""What `jobbot status` says about a job. Pure: a sighting in, text out."""
+"""Words what `jobbot status` prints about a job."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -23,31 +23,32 @@ def main(_: Namespace) -> Exit:
     set_up_logging(settings.log_level, settings.secrets, as_json=settings.json_logs)
     for warning in settings.warnings:
         log.warning("%s", warning)
-    keep_bolt_off_oauth()
-    _collect_garbage_gently()
+    disable_bolt_oauth()
+    _make_full_collections_rare()
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(run(settings))
     return Exit.SUCCESS
 
 
-def keep_bolt_off_oauth() -> None:
-    """If Bolt sees these two, even empty, it discards the bot token."""
+def disable_bolt_oauth() -> None:
+    """Unset two variables that, even if empty, make Bolt use OAuth and drop the bot token."""
     os.environ.pop("SLACK_CLIENT_ID", None)
     os.environ.pop("SLACK_CLIENT_SECRET", None)
 
 
 async def run(settings: Settings) -> None:
-    """A signal stops the bot, or cancels this task if the bot is still starting."""
+    """Run the bot until a signal comes. During start-up, the signal cancels this task instead."""
     task = asyncio.current_task()
     assert task
     _on_signal(lambda: task.cancelling() or task.cancel())
-    async with running(settings) as bot:
-        _on_signal(bot.stop)
-        await bot.until_stopped()
+    async with running(settings):
+        stopped = asyncio.Event()
+        _on_signal(stopped.set)
+        await stopped.wait()
 
 
-def _collect_garbage_gently() -> None:
-    """A full collection stops the loop to walk every job, and all that was imported."""
+def _make_full_collections_rare() -> None:
+    """Tune the garbage collector. A full collection blocks the loop while it walks every job."""
     gc.freeze()
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 100)

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from jobbot.backends.registry import Backends
 from jobbot.cli import report
+from jobbot.cli.arguments import as_typed
 from jobbot.cli.explain import Explainer
 from jobbot.cli.following import Follower, PollResult
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, ProgressLine, complain, printable, say
-from jobbot.cli.words import as_typed
 from jobbot.commands import parse
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake, TryLater
@@ -52,7 +52,7 @@ async def status(
 
 
 async def explain(settings: Settings, words: Sequence[str]) -> Exit:
-    """One job at a time, so that transcripts do not mix. A stream is polled, never drained."""
+    """Poll one job at a time, so that their lines do not mix. A stream is not read."""
     backends = {backend.name: backend for backend in settings.backends.on}
     answers = []
     async with BackendClient(Scrubber(settings.secrets)) as client:
@@ -100,7 +100,7 @@ async def _follow(
 async def _stream(
     follower: Follower, job: Candidates, backends: Backends, as_json: bool
 ) -> PollResult:
-    """Always to the end, and shown at once even beside JSON: what is read cannot be read again."""
+    """Print a stream as it comes, to its end, even with --json: it can be read only once."""
     out = sys.stderr if as_json else sys.stdout
     line = ProgressLine()
     text, lost_a_read = "", False
@@ -126,9 +126,9 @@ def _print(answers: Sequence[PollResult], backends: Backends, as_json: bool) -> 
         say("\n".join(map(report.as_json, answers)))
     elif known := [answer for answer in answers if not answer.poll_error]:
         say("\n\n".join(report.as_text(answer, backends) for answer in known))
-    troubles = [report.poll_error(answer, backends) for answer in answers if answer.poll_error]
-    for poll_error in dict.fromkeys(troubles):  # a refused key reads the same for every job
-        complain(poll_error)
+    errors = [report.poll_error(answer, backends) for answer in answers if answer.poll_error]
+    for error in dict.fromkeys(errors):  # a refused key reads the same for every job
+        complain(error)
 
 
 def _exit_for(answer: PollResult) -> Exit:

@@ -1,4 +1,4 @@
-"""Writing to a terminal, where a stranger's text could otherwise move the cursor or worse."""
+"""Writes to the terminal, without the control characters that a job's text may hold."""
 
 import re
 import shutil
@@ -13,6 +13,8 @@ _ERASE_LINE = "\r\x1b[K"
 
 
 class Exit(IntEnum):
+    """Exit statuses."""
+
     SUCCESS = 0
     FAILURE = 1
     CANNOT_TELL = 2  # also a mistake or a wrong setting
@@ -35,7 +37,7 @@ def complain(cause: str, *advice: str) -> None:
 
 
 class ProgressLine:
-    """On stderr: redrawn in place in a terminal, and elsewhere printed whenever it changes."""
+    """A line on stderr, redrawn in place in a terminal and otherwise printed when it changes."""
 
     def __init__(self) -> None:
         self._shown = ""

@@ -1,4 +1,4 @@
-"""`jobbot watch`: hand jobs to a running bot. It reads the words, so no backend key is needed."""
+"""`jobbot watch`: hand jobs to a running bot. The bot parses the words and holds the keys."""
 
 import asyncio
 import json
@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jobbot.backends.wire import Exchange, Request
+from jobbot.cli.arguments import as_typed
 from jobbot.cli.terminal import Exit, complain, say
-from jobbot.cli.words import as_typed
 from jobbot.commands import LONGEST_COMMAND
 from jobbot.commands.cleaning import echo
 from jobbot.commands.replies import is_reply_without_id
@@ -35,7 +35,7 @@ def main(arguments: Namespace) -> Exit:
 
 
 async def watch(settings: Settings, body: Mapping[str, str | None]) -> Exit:
-    """Prints the watch's id."""
+    """Send the request to the bot, and print the watch's id."""
     if not settings.api_token:
         raise NeedsAdmin("JOBBOT_API_TOKEN is not set. Set it to the same value as on the bot.")
     async with BackendClient(Scrubber(settings.secrets)) as client:
@@ -58,14 +58,14 @@ async def watch(settings: Settings, body: Mapping[str, str | None]) -> Exit:
 def with_input(words: Sequence[str], data: bytes) -> str:
     """Put standard input in place of the `-` among the words."""
     piped = decode(data)
-    if _is_a_refusal(piped):
+    if _is_failed_submit(piped):
         raise Mistake(
             f'Standard input holds no job id, but "{echo(piped, 200)}". Did the submit fail?'
         )
     return as_typed([word for word in words if word != "-"]) + "\n" + piped
 
 
-def _is_a_refusal(piped: str) -> bool:
+def _is_failed_submit(piped: str) -> bool:
     """Whether it reads as a failed submit: JSON with no id, or words and an HTTP status."""
     words = [word.strip(".,:!") for word in piped.split() if not re.fullmatch("[45][0-9]{2}", word)]
     return is_reply_without_id(piped.strip()) or (bool(words) and all(map(is_plain_word, words)))

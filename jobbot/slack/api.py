@@ -1,22 +1,21 @@
-"""Slack's Web API, with its faults sorted by what the caller should do next."""
+"""Calls Slack's Web API, and names each failure for what the caller should do next."""
 
 import asyncio
 import contextlib
-import functools
 import json
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
-import httpx
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from jobbot.backends.wire import retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
+from jobbot.net.proxies import Proxies
+from jobbot.net.transfer import tls_context
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import steady_time
 from jobbot.slack import codes
@@ -26,7 +25,6 @@ Json = dict[str, Any]
 CALL_SECONDS = 15
 TOKEN_CHECK_GAP = 15
 UPLOAD_SECONDS = 300
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 TAKES_JSON = ("chat.postMessage", "chat.update", "chat.postEphemeral", "views.publish")
 
 
@@ -47,18 +45,22 @@ class UnknownRefusal(TryLater):
         self.code = code
 
 
+FAULTS = (TryLater, NeedsAdmin, Refused)  # all that a call can raise
+
+
 class SlackApi:
-    """Calls raise TryLater, NeedsAdmin (the token) or Refused. Nothing is resent unasked."""
+    """The Web API client. It never resends a call. NeedsAdmin means a refused token."""
 
     def __init__(self, client: AsyncWebClient, scrubber: Scrubber) -> None:
         assert client.session
         self.client, self._session, self._scrubber = client, client.session, scrubber
         self._paused_until: dict[tuple[str, str], float] = {}
-        self.token_fault = ""
+        self.token_fault = ""  # why Slack refused the bot token, until a call succeeds
         # What the bot token may do, by Slack's latest reply. None until a reply has said.
         self.scopes: frozenset[str] | None = None
 
     async def call(self, method: str, **args: Any) -> Json:
+        """Call a method, first waiting out any rate limit that Slack has announced for it."""
         # Posts are limited by channel, and every other method by workspace.
         limit = (method, args.get("channel", "") if method == "chat.postMessage" else "")
         while (pause := self._paused_until.get(limit, 0) - steady_time()) > 0.001:
@@ -78,7 +80,7 @@ class SlackApi:
         return reply
 
     async def write(self, method: str, **args: Any) -> Json:
-        """Posts or edits. A missing scope raises NeedsAdmin, since no other message would do."""
+        """Post or edit. A missing scope raises NeedsAdmin, since it would stop every message."""
         try:
             return await self.call(method, **args)
         except Refused as refusal:
@@ -87,9 +89,9 @@ class SlackApi:
         raise NeedsAdmin("The Slack app lacks the chat:write scope. Run `jobbot doctor`.")
 
     async def check_token(self) -> None:
-        """So that /healthz learns of a revoked token, and of its return, with nothing to post."""
+        """Wait, then try the token, so that /healthz is right even with nothing to post."""
         await asyncio.sleep(TOKEN_CHECK_GAP)
-        with contextlib.suppress(TryLater, NeedsAdmin, Refused):
+        with contextlib.suppress(*FAULTS):
             await self.call("auth.test")
 
     async def socket_url(self, app_token: str) -> str:
@@ -100,8 +102,8 @@ class SlackApi:
         await self._post(response_url, json=self._scrubbed(body))
 
     async def send_file(self, upload_url: str, data: bytes) -> None:
-        patience = aiohttp.ClientTimeout(UPLOAD_SECONDS, sock_connect=10, sock_read=30)
-        await self._post(upload_url, data=data, timeout=patience)
+        timeout = aiohttp.ClientTimeout(UPLOAD_SECONDS, sock_connect=10, sock_read=30)
+        await self._post(upload_url, data=data, timeout=timeout)
 
     async def _call(self, method: str, args: Json, app_token: str = "") -> Json:
         body: Json = {"json": self._scrubbed(args)} if method in TAKES_JSON else {"data": args}
@@ -113,7 +115,7 @@ class SlackApi:
             if not app_token:
                 self._note_scopes(error.response)
             variable = "SLACK_APP_TOKEN" if app_token else "SLACK_BOT_TOKEN"
-            raise _sorted(error.response, variable) from None
+            raise _classify(error.response, variable) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _network_fault(error) from None
         if not app_token:
@@ -128,7 +130,7 @@ class SlackApi:
 
     async def _post(self, url: str, **request: Any) -> None:
         try:
-            async with self._session.post(url, proxy=self.client.proxy, **request) as reply:
+            async with self._session.post(url, proxy=proxy_for(url), **request) as reply:
                 if reply.status != 200:
                     raise TryLater(f"HTTP {reply.status}")
         except (aiohttp.ClientError, OSError, ValueError) as error:
@@ -145,23 +147,19 @@ async def open_api(base_url: str, token: str, scrubber: Scrubber) -> AsyncIterat
     async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session:
         # The SDK's own retry would post a second time after a lost reply.
         client = AsyncWebClient(token, base_url, ssl=tls, session=session, retry_handlers=[])
-        if urlsplit(base_url).hostname in LOOPBACK:
-            client.proxy = None  # the SDK obeys HTTPS_PROXY and ignores NO_PROXY
+        client.proxy = proxy_for(base_url)  # the SDK's own choice ignores NO_PROXY
         yield SlackApi(client, scrubber)
 
 
-@functools.cache
-def tls_context() -> ssl.SSLContext:
-    """Trusts the authorities that requests to backends trust, and the system's too.
-
-    aiohttp's own context is made on import, before `.env` can set SSL_CERT_FILE.
-    """
-    context = httpx.create_ssl_context()
-    context.load_default_certs()
-    return context
+def proxy_for(url: str) -> str | None:
+    """The proxy for one of Slack's URLs, by the same rule as for backends. Raises NeedsAdmin."""
+    parts = urlsplit(url)
+    scheme = parts.scheme.replace("ws", "http")  # a socket starts as an HTTP request
+    return Proxies().for_backend(scheme, parts.hostname or "", parts.port)
 
 
-def _sorted(reply: Any, variable: str) -> Exception:
+def _classify(reply: Any, variable: str) -> Exception:
+    """Choose the exception for a reply that is not ok. `variable` names the token used."""
     status = getattr(reply, "status_code", None) or getattr(reply, "status", 0)
     data = getattr(reply, "data", None)
     code = str(data.get("error", "")) if isinstance(data, dict) else ""
@@ -171,7 +169,7 @@ def _sorted(reply: Any, variable: str) -> Exception:
         return TryLater(code or f"HTTP {status}")
     if code in codes.BAD_TOKEN:
         return NeedsAdmin(f"Slack refused {variable} ({code}). Run `jobbot doctor` for the fix.")
-    if code in codes.PASSING:
+    if code in codes.TEMPORARY:
         return TryLater(f"Slack refused it for now ({code})", unsent=True)
     if not code.startswith(codes.LASTING):
         return UnknownRefusal(code)

@@ -3,7 +3,7 @@
 RATE_LIMITED = ("ratelimited", "rate_limited")
 # These may follow a write that took effect.
 SLACKS_OWN_FAULTS = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
-PASSING = ("team_added_to_org", "org_login_required", "message_limit_exceeded")
+TEMPORARY = ("team_added_to_org", "org_login_required", "message_limit_exceeded")
 BAD_TOKEN = (
     *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
     *("not_allowed_token_type", "accesslimited", "team_access_not_granted"),

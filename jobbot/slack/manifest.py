@@ -1,5 +1,6 @@
-"""The Slack app's manifest. manifest.yml is this module's output."""
+"""The Slack app's scopes and manifest. manifest.yml is this module's output."""
 
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
@@ -27,10 +28,22 @@ SCOPES: dict[str, str] = {
 # Without these the bot can do nothing. Scripts can start watches without `commands`.
 REQUIRED_SCOPES = frozenset({"chat:write"})
 EVENTS = ("app_mention", "app_home_opened", "message.im")
+GRANT_SCOPES = (
+    "Paste the output of `jobbot manifest` into the app's App Manifest page and reinstall."
+)
+
+
+def missing_scopes(granted: Collection[str] | None) -> dict[str, str]:
+    """Each scope that Slack says the bot token lacks, with a sentence on what that costs."""
+    return {
+        scope: f"The Slack app lacks the scope {scope}, which is needed for {feature}."
+        for scope, feature in SCOPES.items()
+        if granted is not None and scope not in granted
+    }
 
 
 def manifest(url: str | None = None) -> str:
-    """For Socket Mode or, given the bot's public address, for signed HTTP."""
+    """The manifest as YAML: for Socket Mode or, given the bot's public address, for HTTP."""
     command: dict[str, Any] = {
         "command": "/jobstatus",
         "description": "Follow a job until it ends",

@@ -1,4 +1,4 @@
-"""A trial of each call that a watch makes to Slack, in one short thread: `jobbot doctor --post`."""
+"""Tries each call that a watch makes to Slack, in one short thread: `jobbot doctor --post`."""
 
 import asyncio
 import io
@@ -12,7 +12,7 @@ from PIL import Image
 from jobbot.core.clock import Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.slack.api import Json, Refused, SlackApi
-from jobbot.slack.connection import GRANT_SCOPES
+from jobbot.slack.manifest import GRANT_SCOPES
 from jobbot.slack.outbox.composer import Post
 from jobbot.slack.outbox.post_lookup import PostLookup, Search
 from jobbot.slack.render.blocks import Block, Draft, file_image, section
@@ -41,6 +41,8 @@ _FIXES = {  # by the start of Slack's error code
 
 
 class Outcome(NamedTuple):
+    """How one step went."""
+
     step: str
     passed: bool
     text: str
@@ -59,7 +61,9 @@ def channel_id(typed: str) -> str:
     return found[1] if found else ""
 
 
-class Trial:
+class PostCheck:
+    """Posts, edits, uploads and looks up its posts in one channel."""
+
     def __init__(self, api: SlackApi, identity: Identity, channel: str, clock: Clock) -> None:
         self._api, self._channel, self._clock = api, channel, clock
         self._post_lookup = PostLookup(api, identity, clock)
@@ -68,7 +72,7 @@ class Trial:
         self._file_id = ""
 
     async def run(self) -> AsyncIterator[Outcome]:
-        """Every step is tried, except one that needs a step which failed."""
+        """Try every step, except one that needs a step which failed."""
         yield await _outcome("Post", self._post_root)
         if not self._posts:
             return
@@ -145,7 +149,7 @@ async def _outcome(name: str, step: Callable[[], Awaitable[str]]) -> Outcome:
 
 
 async def _with_retries(step: Callable[[], Awaitable[str]]) -> str:
-    """Only a step that certainly had no effect is repeated, so that nothing is posted twice."""
+    """Run a step, and repeat it only if it surely had no effect, so nothing is posted twice."""
     for _ in range(TRIES - 1):
         try:
             return await step()

@@ -1,4 +1,7 @@
-"""Putting a file into Slack, unshared. Our own posts share it, since only they can carry a key."""
+"""Uploads a file to Slack without sharing it.
+
+A later post shares it. Only a post can carry the key by which a duplicate is avoided.
+"""
 
 import asyncio
 import json
@@ -12,6 +15,8 @@ PROCESSING_WAITS = (0.4, 0.6, 0.7, 1, 2, 3)
 
 
 class Uploads:
+    """Makes Slack's three upload calls, within its rate limit."""
+
     def __init__(self, api: SlackApi) -> None:
         self._api = api
         self._rate = Bucket(per_second=80 / 60, burst=20)  # Slack allows 100 a minute
@@ -29,7 +34,7 @@ class Uploads:
         return SlackFile(slot["file_id"], file["permalink"], name, picture)
 
     async def _processed(self, file_id: str) -> dict[str, str]:
-        """Waits until Slack has processed the file, before which no message can show it."""
+        """Wait until Slack has processed the file. No message can show it before then."""
         file: dict[str, str] = {}
         for wait in PROCESSING_WAITS:
             await asyncio.sleep(wait)

@@ -1,4 +1,4 @@
-"""What we ask Slack about the workspace, its people and its channels."""
+"""Asks Slack about the workspace, its people and its channels."""
 
 import asyncio
 import contextlib
@@ -8,17 +8,19 @@ from zoneinfo import ZoneInfo
 
 from jobbot.backends.registry import Backends
 from jobbot.core.clock import DAY, MINUTE, Clock
-from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.errors import NeedsAdmin
 from jobbot.runtime.tasks import steady_time
-from jobbot.slack.api import Refused, SlackApi
+from jobbot.slack.api import FAULTS, Refused, SlackApi
 from jobbot.slack.render.context import RenderContext
 
-NAME_PATIENCE = 1.0  # a name is a nicety, and no message waits long for one
-PUBLICITY_LASTS = 10.0
+NAME_SECONDS = 1.0  # a message does without a name rather than wait longer
+VISIBILITY_CACHE_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
 class Identity:
+    """Who the bot is, and where it is installed."""
+
     team: str  # the organization's id, if the app is installed organization-wide
     bot: str
     bot_user: str
@@ -41,26 +43,26 @@ async def identify(api: SlackApi) -> Identity:
 
 
 class Workspace:
-    """Only a lasting refusal counts as a no. Any other fault is raised, to be tried again."""
+    """Look-ups in Slack. A lasting refusal means "no"; other faults are raised for a retry."""
 
     def __init__(self, api: SlackApi, identity: Identity, backends: Backends, clock: Clock) -> None:
         self._api, self.identity, self._backends, self._clock = api, identity, backends, clock
         self._names: dict[str, str] = {}
-        self._names_last_until: dict[str, float] = {}
-        self._publicity: dict[str, tuple[bool, float]] = {}
+        self._names_expire: dict[str, float] = {}
+        self._visibility: dict[str, tuple[bool, float]] = {}
 
     def render_context(self) -> RenderContext:
         return RenderContext(self._backends, self.identity.url, self._clock(), self._names)
 
     async def context_with_names(self, users: Iterable[str]) -> RenderContext:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(NAME_PATIENCE):
+            async with asyncio.timeout(NAME_SECONDS):
                 for user in filter(None, users):
-                    await self._learn_name(user)
+                    await self._look_up_name(user)
         return self.render_context()
 
     def note_name(self, user: str, name: str) -> None:
-        """A command carries its author's handle, which serves until we have looked them up."""
+        """Remember the handle that came with a command, until the display name is looked up."""
         if name:
             self._names.setdefault(user, name)
 
@@ -75,7 +77,7 @@ class Workspace:
         return True
 
     async def can_post(self, channel: str) -> bool:
-        """Joins a public channel if need be."""
+        """Whether the bot can post in the channel. It joins a public one if need be."""
         try:
             facts = (await self._api.call("conversations.info", channel=channel))["channel"]
         except Refused as refusal:
@@ -91,26 +93,26 @@ class Workspace:
         try:
             return ZoneInfo(zone).key
         except (KeyError, ValueError):
-            return "UTC"  # the answer names the zone, so this does not pass unseen
+            return "UTC"  # the answer names the zone, so the person sees this
 
     async def is_public(self, channel: str) -> bool:
-        public, until = self._publicity.get(channel, (False, 0))
+        public, until = self._visibility.get(channel, (False, 0))
         if steady_time() >= until:
             public = False
             with contextlib.suppress(Refused):
                 facts = (await self._api.call("conversations.info", channel=channel))["channel"]
                 closed = facts.get("is_im") or facts.get("is_mpim")
                 public = facts.get("is_private") is False and not closed
-            self._publicity[channel] = public, steady_time() + PUBLICITY_LASTS
+            self._visibility[channel] = public, steady_time() + VISIBILITY_CACHE_SECONDS
         return public
 
-    async def _learn_name(self, user: str) -> None:
-        if steady_time() < self._names_last_until.get(user, 0):
+    async def _look_up_name(self, user: str) -> None:
+        if steady_time() < self._names_expire.get(user, 0):
             return
-        self._names_last_until[user] = steady_time() + MINUTE
-        with contextlib.suppress(TryLater, NeedsAdmin, Refused):
+        self._names_expire[user] = steady_time() + MINUTE
+        with contextlib.suppress(*FAULTS):
             facts = (await self._api.call("users.info", user=user))["user"]
             shown = facts.get("profile", {}).get("display_name") or facts.get("real_name")
             if name := shown or facts.get("name"):
                 self._names[user] = name
-            self._names_last_until[user] = steady_time() + DAY
+            self._names_expire[user] = steady_time() + DAY

@@ -1,1 +1,1 @@
-"""The HTTP server's routes."""
+"""The HTTP server and its routes: `api` for scripts, `hooks` for webhooks, and `health`."""

@@ -1,4 +1,4 @@
-"""/api/v1/watches, for scripts."""
+"""Serves /api/v1/watches, through which scripts start, read and stop watches."""
 
 from dataclasses import replace
 from typing import NoReturn
@@ -13,12 +13,14 @@ from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
 from jobbot.tracker import Tracker
 from jobbot.web import openapi
-from jobbot.web.guard import Guard, Refusal, read_json, validated
-from jobbot.web.server import LARGEST_BODY
+from jobbot.web.guard import Guard, HttpError, read_json, validated
 from jobbot.web.schemas import WatchDetails, WatchRequest, WatchView
+from jobbot.web.server import LARGEST_BODY
 
 
 class Api:
+    """The API's routes."""
+
     def __init__(self, tracker: Tracker, backends: Backends, scrubber: Scrubber) -> None:
         self._tracker, self._backends, self._scrubber = tracker, backends, scrubber
 
@@ -42,9 +44,8 @@ class Api:
         )
 
     async def _read(self, request: web.Request) -> web.Response:
-        watch, jobs = (
-            await self._tracker.api_watches.describe(_watch_id(request)) or _no_such_watch()
-        )
+        found = await self._tracker.api_watches.describe(_watch_id(request))
+        watch, jobs = found or _no_such_watch()
         return web.json_response(text=WatchDetails.of(watch).with_jobs(jobs).model_dump_json())
 
     async def _delete(self, request: web.Request) -> web.Response:
@@ -52,6 +53,7 @@ class Api:
         return web.json_response(text=WatchView.of(watch).model_dump_json())
 
     def _command(self, asked: WatchRequest) -> WatchJobs:
+        """Turn a request into the command that the same words would be in Slack."""
         scrub = self._scrubber.text
         if not asked.text:
             if not asked.backend:
@@ -78,4 +80,4 @@ def _watch_id(request: web.Request) -> str:
 
 
 def _no_such_watch() -> NoReturn:
-    raise Refusal(404, "id", "No watch has this id. Use the id that creating it returned.")
+    raise HttpError(404, "id", "No watch has this id. Use the id that creating it returned.")

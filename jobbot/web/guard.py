@@ -1,4 +1,4 @@
-"""What the API and the webhooks share: the token, the size limit, and errors as JSON."""
+"""Checks the token, rate and body of API and webhook requests, and gives errors as JSON."""
 
 import asyncio
 import functools
@@ -26,7 +26,9 @@ REQUESTS_A_SECOND = 1000
 READ_SECONDS = 30
 
 
-class Refusal(Exception):
+class HttpError(Exception):
+    """Raised to answer a request with an error."""
+
     def __init__(self, status: int, field: str, error: str, **headers: str) -> None:
         self.response = web.Response(
             status=status,
@@ -37,7 +39,7 @@ class Refusal(Exception):
 
 
 class Guard:
-    """One family of routes. With no secret set, they are off."""
+    """Protects the routes that share a secret. With no secret set, they are off."""
 
     def __init__(
         self, secret: str, variable: str, field: str, token_in: Callable[[web.Request], str]
@@ -47,38 +49,42 @@ class Guard:
         self._rate = Bucket(REQUESTS_A_SECOND, burst=2 * REQUESTS_A_SECOND)
 
     def around(self, handler: Handler) -> Handler:
+        """Wrap a handler: check the request first, and turn errors into JSON replies."""
+
         @functools.wraps(handler)
         async def guarded(request: web.Request) -> web.StreamResponse:
             try:
                 self._admit(request)
                 return await handler(request)
-            except Refusal as refusal:
-                return refusal.response
+            except HttpError as http_error:
+                return http_error.response
             except Mistake as mistake:
                 error = " ".join(filter(None, [mistake.cause, mistake.hint]))
-                return Refusal(422, mistake.field or "text", error).response
+                return HttpError(422, mistake.field or "text", error).response
             except StoreUnavailable as fault:
                 log.error("A request could not be stored: %s", fault)
                 error = "The database is busy or full, and nothing was stored. Send it again."
-                return Refusal(503, "", error, Retry_After="5").response
+                return HttpError(503, "", error, Retry_After="5").response
 
         return guarded
 
     def _admit(self, request: web.Request) -> None:
         if not self._secret:
-            raise Refusal(404, self._field, f"This is off. Set {self._variable} on the bot.")
+            raise HttpError(404, self._field, f"This is off. Set {self._variable} on the bot.")
         given = self._token_in(request).encode(errors="replace")
         if not hmac.compare_digest(given, self._secret.encode()):
             error = f"The token is missing or wrong. Send the bot's {self._variable}."
-            raise Refusal(401, self._field, error, WWW_Authenticate="Bearer")
+            raise HttpError(401, self._field, error, WWW_Authenticate="Bearer")
         if not self._rate.try_take():
             error = f"Over {REQUESTS_A_SECOND:,} requests a second. Send several ids in each."
-            raise Refusal(429, "", error, Retry_After="1")
+            raise HttpError(429, "", error, Retry_After="1")
 
 
 async def read_json(request: web.Request, largest: int) -> Any:
+    """Read a JSON body of at most `largest` bytes. A large one is parsed in a thread."""
+
     def too_large() -> NoReturn:
-        raise Refusal(413, "body", f"The body is larger than {largest >> 20} MB.")
+        raise HttpError(413, "body", f"The body is larger than {largest >> 20} MB.")
 
     if (request.content_length or 0) > largest:
         too_large()
@@ -93,20 +99,21 @@ async def read_json(request: web.Request, largest: int) -> Any:
         small = len(text) <= LARGEST_ON_LOOP
         return parse_json(text) if small else await asyncio.to_thread(parse_json, text)
     except TimeoutError:
-        raise Refusal(408, "body", f"The body took over {READ_SECONDS} s to arrive.") from None
+        raise HttpError(408, "body", f"The body took over {READ_SECONDS} s to arrive.") from None
     except TooComplex as error:
-        raise Refusal(413, "body", f"The body is too large: {error}.") from None
+        raise HttpError(413, "body", f"The body is too large: {error}.") from None
     except (ValueError, web.RequestPayloadError, ConnectionError):
-        raise Refusal(422, "body", "The body is not valid JSON, or nests too deeply.") from None
+        raise HttpError(422, "body", "The body is not valid JSON, or nests too deeply.") from None
 
 
-def validated(shape: type[M], data: Any) -> M:
+def validated(schema: type[M], data: Any) -> M:
+    """Check data against a schema. The error names the first wrong field, and describes it."""
     try:
-        return shape.model_validate(data)
+        return schema.model_validate(data)
     except ValidationError as invalid:
         first = invalid.errors(include_input=False)[0]
         field = clip(str(first["loc"][0]), 60) if first["loc"] else "body"
-        known = shape.model_fields.get(field)
-        advice = known.description if known else f"The fields are {', '.join(shape.model_fields)}."
+        known = schema.model_fields.get(field)
+        advice = known.description if known else f"The fields are {', '.join(schema.model_fields)}."
         problem = first["msg"] if first["loc"] else "It must be a JSON object"
-        raise Refusal(422, field, f"{field}: {problem}. {advice}") from None
+        raise HttpError(422, field, f"{field}: {problem}. {advice}") from None

@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics. They are open to all, and so name no job, person or channel."""
+"""Serves /healthz, /readyz and /metrics. They are open, so name no job, person or channel."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from jobbot.runtime.loop_health import Failures
 from jobbot.runtime.tasks import steady_time
 from jobbot.store import Store
 
-COUNTS_LAST = 2.0  # so that nobody can keep the database busy counting
+COUNTS_CACHE_SECONDS = 2.0  # so that nobody can keep the database busy counting
 PROBE_SECONDS = 3
 
 
@@ -30,6 +30,8 @@ class SlackStatus(Protocol):
 
 
 class Health:
+    """The monitoring routes."""
+
     def __init__(self, store: Store, slack: SlackStatus, failures: Failures) -> None:
         self._store, self._slack, self._failures = store, slack, failures
         self._counted_at = -math.inf
@@ -55,7 +57,7 @@ class Health:
         return _report({"slack": slack, "database": database})
 
     async def _database_fault(self) -> str:
-        """Requests share one probe, so that they cannot pile up on a database that hangs."""
+        """Say what is wrong with the database. Requests share one probe, in case it hangs."""
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self._probe_database())
         done, _ = await asyncio.wait([self._probe], timeout=PROBE_SECONDS)
@@ -76,7 +78,7 @@ class Health:
         return ""
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        if steady_time() - self._counted_at >= COUNTS_LAST:
+        if steady_time() - self._counted_at >= COUNTS_CACHE_SECONDS:
             self._counted_at = steady_time()
             with contextlib.suppress(StoreUnavailable):
                 load = await self._store.read.statistics.load()
@@ -90,6 +92,6 @@ class Health:
 
 
 def _report(faults: Mapping[str, str]) -> web.Response:
-    well = not any(faults.values())
-    body = {"ok": well} | {part: fault or "ok" for part, fault in faults.items()}
-    return web.json_response(body, status=200 if well else 503)
+    ok = not any(faults.values())
+    body = {"ok": ok} | {part: fault or "ok" for part, fault in faults.items()}
+    return web.json_response(body, status=200 if ok else 503)

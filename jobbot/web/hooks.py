@@ -1,4 +1,7 @@
-"""/hooks/<backend>. Anyone with the URL can write a body, so we take only a job's id from it."""
+"""Serves /hooks/<backend>: a webhook has its job polled at once, and watched if it is new.
+
+Anyone with the URL can write a body, so only the job's id is taken from it.
+"""
 
 import asyncio
 import contextlib
@@ -13,7 +16,7 @@ from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
 from jobbot.runtime.tasks import LARGEST_ON_LOOP
 from jobbot.tracker.api_watches import ApiWatches
-from jobbot.web.guard import Guard, Refusal, read_json, validated
+from jobbot.web.guard import Guard, HttpError, read_json, validated
 from jobbot.web.schemas import Destination
 
 LARGEST_HOOK = 32 * 1024 * 1024  # a backend may send a job's whole output
@@ -21,6 +24,8 @@ LARGE_AT_ONCE = 4
 
 
 class Hooks:
+    """The webhook route."""
+
     def __init__(self, api_watches: ApiWatches, backends: Backends, scrubber: Scrubber) -> None:
         self._api_watches, self._backends, self._scrubber = api_watches, backends, scrubber
         self._large = asyncio.Semaphore(LARGE_AT_ONCE)
@@ -34,7 +39,7 @@ class Hooks:
         alias = next((each for each in self._backends.aliases if each.word == word), None)
         if alias is None or alias.streams:
             names = ", ".join(each.word for each in self._backends.aliases if not each.streams)
-            raise Refusal(404, "backend", f"There is no such backend. Use one of {names}.")
+            raise HttpError(404, "backend", f"There is no such backend. Use one of {names}.")
         # Some vendors add parameters of their own.
         query = {k: scrub(v) for k, v in request.query.items() if k in Destination.model_fields}
         to, job_id = validated(Destination, query), scrub(await self._job_id(request, word))
@@ -58,11 +63,12 @@ class Hooks:
         return job_id
 
     def _named(self, word: str, to: Destination, job_id: str) -> Candidates:
-        """The URL says which vendor is calling, so no other is tried."""
+        """The job's key at the vendor that the URL names. No other vendor is tried."""
         (job,) = resolve(word, to.endpoint, [job_id], self._backends).jobs
         return Candidates(job.keys[:1])
 
     async def _guess(self, word: str, job_id: str) -> Candidates | None:
+        """The endpoints where the job may have run, for a URL that names none."""
         if variable := self._backends.missing_variable(word):
             raise Mistake(f"That backend is off. Set {variable}.", field="backend")
         return await self._api_watches.places_for(word, job_id)

@@ -1,4 +1,4 @@
-"""The OpenAPI document, built from the shapes that the routes use."""
+"""Builds the OpenAPI document from the schemas that the routes use."""
 
 from importlib.metadata import version
 from typing import Any
@@ -26,9 +26,9 @@ async def serve(_: web.Request) -> web.Response:
 
 
 def document() -> Json:
-    shapes = (WatchRequest, WatchView, WatchDetails, Error)
+    models = (WatchRequest, WatchView, WatchDetails, Error)
     _, schemas = models_json_schema(
-        [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
+        [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
     create = _operation(
         "Watch jobs",
@@ -38,7 +38,7 @@ def document() -> Json:
     destination = Destination.model_json_schema()["properties"]
     hook = _operation(
         "Poll a job at once, and adopt it if it is unknown",
-        {200: {"description": "Taken as a hint."}},
+        {200: {"description": "The job will be polled."}},
         security=[{"hookSecret": []}],
         parameters=[
             _in_path("backend"),
@@ -74,12 +74,12 @@ def _operation(summary: str, replies: dict[int, Json], **more: object) -> Json:
     return {"summary": summary, "responses": {str(k): v for k, v in replies.items()}, **more}
 
 
-def _reply(description: str, shape: type[BaseModel]) -> Json:
-    return {"description": description, "content": _json(shape)}
+def _reply(description: str, model: type[BaseModel]) -> Json:
+    return {"description": description, "content": _json(model)}
 
 
-def _json(shape: type[BaseModel]) -> Json:
-    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}}}
+def _json(model: type[BaseModel]) -> Json:
+    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}}
 
 
 def _in_path(name: str) -> Json:

@@ -1,4 +1,4 @@
-"""The API's JSON. These shapes are a promise to scripts: fields may be added, never changed."""
+"""The API's JSON. Scripts depend on it, so a field may be added but never changed."""
 
 from typing import Annotated, Literal, Self
 
@@ -13,6 +13,8 @@ Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else val
 
 
 class Destination(BaseModel, extra="forbid"):
+    """Where a watch's thread goes, and whose it is."""
+
     endpoint: Text = Field("", description="The endpoint, for backends that have them.")
     channel: Text = Field(
         "",
@@ -32,6 +34,8 @@ class Destination(BaseModel, extra="forbid"):
 
 
 class WatchRequest(Destination, coerce_numbers_to_str=True):
+    """A request to watch jobs."""
+
     backend: Text = Field("", description="A backend's name as typed in Slack, such as seedream.")
     job_ids: list[str] = Field(
         [], max_length=MOST_JOBS, description=f"A list of 1 to {MOST_JOBS} job ids."
@@ -42,6 +46,8 @@ class WatchRequest(Destination, coerce_numbers_to_str=True):
 
 
 class JobView(BaseModel):
+    """A job, as last polled."""
+
     backend: str
     endpoint: str
     id: str
@@ -64,6 +70,8 @@ class JobView(BaseModel):
 
 
 class WatchView(BaseModel):
+    """A watch."""
+
     id: str
     state: Literal["open", "ended", "stopped"]
     channel: str
@@ -84,6 +92,8 @@ class WatchView(BaseModel):
 
 
 class WatchDetails(WatchView):
+    """A watch with its jobs."""
+
     jobs: list[JobView] = []
 
     def with_jobs(self, jobs: Numbered) -> Self:
@@ -91,5 +101,7 @@ class WatchDetails(WatchView):
 
 
 class Error(BaseModel):
+    """Why a request failed."""
+
     error: str
     field: str = Field(description="The field, header or parameter at fault, if one is.")

@@ -1,4 +1,4 @@
-"""The HTTP server."""
+"""Runs the HTTP server."""
 
 import contextlib
 import os
@@ -9,18 +9,17 @@ from aiohttp.typedefs import Handler
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.runtime import metrics
+from jobbot.web.guard import HttpError
 
 LARGEST_BODY = 1024 * 1024
 
 
 @web.middleware
 async def _unrouted_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if refusal := request.match_info.http_exception:
+    if unrouted := request.match_info.http_exception:
         error = "No route has this method and path. See /api/v1/openapi.json."
-        allow = {name: refusal.headers[name] for name in ["Allow"] if name in refusal.headers}
-        return web.json_response(
-            {"error": error, "field": ""}, status=refusal.status, headers=allow
-        )
+        allow = {name: unrouted.headers[name] for name in ["Allow"] if name in unrouted.headers}
+        return HttpError(unrouted.status, "", error, **allow).response
     return await handler(request)
 
 
@@ -37,7 +36,7 @@ async def _counting_bugs(request: web.Request, handler: Handler) -> web.StreamRe
 
 @contextlib.asynccontextmanager
 async def serving(routes: Iterable[web.RouteDef], host: str, port: int) -> AsyncIterator[str]:
-    """Yields the server's URL."""
+    """Serve the routes until the block ends, and yield the server's URL. Raises NeedsAdmin."""
     app = web.Application(
         client_max_size=LARGEST_BODY, middlewares=[_unrouted_as_json, _counting_bugs]
     )

@@ -1,1 +1,4 @@
-"""Receives commands, mentions and button presses from Slack, and answers them."""
+"""Receives commands, mentions and button presses from Slack, and answers them.
+
+`listeners` takes each request, `membership` checks who sent it, and `commands` carries it out.
+"""

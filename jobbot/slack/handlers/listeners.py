@@ -1,4 +1,7 @@
-"""Slack's commands, messages, shortcuts and buttons. Each is stored before it is acknowledged."""
+"""Takes Slack's commands, messages, shortcuts and button presses, and sends their answers.
+
+What a request changes is stored before the request is acknowledged, so a crash loses nothing.
+"""
 
 import asyncio
 import itertools
@@ -12,15 +15,15 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from jobbot.core.errors import Mistake, NeedsAdmin, StoreUnavailable, TryLater
+from jobbot.core.errors import Mistake, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.policy import Policy
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import KeyedTasks
-from jobbot.slack.api import Json, Refused, SlackApi
-from jobbot.slack.handlers.commands import JobHandlers
+from jobbot.slack.api import FAULTS, Json, SlackApi
+from jobbot.slack.handlers.commands import Handlers
 from jobbot.slack.handlers.membership import Membership, Origin
 from jobbot.slack.render import answers
 from jobbot.slack.render.blocks import Draft
@@ -44,9 +47,11 @@ OUTSIDER = "I only work for members of the workspace or organization where I am 
 
 
 class Listeners:
+    """Bolt's listeners. Each finds who asked and where, and calls a handler."""
+
     def __init__(
         self,
-        handlers: JobHandlers,
+        handlers: Handlers,
         policy: Policy,
         receipts: Receipts,
         api: SlackApi,
@@ -58,13 +63,14 @@ class Listeners:
         self._policy = policy
         self._membership = Membership(api, workspace.identity)
         self._being_handled: set[str] = set()
-        self.afterwards = KeyedTasks[int]()
+        self.background = KeyedTasks[int]()  # answers that are being sent after their ack
         self._serial = itertools.count()
 
     def bolt_app(self, signing_secret: str) -> AsyncApp:
         identity = self._workspace.identity
 
-        async def authorize() -> AuthorizeResult:  # or Bolt would spend an ack's time on auth.test
+        # Without this, Bolt would call auth.test while a request waits for its ack.
+        async def authorize() -> AuthorizeResult:
             return AuthorizeResult(
                 enterprise_id=identity.enterprise,
                 team_id=identity.team,
@@ -99,14 +105,14 @@ class Listeners:
         if draft is None:
             await ack()
             return
-        # An answer for all also posts what was typed, which could return as a direct message.
+        # A public answer also posts what was typed. In a direct message, that could run it again.
         for_all = draft.for_all and not asker.channel.startswith("D")
         answer = answers.for_command(draft, for_all=for_all)
         if len(json.dumps(answer)) <= LARGEST_ACK:  # escaped to ASCII, as the SDK sends it
             await ack(**answer)
         else:
             await ack()
-            self._try(partial(self._api.respond, asker.response_url, answer))
+            self._send_later(partial(self._api.respond, asker.response_url, answer))
 
     async def _direct_message(self, body: Json, event: Json) -> None:
         is_new = event.get("subtype") in NEW_MESSAGE_SUBTYPES
@@ -134,27 +140,25 @@ class Listeners:
         finally:
             self._being_handled.remove(receipt)
         if draft:
-            self._tell(asker, event.get("thread_ts"), draft)
+            self._reply_to_message(asker, event.get("thread_ts"), draft)
 
     def _work_for(self, asker: Asker, text: str) -> Work:
         mention = rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?"
         parts = re.split(mention, text, maxsplit=1)
-        return partial(
-            self._handlers.mentioned if len(parts) == 2 else self._handlers.typed, asker, *parts
-        )
+        handler = self._handlers.mentioned if len(parts) == 2 else self._handlers.typed
+        return partial(handler, asker, *parts)
 
     async def _shortcut(self, ack: AsyncAck, body: Json) -> None:
         message = body["message"]
         thread = message.get("thread_ts") or message["ts"]
         asker = Asker(body["user"]["id"], body["channel"]["id"], thread, body["response_url"])
         text = self._scrubber.text("\n".join(dict.fromkeys(_texts_in(message))))
-        await self._respond(ack, body, asker, partial(self._handlers.pointed_at, asker, text))
+        await self._respond(ack, body, asker, partial(self._handlers.shortcut, asker, text))
 
     async def _button(self, ack: AsyncAck, body: Json, action: Json) -> None:
-        asker = Asker(body["user"]["id"])  # no channel: a card may have moved to a private one
-        work = partial(
-            self._handlers.pressed, asker.user, Button(action["action_id"]), action["value"]
-        )
+        asker = Asker(body["user"]["id"])  # no channel to check: the card may be in a DM by now
+        button = Button(action["action_id"])
+        work = partial(self._handlers.pressed, asker.user, button, action["value"])
         await self._respond(ack, body, asker, work)
 
     async def _home(self, body: Json, event: Json) -> None:
@@ -162,19 +166,21 @@ class Listeners:
             return
         user = event["user"]
         try:
-            welcome = await self._membership.is_colleague(user, Origin.of_event(body))
-            blocks = await self._handlers.home(user) if welcome else Draft.of(OUTSIDER).blocks
+            is_colleague = await self._membership.is_colleague(user, Origin.of_event(body))
+            blocks = await self._handlers.home(user) if is_colleague else Draft.of(OUTSIDER).blocks
         except Mistake as mistake:
             blocks = answers.mistake(mistake).blocks
-        self._later("views.publish", user_id=user, view={"type": "home", "blocks": blocks})
+        self._call_later("views.publish", user_id=user, view={"type": "home", "blocks": blocks})
 
     async def _respond(self, ack: AsyncAck, body: Json, asker: Asker, work: Work) -> None:
+        """Answer a shortcut or a button press, through its response URL."""
         draft = await self._answer(Origin.of_interaction(body), asker, work)
         await ack()
         if draft and (url := body.get("response_url")):
-            self._try(partial(self._api.respond, url, answers.private(draft)))
+            self._send_later(partial(self._api.respond, url, answers.private(draft)))
 
     async def _answer(self, origin: Origin, asker: Asker, work: Work) -> Draft | None:
+        """Check who is asking, and do the work in time for the ack. An error becomes an answer."""
         try:
             async with asyncio.timeout(ANSWER_WITHIN):
                 if not await self._membership.is_colleague(asker.user, origin):
@@ -191,33 +197,33 @@ class Listeners:
             log.exception("A request failed")
             return Draft.of(BROKEN)
 
-    def _tell(self, asker: Asker, thread: str | None, draft: Draft) -> None:
+    def _reply_to_message(self, asker: Asker, thread: str | None, draft: Draft) -> None:
         post: Json = {"channel": asker.channel, "text": draft.text, "blocks": draft.blocks}
         if thread:
             post["thread_ts"] = thread
         if draft.for_all:
-            self._later("chat.postMessage", **post, reply_broadcast=bool(thread))
+            self._call_later("chat.postMessage", **post, reply_broadcast=bool(thread))
         else:
-            self._later("chat.postEphemeral", **post, user=asker.user)
+            self._call_later("chat.postEphemeral", **post, user=asker.user)
 
-    def _later(self, method: str, **args: Any) -> None:
-        self._try(partial(self._api.call, method, **args))
+    def _call_later(self, method: str, **args: Any) -> None:
+        self._send_later(partial(self._api.call, method, **args))
 
-    def _try(self, send: Callable[[], Awaitable[object]]) -> None:
-        """Private answers are sent after the ack. They are not stored, so one may be lost."""
+    def _send_later(self, send: Callable[[], Awaitable[object]]) -> None:
+        """Send an answer in the background, with retries. It is not stored, so it may be lost."""
 
         async def attempts() -> None:
             for attempt in range(1, TRIES + 1):
                 try:
                     await send()
                     return
-                except (TryLater, NeedsAdmin, Refused) as fault:
+                except FAULTS as fault:
                     if attempt == TRIES or not isinstance(fault, TryLater):
                         self._log_undelivered(fault)
                         return
                 await asyncio.sleep(after_failures(attempt))
 
-        self.afterwards.start(next(self._serial), attempts)
+        self.background.start(next(self._serial), attempts)
 
     def _log_undelivered(self, fault: Exception) -> None:
         cannot_post = self._api.scopes is not None and "chat:write" not in self._api.scopes
@@ -226,7 +232,7 @@ class Listeners:
 
 
 def _texts_in(node: object) -> Iterator[str]:
-    """Another app's message may keep its words in blocks or attachments."""
+    """Every text in a message, including the blocks and attachments that other apps use."""
     if isinstance(node, list):
         for child in node:
             yield from _texts_in(child)

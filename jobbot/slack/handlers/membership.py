@@ -7,8 +7,8 @@ import asyncio
 from dataclasses import dataclass
 from typing import Self
 
-from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
-from jobbot.slack.api import Json, Refused, SlackApi
+from jobbot.core.errors import Mistake
+from jobbot.slack.api import FAULTS, Json, Refused, SlackApi
 from jobbot.slack.workspace import Identity
 
 LOOKUP_SECONDS = 1.5  # leaves time to do the work before the ack is due
@@ -27,7 +27,7 @@ class Origin:
 
     @classmethod
     def of_event(cls, body: Json) -> Self:
-        """The envelope describes the app's side. In a shared channel the author's may differ."""
+        """Read the author's team. In a shared channel, the envelope gives only the app's."""
         event, shared = body["event"], body.get("is_ext_shared_channel")
         team = event.get("user_team") or event.get("team")
         if not team and not shared:
@@ -37,7 +37,7 @@ class Origin:
 
     @classmethod
     def of_interaction(cls, body: Json) -> Self:
-        """`team` and `enterprise` describe the app's side. Only `user` describes the author."""
+        """Read the author's team from `user`. `team` and `enterprise` are the app's."""
         app_team = (body.get("team") or {}).get("id")
         team = body["user"].get("team_id") or app_team
         enterprise = (body.get("enterprise") or {}).get("id")
@@ -45,6 +45,8 @@ class Origin:
 
 
 class Membership:
+    """Decides whether a user is a colleague."""
+
     def __init__(self, api: SlackApi, identity: Identity) -> None:
         self._api, self._identity = api, identity
 
@@ -64,7 +66,7 @@ class Membership:
         try:
             async with asyncio.timeout(LOOKUP_SECONDS):
                 facts = (await self._api.call("users.info", user=user))["user"]
-        except (TryLater, NeedsAdmin, Refused, TimeoutError) as fault:
+        except (*FAULTS, TimeoutError) as fault:
             if isinstance(fault, Refused) and fault.code == "user_not_found":
                 return Origin(None, None)
             reason = str(fault) or "it was slow to answer"
