@@ -102,8 +102,7 @@ class SqliteDriver:
                 )
 
     async def _begin(self) -> Group:
-        """Begin a group. Wait here if another program writes: SQLite's wait blocks the loop.
-        """
+        """Begin a group. Wait here if another program writes: SQLite's wait blocks the loop."""
         deadline = steady_time() + LOCK_WAIT
         while True:
             try:
