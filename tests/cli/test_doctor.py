@@ -108,7 +108,7 @@ async def test_a_signing_secret_stands_in_for_the_app_token(examine, slack):
 
 
 @pytest.mark.parametrize("fault", Fault)
-async def test_slacks_own_trouble_is_not_blamed_on_the_token(examine, slack, fault):
+async def test_slacks_own_fault_is_not_blamed_on_the_token(examine, slack, fault):
     slack.fault = lambda method, args: fault if method == "auth.test" else None
     assert "Could not tell whether Slack accepts SLACK_BOT_TOKEN" in only_fault(await examine())
 

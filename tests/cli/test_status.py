@@ -160,7 +160,7 @@ async def test_in_a_terminal_the_bar_is_redrawn_and_then_erased(backends, ask, m
     assert err.endswith("\r\x1b[K")
 
 
-async def test_waiting_rides_out_trouble_and_honours_retry_after(backends, ask):
+async def test_waiting_outlasts_poll_errors_and_honours_retry_after(backends, ask):
     job = backends.submit("runpod")
     slow_down = Scripted(status=429, headers={"Retry-After": "120"})
     job.script(slow_down, Scripted(status=500), Scripted(body=b"<html>"), Scripted(cut=True))

@@ -16,14 +16,14 @@ from jobbot.core.job import NO_SNAPSHOT, ActionRequest, Job, Missing, PollError,
 from jobbot.core.message import MOST_SHEETS, CopyProgress, Results, SlackFile, part_name
 from jobbot.core.snapshot import EXCERPT_LENGTH, JobKey, Media, Output, Snapshot, State
 from jobbot.testing.slack.model import TEAM_URL
-from tests.slack.samples import SCENE, watch_of
+from tests.slack.samples import CONTEXT, watch_of
 
 HOSTILE = [
     *("<!channel>", "<!here|here>", "<@U0VICTIM>", "<!subteam^S0VICTIM>", "@here", "@ada"),
     *("<https://forged.example|Open the thread>", "|", ">", "<", "&", "&lt;!channel&gt;"),
     *("`", "```", "*loud*", "_loud_", "~loud~", "> ", "\n> ", "\n", " ", '"', "\\", "\u202e"),
 ]
-NOW = SCENE.now
+NOW = CONTEXT.now
 DASHBOARD = "https://console.example/"  # built by us, from the endpoint and the id
 
 
@@ -66,7 +66,7 @@ moments = sizes(NOW, NOW - 90, NOW - 600_000)
 endpoints = sizes("ep", "", "e" * LONGEST_ID)
 keys = st.builds(
     JobKey,
-    st.sampled_from([backend.name for backend in SCENE.backends.all]),
+    st.sampled_from([backend.name for backend in CONTEXT.backends.all]),
     endpoints,
     sizes("i" * LONGEST_ID, "7f3a91c2-1b4d-4e6f-8a90-0c1d2e3f4a5b-u1", "_loud_"),
 )
@@ -178,7 +178,7 @@ def slack_file(number, name, picture):
 
 
 @st.composite
-def deliveries(draw, results: Results):
+def copy_progresses(draw, results: Results):
     if draw(sizes(False, False, True)):
         return None
     fates = cycle(draw(st.lists(sizes("picture", "file", "problem", "late"), min_size=1)))

@@ -41,13 +41,13 @@ from jobbot.testing.slack.model import TEAM_URL
 from jobbot.testing.slack.wire import walk
 from tests.properties import strategies as any_
 from tests.properties.strategies import ENDED, NOW, sizes, texts
-from tests.slack.samples import SCENE, posted
+from tests.slack.samples import CONTEXT, posted
 
 CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 CODE = re.compile(r"`[^`\n]+`")
 ALERTED = list(alerts.VERBS)
 
-scenes = texts(80).map(lambda name: replace(SCENE, names={"U1": name, "U0000000001": name}))
+contexts = texts(80).map(lambda name: replace(CONTEXT, names={"U1": name, "U0000000001": name}))
 causes = st.builds(Cause, st.sampled_from(ALERTED), texts(200), sizes(1, 100_000))
 outages = st.builds(
     Outage,
@@ -95,14 +95,14 @@ def assert_says_where_it_leads(url, label):
 
 
 @given(st.text() | texts(300), st.text() | texts(300), sizes(10, 300))
-def test_two_strangers_on_a_line_cannot_format_what_lies_between_them(left, right, most):
+def test_two_untrusted_texts_on_a_line_cannot_format_what_lies_between_them(left, right, most):
     line = f"{inline(left, most)} ours {inline(right, most)}"
     assert len(inline(left, most)) <= most
     assert not re.search(r"(?<![^\W_])[*_~]|\*(?![^\W_])|[`<>\n]|^&gt;", line)
 
 
 @examples(0.5)
-@given(st.data(), scenes, any_.batches())
+@given(st.data(), contexts, any_.batches())
 def test_a_card(data, ctx, jobs):
     assert_sound(card(ctx, data.draw(any_.watches(list(jobs.values()))), jobs))
 
@@ -112,13 +112,13 @@ def test_a_card(data, ctx, jobs):
 def test_an_ending_in_each_of_its_forms(data, jobs, final):
     watch = data.draw(any_.watches(list(jobs.values())))
     results = Results(jobs, tuple(jobs), final or len(jobs) == 1)
-    copy_progress = data.draw(any_.deliveries(results))
+    copy_progress = data.draw(any_.copy_progresses(results))
     for simplification in Simplification:
-        draft = ending.ending(SCENE, watch, results, copy_progress, simplification)
+        draft = ending.ending(CONTEXT, watch, results, copy_progress, simplification)
         message = assert_sound(draft, watch.mentions if results.final else ())
         assert not results.final or message.pings >= set(watch.mentions[:50])
         if len(jobs) == 1 and (
-            rest := ending.remainder(SCENE, watch, results, copy_progress, simplification)
+            rest := ending.remainder(CONTEXT, watch, results, copy_progress, simplification)
         ):
             assert_sound(rest)
 
@@ -128,11 +128,11 @@ def test_an_ending_in_each_of_its_forms(data, jobs, final):
 def test_a_fold_names_each_job_and_mentions_each_person(data, jobs):
     watch = data.draw(any_.watches([jobs[1]]))
     waiting = [(replace(watch, mentions=(f"U{n}", *watch.mentions[:49])), jobs[n]) for n in jobs]
-    folded = waiting[: fold.how_many_fit(SCENE, waiting)]
+    folded = waiting[: fold.how_many_fit(CONTEXT, waiting)]
     # Cards may be posted between choosing the endings and wording them.
     folded = [(replace(watch, card_ts="1780000000.000100"), job) for watch, job in folded]
     people = {user for watch, _ in folded for user in watch.mentions}
-    message = assert_sound(fold.fold(SCENE, folded), people)
+    message = assert_sound(fold.fold(CONTEXT, folded), people)
     assert folded and message.pings == people
     assert all(short_id(job.key.id) in message.reads for _, job in folded)
 
@@ -144,8 +144,8 @@ def test_a_fold_and_its_remainder_lose_neither_the_link_nor_the_error(data, job,
     little = {"error": error, "traceback": "", "text": "", "outputs": job.outputs[:1]}
     job = replace(job, snapshot=job.snapshot.model_copy(update=little))
     watch = data.draw(any_.watches([job]))
-    rest = ending.remainder(SCENE, watch, Results({1: job}, (1,)), None, Simplification.FULL)
-    shown = posted(rest or fold.fold(SCENE, [(watch, job)]))
+    rest = ending.remainder(CONTEXT, watch, Results({1: job}, (1,)), None, Simplification.FULL)
+    shown = posted(rest or fold.fold(CONTEXT, [(watch, job)]))
     assert error in shown.reads or error.replace("`", "'").replace("\u202e", "") in shown.reads
     if job.outputs and link(job.outputs[0].url).startswith("<http"):
         assert any(not url.startswith(TEAM_URL) for url in shown.links)
@@ -153,13 +153,13 @@ def test_a_fold_and_its_remainder_lose_neither_the_link_nor_the_error(data, job,
 
 @examples(0.4)
 @given(st.data(), any_.jobs(), any_.job_actions, texts(600), texts(20_000), st.booleans())
-def test_updates(data, job, order, reason, streamed, ended):
+def test_updates(data, job, action, reason, streamed, ended):
     watch = data.draw(any_.watches([job]))
     files = tuple(
         any_.slack_file(n, f"_loud_-{'a' * 84}", False) for n in range(2 * MOST_SINGLE_FILES)
     )
-    assert_sound(updates.started(SCENE, Started(job)))
-    assert_sound(updates.declined(SCENE, Declined(job.key, order, reason)))
+    assert_sound(updates.started(CONTEXT, Started(job)))
+    assert_sound(updates.declined(CONTEXT, Declined(job.key, action, reason)))
     assert_sound(updates.stream(streamed, replace(job.stream, length=20_000), ended=ended))
     assert_sound(updates.files(Files(files[:MOST_SINGLE_FILES])))
     pictures = tuple(replace(file, picture=True) for file in files[:MOST_SINGLE_FILES])
@@ -168,29 +168,29 @@ def test_updates(data, job, order, reason, streamed, ended):
     assert_sound(updates.cannot_post(reason))
     assert_sound(updates.plain_card(watch))
     assert_sound(updates.plain_ending(watch), watch.mentions)
-    assert_sound(updates.stuck(SCENE, watch, Stuck((job,) * 500)), watch.mentions)
-    assert_sound(ending.doubt(SCENE, watch, AmbiguousId((job.key,) * 15)), watch.mentions)
+    assert_sound(updates.stuck(CONTEXT, watch, Stuck((job,) * 500)), watch.mentions)
+    assert_sound(ending.doubt(CONTEXT, watch, AmbiguousId((job.key,) * 15)), watch.mentions)
 
 
 @examples(0.6)
-@given(st.data(), scenes, any_.jobs(ALERTED), any_.people(MOST_SUBSCRIPTIONS), sizes(1, 7, 5000))
-def test_an_alert_and_its_roll(data, ctx, job, mentions, count):
+@given(st.data(), contexts, any_.jobs(ALERTED), any_.people(MOST_SUBSCRIPTIONS), sizes(1, 7, 5000))
+def test_an_alert_and_its_job_list(data, ctx, job, mentions, count):
     watches = {job.key: data.draw(any_.watches([job]))} if data.draw(st.booleans()) else {}
     event = Event.FAILED if job.state.ended else Event.STUCK
     endpoints = (job.key.endpoint,) * min(count, 30)
     latest = (job.key,) * min(count - 1, 5)
     content = Alert(event, job, mentions, NOW, count, latest, endpoints, recovered_at=NOW)
     assert_sound(alerts.alert(ctx, content, watches), mentions)
-    roll = assert_sound(alerts.job_list(ctx, [(job.key, job.state)] * JOBS_PER_PAGE, watches))
-    assert roll.reads.count(job.key.id[:8]) >= JOBS_PER_PAGE
+    job_list = assert_sound(alerts.job_list(ctx, [(job.key, job.state)] * JOBS_PER_PAGE, watches))
+    assert job_list.reads.count(job.key.id[:8]) >= JOBS_PER_PAGE
 
 
 @examples(0.3)
 @given(outages, causes, sizes(10, 1, 0), sizes(30, 1, 0))
 def test_outages_and_what_a_mute_held_back(outage, cause, many_causes, many_outages):
-    assert_sound(alerts.outage(SCENE, outage), outage.mentions)
+    assert_sound(alerts.outage(CONTEXT, outage), outage.mentions)
     held = HeldBack((cause,) * many_causes, 1_000_000, (outage,) * many_outages)
-    assert_sound(alerts.held_back(SCENE, held), outage.mentions)
+    assert_sound(alerts.held_back(CONTEXT, held), outage.mentions)
 
 
 @examples(0.3)
@@ -200,7 +200,7 @@ def test_a_summary(states, cause, endpoint, label, took):
     only, tally = Filter("runpod", endpoint, label), Counter(states)
     period = (NOW, NOW + 30 * DAY, "America/Argentina/Buenos_Aires")
     content = Summary(*period, only, tally, bars, (cause,) * 5, took, took, took, 1)
-    assert_sound(summary(SCENE, content, "Stats"))
+    assert_sound(summary(CONTEXT, content, "Stats"))
 
 
 @examples(0.3)
@@ -209,9 +209,9 @@ def test_lists_and_home(data, jobs, more):
     watch = data.draw(any_.watches(list(jobs.values())))
     page = Page([Entry(watch), *(Entry(watch, job) for job in jobs.values())], more)
     for first, second in (page, page), (page, Page([], False)), (Page([], False),) * 2:
-        assert_sound(lists.latest(SCENE, first, second))
-        assert_sound(lists.matches(SCENE, second))
-        assert_sound(Draft("Home", lists.home(SCENE, first, second)))
+        assert_sound(lists.latest(CONTEXT, first, second))
+        assert_sound(lists.matches(CONTEXT, second))
+        assert_sound(Draft("Home", lists.home(CONTEXT, first, second)))
 
 
 @examples(0.3)
@@ -220,19 +220,19 @@ def test_answers(data, job, cause, example, hint):
     watch = data.draw(any_.watches([job]))
     for draft in (
         answers.mistake(Mistake(cause, example=example, hint=hint)),
-        answers.help_(SCENE),
-        answers.already_watched(SCENE, watch),
-        answers.following(SCENE, watch),
-        answers.moved(SCENE, watch),
-        answers.action_requested(SCENE, Action.CANCEL, [job]),
-        answers.unwatched(SCENE, [Unwatched(watch, how) for how in UnwatchOutcome] * 20),
+        answers.help_(CONTEXT),
+        answers.already_watched(CONTEXT, watch),
+        answers.following(CONTEXT, watch),
+        answers.moved(CONTEXT, watch),
+        answers.action_requested(CONTEXT, Action.CANCEL, [job]),
+        answers.unwatched(CONTEXT, [Unwatched(watch, how) for how in UnwatchOutcome] * 20),
     ):
         assert_sound(draft)
 
 
 @examples(0.3)
 @given(
-    scenes, any_.endpoints, texts(97), sizes("", "U1", "S1", "here"), sizes(MOST_SUBSCRIPTIONS, 1)
+    contexts, any_.endpoints, texts(97), sizes("", "U1", "S1", "here"), sizes(MOST_SUBSCRIPTIONS, 1)
 )
 def test_answers_about_subscriptions(ctx, endpoint, label, mention, many):
     every = [

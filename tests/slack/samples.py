@@ -13,7 +13,7 @@ from jobbot.testing.slack.workspace import Workspace
 from tests.backends.exchanges import BACKENDS
 from tests.virtual_time import EPOCH
 
-SCENE = RenderContext(BACKENDS, TEAM_URL, EPOCH)
+CONTEXT = RenderContext(BACKENDS, TEAM_URL, EPOCH)
 KEY = JobKey("runpod", "ep", "7f3a91c2-1b4d-4e6f-8a90-0c1d2e3f4a5b-u1")
 
 

@@ -6,7 +6,7 @@ from jobbot.core.message import CopyProgress, Results, SlackFile
 from jobbot.slack.render.ending import ending
 from jobbot.slack.render.fold import fold
 from tests.backends.exchanges import job_at, poll, saved_poll
-from tests.slack.samples import SCENE, job_showing, posted, watch_of
+from tests.slack.samples import CONTEXT, job_showing, posted, watch_of
 
 
 def job_from(reply):
@@ -17,7 +17,7 @@ def job_from(reply):
 def ending_for(*replies, copy_progress=None, **watch):
     jobs = dict(enumerate(map(job_from, replies), 1))
     results = Results(jobs, fresh=tuple(jobs))
-    return posted(ending(SCENE, watch_of(*jobs.values(), **watch), results, copy_progress))
+    return posted(ending(CONTEXT, watch_of(*jobs.values(), **watch), results, copy_progress))
 
 
 def test_out_of_memory():
@@ -85,7 +85,7 @@ def test_a_batch_groups_its_failures():
 def test_a_fold():
     jobs = [job_from("runpod/result_url"), job_from("acedata/finished_with_error")]
     watch = replace(watch_of(*jobs), card_ts="1.2")
-    assert posted(fold(SCENE, [(watch, job) for job in jobs])).reads == (
+    assert posted(fold(CONTEXT, [(watch, job) for job in jobs])).reads == (
         "@ada 2 jobs ended, too fast for a post each:\n"
         "✅ RunPod job `job-1` finished in 4.9s · thread · files.example/fox.jpeg\n"
         "❌ AceData job `job-1` failed after 10s · `Upstream is busy` · thread\n"
