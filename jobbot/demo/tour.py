@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from jobbot.core.clock import Clock
 from jobbot.core.text import count
-from jobbot.demo.judge import RightEnding, flaws
+from jobbot.demo.endings import RightEnding, flaws
 from jobbot.demo.samples import SAMPLES, Sample
 from jobbot.demo.world import World, open_world
 from jobbot.testing.backends import StandInJob

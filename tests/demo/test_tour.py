@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from jobbot.demo import play_tour
-from jobbot.demo.judge import RightEnding, flaws
+from jobbot.demo.endings import RightEnding, flaws
 from jobbot.testing.backends import StandInJob
 from jobbot.testing.slack import SlackStandIn
 
