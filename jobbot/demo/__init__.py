@@ -1,4 +1,4 @@
-"""Loopback stand-ins for Slack and the backends, and a chat page on top of them."""
+"""`jobbot demo`: the real bot on the stand-ins, shown as a chat page or as a printed tour."""
 
 from jobbot.demo.page.server import serve_demo
 from jobbot.demo.tour import play_tour

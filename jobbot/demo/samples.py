@@ -11,6 +11,8 @@ from jobbot.testing.backends import BackendStandIns, Plan
 
 @dataclass(frozen=True)
 class Sample:
+    """One or more planned jobs, with the words on their button."""
+
     title: str
     shows: str
     backend: str

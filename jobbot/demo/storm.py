@@ -1,4 +1,4 @@
-"""A script whose jobs all fail. It hands them to the bot's API, so nobody types anything."""
+"""The demo's failure storm: many failing jobs, then one success, all watched through the API."""
 
 import asyncio
 
@@ -11,7 +11,7 @@ from jobbot.testing.backends import Plan
 ENDPOINT = "nightly-upscale"
 FAILURES = 200
 GAP = 0.05
-OUTAGE_AFTERMATH = 5.0
+WAIT_BEFORE_SUCCESS = 5.0
 
 
 async def cause_storm(world: World) -> None:
@@ -28,5 +28,5 @@ async def cause_storm(world: World) -> None:
             error = f"CUDA out of memory. Tried to allocate {1024 + 16 * number} MiB"
             await submit(Plan(running=0.5, ends=State.FAILED, error=error))
             await asyncio.sleep(GAP)
-        await asyncio.sleep(OUTAGE_AFTERMATH)
+        await asyncio.sleep(WAIT_BEFORE_SUCCESS)
         await submit(Plan(running=2))

@@ -1,70 +1,66 @@
-"""`jobbot demo --tour`: one job per system, all at once, with each thread printed and judged."""
+"""`jobbot demo --tour`: one job per system, all at once, with each thread printed and checked."""
 
 import asyncio
 import textwrap
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from jobbot.core.clock import Clock
 from jobbot.core.text import count
-from jobbot.demo.endings import RightEnding, flaws
+from jobbot.demo.endings import ExpectedEnding, problems
 from jobbot.demo.samples import SAMPLES, Sample
 from jobbot.demo.world import World, open_world
 from jobbot.testing.backends import StandInJob
 from jobbot.testing.slack import Message
 
-STOPS = (
+TOURED = (
     *("seedream", "nano_banana", "runpod", "stream", "sidearm", "acedata", "finedata"),
     *("replicate", "fal", "comfyui", "failure"),
 )
-PATIENCE = 17.0
-LINGER = 1.5  # a second ending would come soon after the first
+TIMEOUT = 17.0
+EXTRA_WAIT = 1.5  # a second ending would come soon after the first
 WIDTH = 88
 
 
-@dataclass(frozen=True)
-class Visit:
-    transcript: str
-    flaws: list[str]
-
-
 async def play_tour(clock: Clock = time.time) -> bool:
-    print(f"Asking the real bot about {len(STOPS)} jobs, on stand-ins for Slack and the backends.")
-    handler = []
+    """Returns whether every thread ended as it should."""
+    print(f"Asking the real bot about {len(TOURED)} jobs, on stand-ins for Slack and the backends.")
+    passed = 0
     async with open_world(clock) as world, asyncio.TaskGroup() as group:
-        for playing in [group.create_task(_visit(world, name, SAMPLES[name])) for name in STOPS]:
-            handler.append(await playing)
-            print(f"\n{handler[-1].transcript}", flush=True)
-    right = sum(not visit.flaws for visit in handler)
-    print(f"\n{right} of {count(len(handler), 'thread')} ended rightly.")
-    return right == len(handler)
+        for task in [group.create_task(_play(world, name, SAMPLES[name])) for name in TOURED]:
+            transcript, found = await task
+            print(f"\n{transcript}", flush=True)
+            passed += not found
+    print(f"\n{passed} of {count(len(TOURED), 'thread')} ended rightly.")
+    return passed == len(TOURED)
 
 
-async def _visit(world: World, name: str, sample: Sample) -> Visit:
+async def _play(world: World, name: str, sample: Sample) -> tuple[str, list[str]]:
+    """Watch one sample job. Returns its thread as text, and what was wrong with it."""
     slack = world.slack
     channel = slack.add_channel(name)  # one each, since a channel takes one post a second
     plan = replace(sample.plans[0], queued=0.8, running=2.5)
     job = world.backends.submit(sample.backend, sample.endpoint, plan)
-    right = _right_ending(job)
+    expected = _expected_ending(job)
     await slack.command(world.ada, channel, job.words)
 
     with suppress(TimeoutError):
-        async with asyncio.timeout(PATIENCE):
-            await _until(lambda: not flaws(slack, channel, world.ada, right))
-            await asyncio.sleep(LINGER)
-            # Edits are rationed, so a card may catch up some seconds after its ending.
-            await _until(lambda: right.verb in slack.messages(channel)[0].reads.lower())
-    found = flaws(slack, channel, world.ada, right)
+        async with asyncio.timeout(TIMEOUT):
+            await _until(lambda: not problems(slack, channel, world.ada, expected))
+            await asyncio.sleep(EXTRA_WAIT)
+            # Edits are rate limited, so a card may catch up some seconds after its ending.
+            await _until(lambda: expected.verb in slack.messages(channel)[0].reads.lower())
+    found = problems(slack, channel, world.ada, expected)
 
     lines = [f"── {sample.title} ".ljust(WIDTH, "─"), f"/jobstatus {job.words}"]
     for card in slack.messages(channel):
         lines += _quoted(card, "  card  ")
         for reply in slack.replies(card):
             lines += _quoted(reply, " reply  ")
-    lines += [f" WRONG  {flaw}" for flaw in found]
-    return Visit("\n".join(lines), found)
+    lines += [f" WRONG  {problem}" for problem in found]
+    return "\n".join(lines), found
 
 
 async def _until(condition: Callable[[], bool]) -> None:
@@ -72,11 +68,11 @@ async def _until(condition: Callable[[], bool]) -> None:
         await asyncio.sleep(0.1)
 
 
-def _right_ending(job: StandInJob) -> RightEnding:
+def _expected_ending(job: StandInJob) -> ExpectedEnding:
     plan = job.plan
     if plan.ends.failure:
-        return RightEnding(job.id, failed=True, says=(plan.error,))
-    return RightEnding(job.id, images=plan.images, says=tuple(plan.text.splitlines()[:1]))
+        return ExpectedEnding(job.id, failed=True, says=(plan.error,))
+    return ExpectedEnding(job.id, images=plan.images, says=tuple(plan.text.splitlines()[:1]))
 
 
 def _quoted(message: Message, label: str) -> list[str]:

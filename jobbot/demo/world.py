@@ -18,6 +18,8 @@ from jobbot.testing.slack import SlackStandIn
 
 @dataclass(frozen=True)
 class World:
+    """The running stand-ins and bot, and the ids of the two people and two channels."""
+
     slack: SlackStandIn
     backends: BackendStandIns
     bot_url: str
@@ -58,7 +60,7 @@ async def open_world(clock: Clock) -> AsyncIterator[World]:
 
 @contextmanager
 def _without_outside_settings() -> Iterator[None]:
-    """Libraries read these behind our back: Slack's sends even loopback calls to a proxy."""
+    """Hide the variables that libraries read. Slack's SDK would proxy even loopback calls."""
     names = [name for name in os.environ if _is_read_by_libraries(name.upper())]
     hidden = {name: os.environ.pop(name) for name in names}
     os.environ["NO_PROXY"] = "*"  # with no variable at all, Python asks the system for its proxy

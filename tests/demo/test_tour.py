@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from jobbot.demo import play_tour
-from jobbot.demo.endings import RightEnding, flaws
+from jobbot.demo.endings import ExpectedEnding, problems
 from jobbot.testing.backends import StandInJob
 from jobbot.testing.slack import SlackStandIn
 
@@ -26,7 +26,7 @@ async def test_the_tour_fails_when_pictures_go_missing(clock, capsys, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("cards", "replies", "right", "flaw"),
+    ("cards", "replies", "expected", "problem"),
     [
         (1, ["started", FINISHED], {}, None),
         (0, [], {}, "one card, not 0"),
@@ -40,11 +40,11 @@ async def test_the_tour_fails_when_pictures_go_missing(clock, capsys, monkeypatc
         (1, [FINISHED], {"images": 1}, "images, not 0"),
     ],
 )
-def test_the_judge_names_each_flaw(cards, replies, right, flaw):
+def test_each_problem_with_an_ending_is_named(cards, replies, expected, problem):
     slack = SlackStandIn(lambda: 1.0, scopes=[])
     ada, channel = slack.add_user("ada"), slack.add_channel("renders")
     posted = [slack.say(slack.bot_user, channel, "card") for _ in range(cards)]
     for reply in replies:
         slack.say(slack.bot_user, channel, reply.format(ada=ada), thread_ts=posted[0].ts)
-    found = flaws(slack, channel, ada, RightEnding("7f3a91c2-0000", **right))
-    assert [each.endswith(flaw) for each in found] == ([True] if flaw else [])
+    found = problems(slack, channel, ada, ExpectedEnding("7f3a91c2-0000", **expected))
+    assert [each.endswith(problem) for each in found] == ([True] if problem else [])

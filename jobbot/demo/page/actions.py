@@ -21,26 +21,36 @@ _SHOWN_AS_IS = ("image/png", "image/jpeg", "image/gif", "video/", "audio/")
 _SHOWN_AS_TEXT = ("text/", "application/json")
 
 
-class Visit(BaseModel):
+class ByUser(BaseModel):
+    """A request made as one of the demo's people."""
+
     user: str
 
 
-class Typed(Visit):
+class Typed(ByUser):
+    """Text sent from a message box."""
+
     channel: str
     text: str
     thread: str | None = None
 
 
-class Chosen(Visit):
+class Chosen(ByUser):
+    """A message chosen for the shortcut."""
+
     message: str
 
 
 class Pressed(Chosen):
+    """A button pressed: the nth with this label."""
+
     label: str
     nth: int = 0
 
 
 class Actions:
+    """The handlers of the page's requests."""
+
     def __init__(self, world: World, feed: Feed) -> None:
         self._slack, self._backends, self._feed = world.slack, world.backends, feed
         self._world = world
@@ -89,13 +99,13 @@ class Actions:
         return web.json_response({})
 
     async def _open_home(self, request: web.Request) -> web.Response:
-        visit = Visit.model_validate_json(await request.read())
-        await self._slack.open_home(self._slack.users[visit.user].id)
+        opened = ByUser.model_validate_json(await request.read())
+        await self._slack.open_home(self._slack.users[opened.user].id)
         return web.json_response({})
 
     async def _download(self, request: web.Request) -> web.Response:
         file = self._slack.files[request.match_info["id"]]
-        # A result is a stranger's bytes, so only kinds that cannot run are opened in the browser.
+        # A result is untrusted, so only kinds that cannot run are opened in the browser.
         if file.mimetype.startswith(_SHOWN_AS_IS):
             return web.Response(body=file.data, content_type=file.mimetype)
         if file.mimetype.startswith(_SHOWN_AS_TEXT):
@@ -117,14 +127,14 @@ def _command_words(text: str, thread: str | None) -> str:
 
 @web.middleware
 async def explain_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """The page shows the text of any error reply to the person."""
+    """Turn a failure into an error reply, whose text the page shows to the person."""
     try:
         return await handler(request)
     except ValidationError:
         raise web.HTTPBadRequest(text="The demo could not read that request.") from None
     except LookupError:
         raise web.HTTPNotFound(text="That is no longer here.") from None
-    except NotAcknowledged as silence:
-        raise web.HTTPBadGateway(text=f"That failed because {silence}.") from None
+    except NotAcknowledged as error:
+        raise web.HTTPBadGateway(text=f"That failed because {error}.") from None
     except Refusal as refusal:
         raise web.HTTPBadGateway(text=f"Slack would refuse jobbot's answer: {refusal}.") from None

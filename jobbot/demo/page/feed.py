@@ -9,6 +9,8 @@ from jobbot.testing.slack.wire import Json
 
 
 class Feed:
+    """Sends messages to each open page over a WebSocket."""
+
     def __init__(self, slack: SlackStandIn, introduction: Json) -> None:
         self._slack = slack
         self._introduction = introduction

@@ -1,4 +1,4 @@
-"""The page is for the person at this computer, and not for other sites open in their browser."""
+"""Keep other sites that are open in the same browser from using the demo's server."""
 
 from aiohttp import web
 from aiohttp.typedefs import Handler

@@ -64,9 +64,8 @@ async def _listen(runner: web.AppRunner, port: int) -> str:
 
 
 async def _static_file(request: web.Request) -> web.Response:
-    file = {each.name: each for each in STATIC.iterdir()}[
-        request.match_info["name"] or "index.html"
-    ]
+    files = {each.name: each for each in STATIC.iterdir()}
+    file = files[request.match_info["name"] or "index.html"]
     content_type = _CONTENT_TYPES[file.suffix]
     return web.Response(body=file.read_bytes(), content_type=content_type, charset="utf-8")
 

@@ -1,7 +1,6 @@
-"""Loopback stand-ins that speak each backend's wire format and act out planned jobs."""
+"""Loopback stand-ins that speak each backend's wire format and run planned jobs."""
 
-from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.job import Plan, StandInJob
 from jobbot.testing.backends.scripted import Scripted
 from jobbot.testing.backends.server import BackendStandIns
 

@@ -8,15 +8,14 @@ from aiohttp import web
 from jobbot.core.snapshot import State
 from jobbot.testing.backends.job import StandInJob
 from jobbot.testing.backends.scripted import Scripted
-from jobbot.testing.backends.vendor import Vendor, answer
+from jobbot.testing.backends.vendor import Vendor, scripted_or
 
 _USUAL_LIMIT = 12
 
 
 class AceData(Vendor):
-    name = "acedata"
-    key_variable = "ACEDATACLOUD_API_TOKEN"
-    url_variable = "ACEDATACLOUD_API_BASE_URL"
+    """Serves tasks, alone or in a batch."""
+
     api_key = "standin_acedata_token"
 
     def routes(self) -> list[web.RouteDef]:
@@ -24,6 +23,9 @@ class AceData(Vendor):
 
     def refusal(self) -> web.Response:
         return _error(401, "invalid_token", "The token is not valid.")
+
+    def not_found(self) -> web.Response:
+        return web.json_response({})
 
     async def _tasks(self, request: web.Request) -> web.StreamResponse:
         try:
@@ -42,19 +44,19 @@ class AceData(Vendor):
     async def _retrieve(self, request: web.Request, task_id: str) -> web.StreamResponse:
         job = self._polled(task_id)
 
-        async def truth() -> web.Response:
-            return web.json_response(self._task(job) if job else {})
+        async def planned() -> web.Response:
+            return web.json_response(self._task(job)) if job else self.not_found()
 
-        return await answer(request, job, truth)
+        return await scripted_or(planned, request, job)
 
     async def _retrieve_batch(
         self, request: web.Request, ids: Sequence[Any], limit: int
     ) -> web.StreamResponse:
-        """A scripted task takes its job's place in the list. Other scripts are the whole reply."""
+        """List the tasks. A scripted task replaces its entry; any other script, the whole reply."""
         jobs = filter(None, map(self._polled, dict.fromkeys(map(str, ids))))
         scripts = [(job, job.next_scripted()) for job in jobs]
 
-        async def truth() -> web.Response:
+        async def planned() -> web.Response:
             tasks = [
                 each.json if each and _is_task(each) else self._task(job) for job, each in scripts
             ]
@@ -62,7 +64,7 @@ class AceData(Vendor):
             return web.json_response({"items": items[:limit], "count": len(items)})
 
         fault = next((each for _, each in scripts if each and not _is_task(each)), None)
-        return await (fault.serve(request, truth) if fault else truth())
+        return await (fault.serve(request, planned) if fault else planned())
 
     def _polled(self, task_id: str) -> StandInJob | None:
         if job := self.jobs.get(("", task_id)):

@@ -6,21 +6,21 @@ from aiohttp import web
 
 from jobbot.core.snapshot import State
 from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.vendor import Vendor, answer
+from jobbot.testing.backends.vendor import Vendor
 
 _SAVE_NODE = "9"
 
 
 class ComfyUI(Vendor):
-    name = "comfyui"
-    key_variable = url_variable = "COMFYUI_URL"
+    """Serves the queue, the history and saved files, and cancels jobs."""
+
     api_key = ""
     base_path = "/comfyui"
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/queue", self._queue),
-            web.get("/history/{id}", self._history),
+            web.get("/history/{id}", self.poll_handler(self._history)),
             web.get("/view", self._view),
             web.post("/api/jobs/{id}/cancel", self._cancel),
         ]
@@ -30,6 +30,9 @@ class ComfyUI(Vendor):
 
     def refusal(self) -> web.Response:
         return web.Response(status=401, text="Unauthorized")  # as a proxy in front of it would
+
+    def not_found(self) -> web.Response:
+        return web.json_response({})
 
     def remembers(self, job: StandInJob) -> bool:
         dequeued = job.state is State.CANCELLED and job.started_at == job.ended_at
@@ -45,16 +48,8 @@ class ComfyUI(Vendor):
         queue = {"queue_running": items[State.RUNNING], "queue_pending": items[State.QUEUED]}
         return web.json_response(queue)
 
-    async def _history(self, request: web.Request) -> web.StreamResponse:
-        if job := self.named_in(request):
-            job.count_poll()
-
-        async def truth() -> web.Response:
-            if not job or not self.remembers(job) or not job.state.ended:
-                return web.json_response({})
-            return web.json_response({job.id: _entry(job)})
-
-        return await answer(request, job, truth)
+    def _history(self, request: web.Request, job: StandInJob) -> web.Response:
+        return web.json_response({job.id: _entry(job)} if job.state.ended else {})
 
     async def _view(self, request: web.Request) -> web.Response:
         job = self.jobs.get(("", request.query.get("subfolder", "")))

@@ -4,16 +4,14 @@ from typing import Any
 
 from aiohttp import web
 
-from jobbot.core.snapshot import JobKey, State
+from jobbot.core.snapshot import State
 from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.plan import Plan
-from jobbot.testing.backends.vendor import Vendor, answer, iso_time, step_log
+from jobbot.testing.backends.vendor import Vendor, iso_time, step_log
 
 
 class Fal(Vendor):
-    name = "fal"
-    key_variable = "FAL_KEY"
-    url_variable = "FAL_QUEUE_URL"
+    """Serves a request's status and result, and cancels it."""
+
     api_key = "standin-fal-id:standin-fal-secret"
     base_path = "/fal"
     default_endpoint = "fal-ai/flux"
@@ -21,13 +19,10 @@ class Fal(Vendor):
     def routes(self) -> list[web.RouteDef]:
         path = "/{endpoint:.+}/requests/{id}"
         return [
-            web.get(f"{path}/status", self._status),
-            web.put(f"{path}/cancel", self._cancel),
+            web.get(f"{path}/status", self.poll_handler(self._status)),
+            web.put(f"{path}/cancel", self.action_handler("cancel", self._cancel)),
             web.get(path, self._result),
         ]
-
-    def words(self, key: JobKey, plan: Plan) -> str:
-        return f"fal {key.endpoint} {key.id}"
 
     def carries_key(self, request: web.Request) -> bool:
         return request.headers.get("Authorization") == f"Key {self.api_key}"
@@ -35,18 +30,13 @@ class Fal(Vendor):
     def refusal(self) -> web.Response:
         return web.json_response({"detail": "Authentication is required"}, status=401)
 
-    async def _status(self, request: web.Request) -> web.StreamResponse:
-        if job := self.named_in(request):
-            job.count_poll()
+    def not_found(self) -> web.Response:
+        return web.json_response({"status": "NOT_FOUND"}, status=404)
 
-        async def truth() -> web.Response:
-            if not job or not self.remembers(job):
-                return _not_found()
-            with_logs = request.query.get("logs", "").lower() in ("1", "true")
-            report = {"request_id": job.id, **self._report(job, with_logs)}
-            return web.json_response(report, status=200 if job.state.ended else 202)
-
-        return await answer(request, job, truth)
+    def _status(self, request: web.Request, job: StandInJob) -> web.Response:
+        with_logs = request.query.get("logs", "").lower() in ("1", "true")
+        report = {"request_id": job.id, **self._report(job, with_logs)}
+        return web.json_response(report, status=200 if job.state.ended else 202)
 
     def _report(self, job: StandInJob, with_logs: bool) -> dict[str, Any]:
         if job.state is State.QUEUED:
@@ -62,7 +52,7 @@ class Fal(Vendor):
     async def _result(self, request: web.Request) -> web.Response:
         job = self.named_in(request)
         if not job or not self.remembers(job):
-            return _not_found()
+            return self.not_found()
         match job.state:
             case State.QUEUED | State.RUNNING:
                 return web.json_response({"detail": "Request is still in progress"}, status=400)
@@ -79,11 +69,7 @@ class Fal(Vendor):
         detail = [{"loc": ["body"], "msg": job.error, "type": "no_media_generated"}]
         return web.json_response({"detail": detail}, status=422)
 
-    async def _cancel(self, request: web.Request) -> web.Response:
-        job = self.named_in(request)
-        if not job or not self.remembers(job):
-            return _not_found()
-        job.actions.append("cancel")
+    def _cancel(self, request: web.Request, job: StandInJob) -> web.Response:
         if job.state.ended:
             return web.json_response({"status": "ALREADY_COMPLETED"}, status=400)
         job.cancel()
@@ -97,7 +83,3 @@ def _output(job: StandInJob) -> Any:
     if not images:
         return {"text": job.plan.text}
     return {"images": images, "prompt": job.plan.prompt, "seed": job.seed}
-
-
-def _not_found() -> web.Response:
-    return web.json_response({"status": "NOT_FOUND"}, status=404)

@@ -8,6 +8,8 @@ from jobbot.testing.backends.pictures import landscape
 
 
 class FileServer:
+    """Serves the generated pictures, and any file that a test hosts."""
+
     def __init__(self) -> None:
         self.url = ""  # known once it listens
         self._hosted: dict[str, tuple[bytes, str]] = {}

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from jobbot.core.snapshot import State
 from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.vendor import Vendor, answer, iso_time
+from jobbot.testing.backends.vendor import Vendor, iso_time
 
 _STATUSES = {
     State.QUEUED: "pending",
@@ -19,14 +19,16 @@ _TOKENS_PER_PAGE = 4
 
 
 class FineData(Vendor):
-    name = "finedata"
-    key_variable = "FINEDATA_API_KEY"
-    url_variable = "FINEDATA_API_URL"
+    """Serves and cancels scraping jobs."""
+
     api_key = "fd_standin_finedata_key"
 
     def routes(self) -> list[web.RouteDef]:
         path = "/api/v1/async/jobs/{id}"
-        return [web.get(path, self._job), web.delete(path, self._cancel)]
+        return [
+            web.get(path, self.poll_handler(self._job)),
+            web.delete(path, self.action_handler("cancel", self._cancel)),
+        ]
 
     def carries_key(self, request: web.Request) -> bool:
         return request.headers.get("x-api-key") == self.api_key
@@ -34,22 +36,13 @@ class FineData(Vendor):
     def refusal(self) -> web.Response:
         return _error(401, "Invalid API key")
 
-    async def _job(self, request: web.Request) -> web.StreamResponse:
-        if job := self.named_in(request):
-            job.count_poll()
+    def not_found(self) -> web.Response:
+        return _error(404, "Job not found")
 
-        async def truth() -> web.Response:
-            if not job or not self.remembers(job):
-                return _error(404, "Job not found")
-            return web.json_response(_report(job))
+    def _job(self, request: web.Request, job: StandInJob) -> web.Response:
+        return web.json_response(_report(job))
 
-        return await answer(request, job, truth)
-
-    async def _cancel(self, request: web.Request) -> web.Response:
-        job = self.named_in(request)
-        if not job or not self.remembers(job):
-            return _error(404, "Job not found")
-        job.actions.append("cancel")
+    def _cancel(self, request: web.Request, job: StandInJob) -> web.Response:
         if job.state.ended:
             return _error(400, "Only a pending or processing job can be cancelled")
         job.cancel()

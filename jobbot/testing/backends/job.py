@@ -1,21 +1,41 @@
-"""A job at a stand-in. Its state is worked out from its plan and the clock, so nothing ticks."""
+"""A job at a stand-in, and the plan that it follows."""
 
 import base64
 import math
 import zlib
 from collections import deque
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey, State
 from jobbot.testing.backends.files import FileServer
 from jobbot.testing.backends.pictures import landscape
-from jobbot.testing.backends.plan import Plan
 from jobbot.testing.backends.scripted import Scripted
 
 
+@dataclass(frozen=True)
+class Plan:
+    """How long a job takes, how it ends and what it returns."""
+
+    queued: float = 0  # seconds; math.inf for a job that never gets further
+    running: float = 0
+    ends: State = State.SUCCEEDED  # a backend with no word for this ending reports a failure
+    images: int = 1
+    inline: bool = False  # images come as base64 rather than URLs
+    text: str = ""
+    chunks: Sequence[Any] = ()  # streamed evenly over the run; one a second if it has no end
+    error: str = ""
+    traceback: str = ""
+    prompt: str = ""
+    output: Any = None  # JSON to send as the result, in place of the images and text
+    retried: "Plan | None" = None  # by default, the same job succeeds
+
+
 class StandInJob:
+    """A job whose state is computed from its plan and the clock, with no background task."""
+
     def __init__(
         self, key: JobKey, words: str, plan: Plan, clock: Clock, files: FileServer
     ) -> None:
@@ -37,7 +57,7 @@ class StandInJob:
         self._cancelled = False
         self._chunks_taken = 0
 
-    # Steering, for a test or the demo.
+    # Controls, for a test or the demo.
 
     @property
     def plan(self) -> Plan:
@@ -45,7 +65,7 @@ class StandInJob:
 
     @plan.setter
     def plan(self, plan: Plan) -> None:
-        """Times still count from submission, but a shorter plan ends the job now, not earlier."""
+        """Change the plan. Times count from submission, but the job cannot end in the past."""
         self._earliest_end = min(self._clock(), self.ended_at)
         self._plan = plan
 
@@ -56,13 +76,14 @@ class StandInJob:
         self.forgotten = True
 
     def script(self, *replies: Scripted) -> None:
-        """Each answers one poll or stream read, in turn."""
+        """Queue replies, each of which answers one poll or stream read."""
         self._script.extend(replies)
 
     def pin(self, reply: Scripted | None) -> None:
+        """Answer every poll with this reply, until `pin(None)`."""
         self._pinned = reply
 
-    # What is true now.
+    # Its state now.
 
     @property
     def state(self) -> State:
@@ -138,7 +159,7 @@ class StandInJob:
         self._begin(self.plan.retried or succeeds)
 
     def take_chunks(self) -> list[Any]:
-        """Those written since the last call."""
+        """The chunks written since the last call."""
         chunks = list(self.plan.chunks[self._chunks_taken : self._chunks_written()])
         self._chunks_taken += len(chunks)
         return chunks

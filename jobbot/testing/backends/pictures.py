@@ -44,37 +44,37 @@ _PALETTES = [
 @lru_cache(maxsize=256)
 def landscape(seed: int) -> bytes:
     """A JPEG. Neighbouring seeds have different palettes, so a job's images look varied."""
-    dice, palette = random.Random(seed), _PALETTES[seed % len(_PALETTES)]
-    has_lake = dice.random() < 0.5
-    ground = int(HEIGHT * dice.uniform(0.68, 0.76)) if has_lake else HEIGHT
+    rng, palette = random.Random(seed), _PALETTES[seed % len(_PALETTES)]
+    has_lake = rng.random() < 0.5
+    ground = int(HEIGHT * rng.uniform(0.68, 0.76)) if has_lake else HEIGHT
     skyline = ground * (0.7 if has_lake else 0.56)
 
     picture = Image.new("RGB", (WIDTH, HEIGHT), palette.horizon)
     picture.paste(_gradient(palette[:4], int(skyline * 1.1)))
-    _add_stars(picture, dice, skyline)
-    _add_sun(picture, dice, palette, skyline)
-    _add_ridges(picture, dice, palette, skyline, ground)
+    _add_stars(picture, rng, skyline)
+    _add_sun(picture, rng, palette, skyline)
+    _add_ridges(picture, rng, palette, skyline, ground)
     if has_lake:
-        _add_lake(picture, dice, palette, ground)
+        _add_lake(picture, rng, palette, ground)
 
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=90, subsampling=0)
     return file.getvalue()
 
 
-def _add_stars(picture: Image.Image, dice: random.Random, skyline: float) -> None:
+def _add_stars(picture: Image.Image, rng: random.Random, skyline: float) -> None:
     pen = ImageDraw.Draw(picture, "RGBA")
     for _ in range(140):
-        depth = dice.random()
-        brightness = int(255 * (1 - depth) * dice.uniform(0.3, 1))
-        pen.point((dice.uniform(0, WIDTH), depth * skyline * 0.6), (255, 255, 255, brightness))
+        depth = rng.random()
+        brightness = int(255 * (1 - depth) * rng.uniform(0.3, 1))
+        pen.point((rng.uniform(0, WIDTH), depth * skyline * 0.6), (255, 255, 255, brightness))
 
 
-def _add_sun(picture: Image.Image, dice: random.Random, palette: _Palette, skyline: float) -> None:
-    x, y = int(WIDTH * dice.uniform(0.2, 0.8)), int(skyline * dice.uniform(0.55, 0.78))
+def _add_sun(picture: Image.Image, rng: random.Random, palette: _Palette, skyline: float) -> None:
+    x, y = int(WIDTH * rng.uniform(0.2, 0.8)), int(skyline * rng.uniform(0.55, 0.78))
     halo = Image.radial_gradient("L").point(lambda far: int(190 * max(1 - far / 180, 0) ** 3))
     picture.paste(palette.horizon, (x - 256, y - 256), halo.resize((512, 512)))
-    radius = dice.randint(22, 46)
+    radius = rng.randint(22, 46)
     disc = Image.new("L", (radius * 8, radius * 8))
     ImageDraw.Draw(disc).ellipse((0, 0, radius * 8 - 1, radius * 8 - 1), 255)
     light = _mix(palette.horizon, (255, 255, 255), 0.7)
@@ -82,17 +82,17 @@ def _add_sun(picture: Image.Image, dice: random.Random, palette: _Palette, skyli
 
 
 def _add_ridges(
-    picture: Image.Image, dice: random.Random, palette: _Palette, skyline: float, ground: int
+    picture: Image.Image, rng: random.Random, palette: _Palette, skyline: float, ground: int
 ) -> None:
     """From far to near: each is darker and gentler than the last, and fades into mist below."""
-    layers, roughness = dice.randint(4, 6), dice.uniform(0.46, 0.58)
+    layers, roughness = rng.randint(4, 6), rng.uniform(0.46, 0.58)
     for layer in range(layers):
         nearness = layer / (layers - 1)
         level = skyline + (ground - skyline) * 0.86 * nearness
         swing = (ground - skyline) * 0.12 + 62 * (1 - nearness) ** 1.5
-        heights = [level + rise for rise in _ridge_line(dice, swing, roughness)]
+        heights = [level + rise for rise in _ridge_line(rng, swing, roughness)]
         top = max(int(min(heights)) - 70, 0)
-        mask = _silhouette(dice, [y - top for y in heights], ground - top, wooded=nearness)
+        mask = _silhouette(rng, [y - top for y in heights], ground - top, wooded=nearness)
         colour = _mix(_mix(palette.far, palette.glow, 0.3), palette.near, nearness**0.75)
         mist = _mix(colour, palette.glow, 0.6 * (1 - nearness))
         depth = min(int(level - top + swing + 40), ground - top)
@@ -101,18 +101,18 @@ def _add_ridges(
         picture.paste(fill, (0, top), mask)
 
 
-def _ridge_line(dice: random.Random, swing: float, roughness: float) -> list[float]:
-    """Midpoint displacement."""
-    rises = [dice.uniform(-swing, swing) for _ in range(5)]
+def _ridge_line(rng: random.Random, swing: float, roughness: float) -> list[float]:
+    """Random heights along a ridge, by midpoint displacement."""
+    rises = [rng.uniform(-swing, swing) for _ in range(5)]
     for _ in range(6):
         swing *= roughness
-        middles = [(a + b) / 2 + dice.uniform(-swing, swing) for a, b in pairwise(rises)]
+        middles = [(a + b) / 2 + rng.uniform(-swing, swing) for a, b in pairwise(rises)]
         rises = [*(rise for pair in zip(rises, middles, strict=False) for rise in pair), rises[-1]]
     return rises
 
 
 def _silhouette(
-    dice: random.Random, heights: Sequence[float], height: int, *, wooded: float
+    rng: random.Random, heights: Sequence[float], height: int, *, wooded: float
 ) -> Image.Image:
     mask = Image.new("L", (WIDTH * _OVERSAMPLING, height * _OVERSAMPLING))
     pen = ImageDraw.Draw(mask)
@@ -120,9 +120,9 @@ def _silhouette(
     crest = [(index * step, y * _OVERSAMPLING) for index, y in enumerate(heights)]
     pen.polygon([*crest, mask.size, (0, mask.height)], 255)
     for _ in range(4 if wooded > 0.7 else 0):
-        grove = dice.randrange(len(crest))
+        grove = rng.randrange(len(crest))
         for x, y in crest[max(grove - 16, 0) : grove + 16 : 3]:
-            _draw_pine(pen, x + dice.uniform(-6, 6), y + 6, dice.uniform(35, 110) * wooded**3)
+            _draw_pine(pen, x + rng.uniform(-6, 6), y + 6, rng.uniform(35, 110) * wooded**3)
     return mask.reduce(_OVERSAMPLING)
 
 
@@ -132,12 +132,12 @@ def _draw_pine(pen: ImageDraw.ImageDraw, x: float, foot: float, height: float) -
         pen.polygon([(x, base - height / 3.5), (x - reach, base), (x + reach, base)], 255)
 
 
-def _add_lake(picture: Image.Image, dice: random.Random, palette: _Palette, shore: int) -> None:
+def _add_lake(picture: Image.Image, rng: random.Random, palette: _Palette, shore: int) -> None:
     depth = HEIGHT - shore
     above = picture.crop((0, shore - depth * 2, WIDTH, shore)).reduce((1, 2))
     mirror = above.transpose(Image.Transpose.FLIP_TOP_BOTTOM).filter(ImageFilter.BoxBlur((3, 0)))
     for row in range(depth):
-        ripple = round(dice.gauss(0, 1 + 5 * row / depth))
+        ripple = round(rng.gauss(0, 1 + 5 * row / depth))
         strip = mirror.crop((0, row, WIDTH, row + 1))
         picture.paste(strip, (0, shore + row))
         picture.paste(strip, (ripple, shore + row))

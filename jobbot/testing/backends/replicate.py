@@ -8,7 +8,7 @@ from aiohttp import web
 from jobbot.core.clock import HOUR
 from jobbot.core.snapshot import State
 from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.vendor import Vendor, answer, iso_time, step_log
+from jobbot.testing.backends.vendor import Vendor, iso_time, step_log
 
 _STATUSES = {
     State.QUEUED: "starting",
@@ -22,46 +22,35 @@ _PAGE_SIZE = 100
 
 
 class Replicate(Vendor):
-    name = "replicate"
-    key_variable = "REPLICATE_API_TOKEN"
-    url_variable = "REPLICATE_BASE_URL"
+    """Lists, serves and cancels predictions, and removes their data after an hour."""
+
     api_key = "r8_standin_replicate_key"
 
     def routes(self) -> list[web.RouteDef]:
         path = "/v1/predictions/{id}"
         return [
             web.get("/v1/predictions", self._list),
-            web.get(path, self._prediction),
-            web.post(f"{path}/cancel", self._cancel),
+            web.get(path, self.poll_handler(self._prediction)),
+            web.post(f"{path}/cancel", self.action_handler("cancel", self._cancel)),
         ]
 
     def refusal(self) -> web.Response:
         return _problem(401, "You did not pass a valid authentication token")
+
+    def not_found(self) -> web.Response:
+        return _problem(404, "Not found.")
 
     async def _list(self, request: web.Request) -> web.Response:
         newest = [job for job in reversed(self.jobs.values()) if self.remembers(job)][:_PAGE_SIZE]
         results = [self._report(request, job) for job in newest]
         return web.json_response({"next": None, "previous": None, "results": results})
 
-    async def _prediction(self, request: web.Request) -> web.StreamResponse:
-        if job := self.named_in(request):
-            job.count_poll()
-
-        async def truth() -> web.Response:
-            return self._reply(request, job)
-
-        return await answer(request, job, truth)
-
-    async def _cancel(self, request: web.Request) -> web.Response:
-        if job := self.named_in(request):
-            job.actions.append("cancel")
-            job.cancel()
-        return self._reply(request, job)
-
-    def _reply(self, request: web.Request, job: StandInJob | None) -> web.Response:
-        if not job or not self.remembers(job):
-            return _problem(404, "Not found.")
+    def _prediction(self, request: web.Request, job: StandInJob) -> web.Response:
         return web.json_response(self._report(request, job))
+
+    def _cancel(self, request: web.Request, job: StandInJob) -> web.Response:
+        job.cancel()
+        return self._prediction(request, job)
 
     def _report(self, request: web.Request, job: StandInJob) -> dict[str, Any]:
         state, url = job.state, f"{request.url.origin()}/v1/predictions/{job.id}"

@@ -10,9 +10,8 @@ from aiohttp import web
 
 from jobbot.core.clock import MINUTE
 from jobbot.core.snapshot import JobKey, State
-from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.plan import Plan
-from jobbot.testing.backends.vendor import Vendor, answer
+from jobbot.testing.backends.job import Plan, StandInJob
+from jobbot.testing.backends.vendor import Vendor, scripted_or
 
 _PUBLIC_ENDPOINTS = {  # the word for each, and its price per image
     "seedream-v4-t2i": ("seedream", 0.027),
@@ -33,9 +32,8 @@ _STREAM_TICK_MS = 100
 
 
 class RunPod(Vendor):
-    name = "runpod"
-    key_variable = "RUNPOD_API_KEY"
-    url_variable = "RUNPOD_ENDPOINT_BASE_URL"
+    """Serves status, streams and health, cancels and retries, and forgets jobs as RunPod does."""
+
     api_key = "rpa_standin_runpod_key"
     base_path = "/v2"
     default_endpoint = "seedream-v4-t2i"
@@ -45,61 +43,53 @@ class RunPod(Vendor):
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/{endpoint}/status/{id}", self._status),
+            web.get("/{endpoint}/status/{id}", self.poll_handler(self._status)),
             web.get("/{endpoint}/stream/{id}", self._stream),
-            web.post("/{endpoint}/cancel/{id}", self._cancel),
-            web.post("/{endpoint}/retry/{id}", self._retry),
+            web.post("/{endpoint}/cancel/{id}", self.action_handler("cancel", self._cancel)),
+            web.post("/{endpoint}/retry/{id}", self.action_handler("retry", self._retry)),
             web.get("/{endpoint}/health", self._health),
         ]
 
     def refusal(self) -> web.Response:
         return _problem(401, "Unauthorized", "invalid API key")
 
+    def not_found(self) -> web.Response:
+        return _problem(404, "Not Found", "job not found")
+
     def words(self, key: JobKey, plan: Plan) -> str:
         if plan.chunks:
             return f"stream {key.endpoint} {key.id}"
         if key.endpoint in _PUBLIC_ENDPOINTS:
             return f"{_PUBLIC_ENDPOINTS[key.endpoint][0]} {key.id}"
-        return f"runpod {key.endpoint} {key.id}"
+        return super().words(key, plan)
 
     def remembers(self, job: StandInJob) -> bool:
         kept_for = _SYNC_RETENTION if job.id.startswith("sync-") else _RETENTION
         return super().remembers(job) and self.clock() < job.ended_at + kept_for
 
-    async def _status(self, request: web.Request) -> web.StreamResponse:
-        if job := self.named_in(request):
-            job.count_poll()
-
-        async def truth() -> web.Response:
-            return web.json_response(_report(job)) if job and self.remembers(job) else _not_found()
-
-        return await answer(request, job, truth)
+    def _status(self, request: web.Request, job: StandInJob) -> web.Response:
+        return web.json_response(_report(job))
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
-        job = self._asked_to("stream", request)
+        if job := self.named_in(request):
+            job.actions.append("stream")
         wait = request.query.get("wait", "10000")
         if not wait.isdecimal() or not 1000 <= int(wait) <= 300_000:
             return _problem(400, "Bad Request", "wait must be from 1000 to 300000")
 
-        async def truth() -> web.Response:
+        async def planned() -> web.Response:
             if not job or not self.remembers(job):
-                return _not_found()
+                return self.not_found()
             stream = [{"output": chunk} for chunk in await _wait_for_chunks(job, int(wait))]
             return web.json_response({"status": _STATUSES[job.state], "stream": stream})
 
-        return await answer(request, job, truth)
+        return await scripted_or(planned, request, job)
 
-    async def _cancel(self, request: web.Request) -> web.Response:
-        job = self._asked_to("cancel", request)
-        if not job or not self.remembers(job):
-            return _not_found()
+    def _cancel(self, request: web.Request, job: StandInJob) -> web.Response:
         job.cancel()
         return web.json_response({"id": job.id, "status": _STATUSES[job.state]})
 
-    async def _retry(self, request: web.Request) -> web.Response:
-        job = self._asked_to("retry", request)
-        if not job or not self.remembers(job):
-            return _not_found()
+    def _retry(self, request: web.Request, job: StandInJob) -> web.Response:
         if not job.state.failure:
             return _problem(400, "Bad Request", "only a failed or timed-out job can be retried")
         job.retry()
@@ -118,11 +108,6 @@ class RunPod(Vendor):
         usual = {"idle": 1, "running": states[State.RUNNING]}
         workers = usual if self.workers is None else {"idle": 0, "running": 0, **self.workers}
         return web.json_response({"jobs": jobs, "workers": workers})
-
-    def _asked_to(self, action: str, request: web.Request) -> StandInJob | None:
-        if job := self.named_in(request):
-            job.actions.append(action)
-        return job
 
 
 async def _wait_for_chunks(job: StandInJob, milliseconds: int) -> list[Any]:
@@ -186,10 +171,6 @@ def _error(job: StandInJob) -> str:
             "runpod_version": "1.12.0",
         }
     )
-
-
-def _not_found() -> web.Response:
-    return _problem(404, "Not Found", "job not found")
 
 
 def _problem(status: int, title: str, detail: str) -> web.Response:

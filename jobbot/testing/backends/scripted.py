@@ -13,7 +13,7 @@ Answer = Callable[[], Awaitable[web.StreamResponse]]
 
 @dataclass(frozen=True)
 class Scripted:
-    """With no status, body or JSON of its own, it is the true reply, delayed or cut."""
+    """A reply set by a test. With no status, body or JSON: the planned one, delayed or cut."""
 
     status: int = 200
     body: bytes | None = None
@@ -22,10 +22,10 @@ class Scripted:
     delay: float = 0
     cut: bool = False  # the connection closes halfway through the body
 
-    async def serve(self, request: web.Request, truth: Answer) -> web.StreamResponse:
+    async def serve(self, request: web.Request, planned: Answer) -> web.StreamResponse:
         await asyncio.sleep(self.delay)
         own = self._own_response()
-        response = await truth() if own is None else own
+        response = await planned() if own is None else own
         if response.prepared:
             return response
         response.headers.update(self.headers)

@@ -15,8 +15,7 @@ from jobbot.backends.registry import BUILT_IN
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
 from jobbot.testing.backends.files import FileServer
-from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.job import Plan, StandInJob
 from jobbot.testing.backends.runpod import RunPod
 from jobbot.testing.backends.scripted import Scripted
 from jobbot.testing.backends.vendor import Vendor
@@ -25,12 +24,14 @@ _HOST = "127.0.0.1"
 
 
 def _stand_in_for(backend: type[Backend]) -> type[Vendor]:
-    """A stand-in's file and class are named as its backend's are, so it needs no registering."""
+    """Find a stand-in by its backend's file and class name, so that it needs no registering."""
     module = import_module(f"{__package__}.{backend.name}")
     return cast(type[Vendor], getattr(module, backend.__name__))
 
 
 class BackendStandIns:
+    """Runs the stand-ins in an `async with` block. Tests submit jobs and set faults here."""
+
     def __init__(self, clock: Clock) -> None:
         self.env: dict[str, str] = {}  # points the real bot here
         self.requests: list[tuple[str, str]] = []  # method and raw path, on both ports
@@ -47,9 +48,9 @@ class BackendStandIns:
         self._files.url = await self._serve(self._files.routes())
         url = await self._serve(route for vendor in vendors for route in vendor.guarded_routes())
         self.env["JOBBOT_MEDIA_ALLOW_HOSTS"] = _HOST
-        for vendor in vendors:
-            self.env[vendor.key_variable] = vendor.api_key
-            self.env[vendor.url_variable] = url + vendor.base_path
+        for backend, vendor in zip(BUILT_IN, vendors, strict=True):
+            self.env[backend.key_variable] = vendor.api_key
+            self.env[backend.url_variable] = url + vendor.base_path
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -6,37 +6,28 @@ from aiohttp import web
 
 from jobbot.core.snapshot import State
 from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.vendor import Vendor, answer, iso_time
+from jobbot.testing.backends.vendor import Vendor, iso_time
 
 _STATUSES = {State.QUEUED: "queued", State.RUNNING: "running", State.SUCCEEDED: "completed"}
 
 
 class Sidearm(Vendor):
-    name = "sidearm"
-    key_variable = "SDRM_API_KEY"
-    url_variable = "SDRM_BASE_URL"
+    """Serves a job inside `data`, with its progress as a count."""
+
     api_key = "sk_standin_sidearm_key"
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.get("/api/v1/jobs/{id}", self._job)]
+        return [web.get("/api/v1/jobs/{id}", self.poll_handler(self._job))]
 
     def refusal(self) -> web.Response:
         return _error(401, "unauthorized", "Invalid API key")
 
-    async def _job(self, request: web.Request) -> web.StreamResponse:
-        if job := self.named_in(request):
-            job.count_poll()
+    def not_found(self) -> web.Response:
+        return _error(404, "not_found", "Job not found")
 
-        async def truth() -> web.Response:
-            if not job or not self.remembers(job):
-                return _error(404, "not_found", "Job not found")
-            return web.json_response({"data": self._report(job)})
-
-        return await answer(request, job, truth)
-
-    def _report(self, job: StandInJob) -> dict[str, Any]:
+    def _job(self, request: web.Request, job: StandInJob) -> web.Response:
         status, done = _STATUSES.get(job.state, "failed"), job.progress
-        return {
+        report = {
             "id": job.id,
             "type": "protect",
             "status": status,
@@ -47,6 +38,7 @@ class Sidearm(Vendor):
             "created_at": iso_time(job.created_at),
             "updated_at": iso_time(min(self.clock(), job.ended_at)),
         }
+        return web.json_response({"data": report})
 
 
 def _result(job: StandInJob) -> Any:

@@ -1,6 +1,7 @@
-"""What every stand-in shares: its jobs, its key, and the chance to depart from the plan."""
+"""The base class of each backend's stand-in, and the formats that several share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from aiohttp import web
@@ -8,15 +9,15 @@ from aiohttp.typedefs import Handler
 
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
-from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.plan import Plan
+from jobbot.testing.backends.job import Plan, StandInJob
 from jobbot.testing.backends.scripted import Answer
+
+JobReply = Callable[[web.Request, StandInJob], web.Response]
 
 
 class Vendor(ABC):
-    name: str
-    key_variable: str
-    url_variable: str
+    """Holds one backend's jobs, checks its key, and serves its routes."""
+
     api_key: str
     base_path = ""
     default_endpoint = ""
@@ -29,19 +30,49 @@ class Vendor(ABC):
 
     @abstractmethod
     def routes(self) -> list[web.RouteDef]:
-        """Paths are relative to `base_path`."""
+        """Its routes, with paths relative to `base_path`. `{id}` and `{endpoint}` name a job."""
 
     @abstractmethod
     def refusal(self) -> web.Response:
         """The reply to a wrong key."""
 
+    @abstractmethod
+    def not_found(self) -> web.Response:
+        """The reply about a job that it does not know."""
+
     def words(self, key: JobKey, plan: Plan) -> str:
-        return f"{self.name} {key.id}"
+        """What a person would type to watch the job."""
+        return " ".join(filter(None, key))
 
     def carries_key(self, request: web.Request) -> bool:
         return request.headers.get("Authorization") == f"Bearer {self.api_key}"
 
+    def poll_handler(self, reply: JobReply) -> Handler:
+        """A handler that counts the poll, and serves the job's scripted reply if it has one."""
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            if job := self.named_in(request):
+                job.count_poll()
+
+            async def planned() -> web.Response:
+                return reply(request, job) if job and self.remembers(job) else self.not_found()
+
+            return await scripted_or(planned, request, job)
+
+        return handle
+
+    def action_handler(self, action: str, reply: JobReply) -> Handler:
+        """A handler that records the action in the job's `actions`."""
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            if job := self.named_in(request):
+                job.actions.append(action)
+            return reply(request, job) if job and self.remembers(job) else self.not_found()
+
+        return handle
+
     def guarded_routes(self) -> list[web.RouteDef]:
+        """Its routes under `base_path`, each behind the check of the key."""
         return [
             web.route(route.method, self.base_path + route.path, self._guarded(route.handler))
             for route in self.routes()
@@ -63,9 +94,11 @@ class Vendor(ABC):
         return self.jobs.get((request.match_info.get("endpoint", ""), request.match_info["id"]))
 
 
-async def answer(request: web.Request, job: StandInJob | None, truth: Answer) -> web.StreamResponse:
+async def scripted_or(
+    planned: Answer, request: web.Request, job: StandInJob | None
+) -> web.StreamResponse:
     scripted = job.next_scripted() if job else None
-    return await (scripted.serve(request, truth) if scripted else truth())
+    return await (scripted.serve(request, planned) if scripted else planned())
 
 
 def step_log(job: StandInJob, steps: int = 20) -> str:

@@ -1,4 +1,4 @@
-"""Whether Slack would take a message's text, blocks and metadata."""
+"""Check a message's text, blocks and metadata as Slack does."""
 
 import json
 import re
@@ -63,7 +63,7 @@ def linked_file(slack: Workspace, url: str) -> File | None:
 
 
 def metadata_and_warning(args: Json) -> tuple[Json | None, Json]:
-    """A malformed event does not stop the post: Slack drops it, and only warns."""
+    """The metadata to keep, and the reply's warning. Slack drops malformed metadata but posts."""
     metadata = structured(args, "metadata", "invalid_metadata_format")
     if size(metadata) > LONGEST_METADATA:
         raise Refusal("metadata_too_large")

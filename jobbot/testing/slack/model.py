@@ -1,4 +1,4 @@
-"""The things that a workspace holds."""
+"""The stand-in's users, files, messages and channels."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -17,6 +17,8 @@ BOT_NAME = "jobbot"
 
 @dataclass(frozen=True)
 class User:
+    """A person, or the bot."""
+
     id: str
     name: str
     tz: str = "UTC"
@@ -25,6 +27,8 @@ class User:
 
 @dataclass(eq=False)
 class File:
+    """An upload, from the request for its URL onwards."""
+
     id: str
     name: str
     length: int
@@ -71,6 +75,7 @@ class Message:
 
     @property
     def reads(self) -> str:
+        """The message as plain text, the way a person would read it."""
         return reading.words(self.shown_blocks, self.names)
 
     @property
@@ -93,7 +98,7 @@ class Message:
 
 
 class Kind(StrEnum):
-    """A kind of conversation, spelled as in the scopes that open it."""
+    """A kind of conversation, named as in the scopes that give access to it."""
 
     PUBLIC = "channels"
     PRIVATE = "groups"
@@ -102,6 +107,8 @@ class Kind(StrEnum):
 
 @dataclass(eq=False)
 class Channel:
+    """A channel or a direct conversation, with its messages."""
+
     id: str
     name: str
     kind: Kind
@@ -113,3 +120,18 @@ class Channel:
     by_ts: dict[str, Message] = field(default_factory=dict)
     top_level: list[Message] = field(default_factory=list)  # oldest first, as is each thread
     threads: dict[str, list[Message]] = field(default_factory=dict)
+
+
+@dataclass
+class Grid:
+    """Enterprise Grid: which workspaces belong to which organization."""
+
+    enterprise_of: dict[str, str] = field(default_factory=dict)  # by workspace
+    wide_install: bool = False  # the app is installed for the whole organization
+
+    def id_field(self, team: str) -> Json:
+        """`enterprise_id`, which Slack leaves out for a workspace that is not on Grid."""
+        return {"enterprise_id": self.enterprise_of[team]} if team in self.enterprise_of else {}
+
+    def is_colleague(self, team: str) -> bool:
+        return self.enterprise_of.get(team, team) == self.enterprise_of.get(TEAM, TEAM)

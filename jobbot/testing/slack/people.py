@@ -13,7 +13,7 @@ from jobbot.testing.slack.wire import Json, walk
 from jobbot.testing.slack.workspace import Workspace
 
 REDELIVERY_WAITS = (0, MINUTE, 5 * MINUTE)
-HOME_PATIENCE = 10.0
+HOME_TIMEOUT = 10.0
 KNOWN_EVENTS = ("app_mention", "app_home_opened", "message.im")
 
 
@@ -64,7 +64,7 @@ class LiveWorkspace(Workspace):
         return message
 
     async def report_mention(self, message: Message, deliveries: int = 1) -> None:
-        """Tells the app, if it is a member. Slack reports no mentions in direct conversations."""
+        """Send `app_mention` if the bot is a member. Slack sends none in direct conversations."""
         self.require_scope("app_mentions:read")
         channel = self.channels[message.channel]
         if channel.has_bot and channel.kind is not Kind.DIRECT:
@@ -93,7 +93,7 @@ class LiveWorkspace(Workspace):
         return body | place | {"type": "message", "event_ts": body["ts"]}
 
     async def open_home(self, user: str) -> Message | None:
-        """What the person sees once the app has published, or they have tired of waiting."""
+        """Open App Home, and return it once the app has published or HOME_TIMEOUT has passed."""
         published = asyncio.Event()
 
         def observe(message: Message) -> None:
@@ -105,7 +105,7 @@ class LiveWorkspace(Workspace):
         try:
             await self._send_event(event | {"tab": "home", "event_ts": self.new_ts()}, user)
             with suppress(TimeoutError):
-                await asyncio.wait_for(published.wait(), HOME_PATIENCE)
+                await asyncio.wait_for(published.wait(), HOME_TIMEOUT)
         finally:
             self.observers.remove(observe)
         return self.home(user)

@@ -10,6 +10,8 @@ _ROUNDING = 1e-3  # a caller that waited exactly as long as it was told must get
 
 
 class Rates:
+    """Raises RateLimited for a call over its method's or its channel's limit."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._buckets: dict[str, tuple[float, float]] = {}  # tokens, and when they were counted

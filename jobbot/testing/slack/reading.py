@@ -1,4 +1,4 @@
-"""What a reader makes of blocks: the words, the live links, and who is notified."""
+"""Extract from blocks their plain text, their links, and who is notified."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -31,7 +31,7 @@ def links(blocks: list[Json]) -> list[str]:
             found.append(node["url"])
         elif node.get("type") == "mrkdwn":
             found += [_decode(target) for target in _targets(node) if _URL.match(target)]
-            found += map(_decode, _BARE_URL.findall(_parsed_freely(node)))
+            found += map(_decode, _BARE_URL.findall(_auto_linked_text(node)))
     return found
 
 
@@ -52,7 +52,7 @@ def _mentions(mrkdwn: Json, names: Names) -> Iterator[str]:
     for target in _targets(mrkdwn):
         if mention := _MENTION.fullmatch(target):
             yield mention[1] or mention[2] or _BROADCASTS[mention[3]]
-    for word in _BARE_MENTION.findall(_parsed_freely(mrkdwn)):
+    for word in _BARE_MENTION.findall(_auto_linked_text(mrkdwn)):
         if word in _BROADCASTS:
             yield _BROADCASTS[word]
         yield from (who for who, name in names.items() if name == word and who.startswith("U"))
@@ -62,7 +62,7 @@ def _targets(mrkdwn: Json) -> list[str]:
     return [control[1] for control in _CONTROL.finditer(mrkdwn["text"])]
 
 
-def _parsed_freely(mrkdwn: Json) -> str:
+def _auto_linked_text(mrkdwn: Json) -> str:
     """The text in which Slack looks for bare URLs and @names."""
     return "" if mrkdwn.get("verbatim") else _CONTROL.sub(" ", mrkdwn["text"])
 

@@ -19,6 +19,8 @@ class NotAcknowledged(Exception):
 
 
 class SocketMode:
+    """Holds the app's WebSockets, and delivers envelopes on them."""
+
     def __init__(self) -> None:
         self.connected = asyncio.Event()
         self._sockets: dict[web.WebSocketResponse, web.Request] = {}
@@ -66,7 +68,7 @@ class SocketMode:
             del self._acks[envelope_id]
 
     def drop(self) -> None:
-        """Cuts every socket without a goodbye, as a network would."""
+        """Cuts every socket without a close frame, as a network failure would."""
         for socket, request in list(self._sockets.items()):
             self._forget(socket)
             if request.transport:

@@ -1,4 +1,4 @@
-"""The server: tokens, scopes, rate limits and faults, in front of the workspace."""
+"""Slack's HTTP server: checks tokens, scopes and rate limits, and injects faults."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -8,12 +8,11 @@ from typing import Self
 from aiohttp import web
 
 from jobbot.core.clock import HOUR, Clock
-from jobbot.testing.slack.faults import Fault, FaultPicker
 from jobbot.testing.slack.methods import METHODS, files
 from jobbot.testing.slack.model import BOT_USER, TEAM, TEAM_URL
 from jobbot.testing.slack.people import LiveWorkspace
 from jobbot.testing.slack.rates import Rates
-from jobbot.testing.slack.wire import Json, RateLimited, Refusal
+from jobbot.testing.slack.wire import Fault, FaultPicker, Json, RateLimited, Refusal
 
 BOT_TOKEN = "xoxb-stand-in"
 APP_TOKEN = "xapp-stand-in"
@@ -21,6 +20,8 @@ FAULT_RETRY_AFTER = 2
 
 
 class SlackStandIn(LiveWorkspace):
+    """Serves a workspace in an `async with` block. `env` points the bot at it."""
+
     bot_user = BOT_USER
     team = TEAM
     team_url = TEAM_URL

@@ -1,7 +1,8 @@
-"""The shapes that cross the wire: a call's arguments, and Slack's refusal of it."""
+"""Read a call's arguments, and describe the ways in which a call can fail."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from enum import Enum
 from typing import Any
 
 Json = dict[str, Any]
@@ -19,8 +20,25 @@ class Refusal(Exception):
 
 
 class RateLimited(Exception):
+    """Slack's HTTP 429."""
+
     def __init__(self, retry_after: int) -> None:
         self.retry_after = retry_after
+
+
+class Fault(Enum):
+    """A failure that a test injects. Its value is what `SlackStandIn.calls` records."""
+
+    RATE_LIMIT = "ratelimited"
+    SERVER_ERROR = "server_error"  # a 503 in plain text, with no effect
+    HANG = "hang"  # no reply and no effect
+    LOSE_REPLY = "lose_reply"  # takes effect, then cuts the connection
+    ERROR_AFTER_WRITE = "internal_error"  # takes effect, then says that it failed
+
+
+# Given a method and its arguments: a Fault, one of Slack's error codes, or None for no fault.
+# Two requests outside the Web API go by the names "upload" and "response_url".
+FaultPicker = Callable[[str, Json], Fault | str | None]
 
 
 def required(args: Json, name: str) -> str:

@@ -8,12 +8,23 @@ from typing import Any
 
 from jobbot.core.clock import Clock
 from jobbot.testing.slack import reading
-from jobbot.testing.slack.grid import Grid
-from jobbot.testing.slack.model import BOT_NAME, BOT_USER, TEAM, Channel, File, Kind, Message, User
+from jobbot.testing.slack.model import (
+    BOT_NAME,
+    BOT_USER,
+    TEAM,
+    Channel,
+    File,
+    Grid,
+    Kind,
+    Message,
+    User,
+)
 from jobbot.testing.slack.wire import Json, Refusal
 
 
 class Workspace:
+    """Holds the people, channels, messages and files. It has no network code."""
+
     def __init__(self, clock: Clock, scopes: Iterable[str]) -> None:
         self.clock = clock
         self.scopes = list(scopes)
@@ -36,7 +47,7 @@ class Workspace:
         self._last_microsecond = 0
         self._tasks: set[asyncio.Task[None]] = set()
 
-    # People and places
+    # People and channels
 
     def add_user(self, name: str, tz: str = "UTC", team: str | None = None) -> str:
         user = User(self.new_id("U"), name, tz, team or TEAM)
@@ -81,7 +92,7 @@ class Workspace:
     def home(self, user: str) -> Message | None:
         return self._homes.get(user)
 
-    # Writing
+    # Posting, editing and deleting
 
     def say(self, user: str, channel: str, text: str, thread_ts: str | None = None) -> Message:
         return self.post(self.draft(channel, text, user=user, thread_ts=thread_ts))
@@ -109,28 +120,28 @@ class Workspace:
         message.readable_at = self.clock() + self.history_delay
         channel.by_ts[message.ts] = message
         self._list_of(message).append(message)
-        return self._announce(message)
+        return self._notify_observers(message)
 
-    def whisper(self, user: str, message: Message) -> Message:
+    def post_ephemeral(self, user: str, message: Message) -> Message:
         message.only_for, message.pings = user, set()
         self._list_of(message).append(message)
-        return self._announce(message)
+        return self._notify_observers(message)
 
     def publish_home(self, user: str, blocks: list[Json]) -> Message:
         home = Message("", self.new_ts(), BOT_USER, blocks=blocks, only_for=user, names=self.names)
         self._homes[user] = home
-        return self._announce(home)
+        return self._notify_observers(home)
 
     def edit(self, message: Message, text: str, blocks: list[Json]) -> None:
         message.text, message.blocks = text, blocks
         message.edits += 1
-        self._announce(message)
+        self._notify_observers(message)
 
     def delete(self, message: Message) -> None:
         self.channels[message.channel].by_ts.pop(message.ts, None)
         self._list_of(message).remove(message)
         message.deleted = True
-        self._announce(message)
+        self._notify_observers(message)
 
     def _list_of(self, message: Message) -> list[Message]:
         if message.only_for:
@@ -140,7 +151,7 @@ class Workspace:
             return channel.threads.setdefault(message.thread_ts, [])
         return channel.top_level
 
-    def _announce(self, message: Message) -> Message:
+    def _notify_observers(self, message: Message) -> Message:
         for observe in list(self.observers):
             observe(message)
         return message
@@ -163,7 +174,7 @@ class Workspace:
             raise Refusal("not_in_channel")
         return channel
 
-    # Housekeeping
+    # Ids and background tasks
 
     def new_id(self, prefix: str) -> str:
         return f"{prefix}{next(self._serials):09d}"

@@ -24,7 +24,7 @@ const BLOCKS = {
 };
 
 export function blocksOf(message) {
-  const labels = []; // the server finds a button by its label, and its place among namesakes
+  const labels = []; // the server finds a button by its label, and its index among equal labels
   function render(element) {
     if (element.type === "image") return thumbnail(element);
     if (element.type !== "button") return text(element);

@@ -1,4 +1,4 @@
-// The boxes that one types in, and opening the thread that a request brings about.
+// The message boxes. Sending a request also opens the thread that it starts.
 
 import { byId, el } from "./dom.js";
 import { channelScroller, threadScroller } from "./panes.js";
@@ -38,7 +38,7 @@ class Composer {
     };
   }
 
-  /** Types where the visitor can see it, sends, and gives back what they were writing. */
+  /** Types the text visibly, sends it, and restores the visitor's draft. */
   async typeAndSend(text) {
     const draft = this.box.value;
     const steps = matchMedia("(prefers-reduced-motion)").matches ? 1 : TYPING_STEPS;

@@ -26,7 +26,7 @@ export function servedAt(url) {
   return file ? `/files/${file[1]}` : url;
 }
 
-/** Deals with a link to a message or a person in this page, and says whether it was one. */
+/** Opens a link to a message or a person in this page. Returns false for any other link. */
 function openedHere(url) {
   const profile = pathInWorkspace(url).match(/^team\/(\w+)/);
   if (profile) toast(`In Slack, this opens ${nameOf(profile[1])}'s profile.`);

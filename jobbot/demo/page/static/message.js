@@ -1,4 +1,4 @@
-// One message: who said it, its blocks and files, and the way into its thread.
+// One message: its author, blocks and files, and the link to its thread.
 
 import { blocksOf, picture } from "./blocks.js";
 import { formatDate } from "./dates.js";

@@ -39,7 +39,7 @@ class Scroller {
   constructor(id) {
     const node = (this.node = byId(id));
     node.onscroll = () => {
-      // Neither our own scrolling, nor the browser's when a card changes size, is the reader's.
+      // Ignore our own scrolling, and the browser's when a card changes size.
       if (node.scrollTop === this.#lastTop || this.#reach() !== this.#lastReach) return;
       const nearEnd = this.#reach() - node.scrollTop < NEAR_END_PX;
       this.#following = nearEnd && this.#subject !== HOME;

@@ -1,4 +1,4 @@
-// Where to look, and who to be.
+// The sidebar: choose a channel, and the person to act as.
 
 import { byId, el, refill } from "./dom.js";
 import { avatar } from "./message.js";

@@ -11,6 +11,8 @@ TIER_3, TIER_4, SEVERAL_HUNDRED = 50, 100, 300
 
 
 class Method(NamedTuple):
+    """A Web API method's handler and requirements."""
+
     answer: Callable[[Workspace, Json], Json]
     per_minute: int
     scope: str = ""  # empty where none is needed, or where it depends on the conversation

@@ -34,7 +34,7 @@ def post_ephemeral(slack: Workspace, args: Json) -> Json:
         raise Refusal("user_not_in_channel")
     text, blocks = content.text_and_blocks(slack, args)
     message = slack.draft(channel.id, text, blocks, thread_ts=args.get("thread_ts"))
-    return {"message_ts": slack.whisper(user, message).ts}
+    return {"message_ts": slack.post_ephemeral(user, message).ts}
 
 
 def update(slack: Workspace, args: Json) -> Json:

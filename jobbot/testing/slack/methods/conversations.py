@@ -1,4 +1,4 @@
-"""Reading conversations back, and getting into them."""
+"""Reading, joining and opening conversations."""
 
 from bisect import bisect_left, bisect_right
 from decimal import Decimal, InvalidOperation

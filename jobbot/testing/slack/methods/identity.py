@@ -1,4 +1,4 @@
-"""Who the app is, where it connects, and who people are."""
+"""The methods that give the app's identity, its socket's URL, and a user's profile."""
 
 from jobbot.testing.slack.model import BOT, BOT_NAME, BOT_USER, TEAM, TEAM_URL
 from jobbot.testing.slack.wire import Json, Refusal
