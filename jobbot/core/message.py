@@ -1,4 +1,7 @@
-"""What Slack should show. Content says what a message is about; it is worded when it is sent."""
+"""Messages: what Slack should show.
+
+A message's content says what it is about. Its words are chosen only when it is sent.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,6 +10,7 @@ from typing import Literal
 
 from jobbot.core.alert import News
 from jobbot.core.job import ActionRequest, Job
+from jobbot.core.message_states import IN_DOUBT, POSTED, SENDING, MessageState
 from jobbot.core.snapshot import JobKey, Media, Output
 
 MOST_SINGLE_FILES = 10
@@ -15,17 +19,23 @@ MOST_SHEETS = 20
 
 @dataclass(frozen=True)
 class Card:
+    """A watch's first message, which is edited as its jobs change."""
+
     kind: Literal["card"] = "card"
 
 
 @dataclass(frozen=True)
 class Started:
+    """A reply that says a job has left the queue."""
+
     job: Job
     kind: Literal["started"] = "started"
 
 
 @dataclass(frozen=True)
 class StreamText:
+    """A reply with the text that a job has streamed so far."""
+
     job: JobKey
     attempt: int
     kind: Literal["stream"] = "stream"
@@ -33,12 +43,16 @@ class StreamText:
 
 @dataclass(frozen=True)
 class Stuck:
+    """A warning that jobs have not changed for a long time."""
+
     jobs: tuple[Job, ...]
     kind: Literal["stuck"] = "stuck"
 
 
 @dataclass(frozen=True)
 class Declined:
+    """A reply that says why a cancel or a retry was not carried out."""
+
     job: JobKey
     pending_action: ActionRequest
     reason: str
@@ -47,8 +61,10 @@ class Declined:
 
 @dataclass(frozen=True)
 class Results:
-    """An ending, or a batch's results so far. It keeps its own copy of the jobs, since a retry
-    may change them before it is sent."""
+    """An ending, or a batch's results so far.
+
+    It keeps its own copy of the jobs, since a retry may change them before it is sent.
+    """
 
     jobs: Mapping[int, Job]
     fresh: tuple[int, ...]  # the numbers whose outputs no earlier ending has shown
@@ -57,7 +73,7 @@ class Results:
 
     @property
     def outputs(self) -> list[tuple[int, int, Output]]:
-        """Each output to show, after its job's number and its place in that job."""
+        """Each output to show, as (its job's number, its place in that job, the output)."""
         return [
             (number, place, output)
             for number in self.fresh
@@ -66,7 +82,7 @@ class Results:
 
     @property
     def bundled(self) -> bool:
-        """Its outputs go as contact sheets and ZIPs, not one by one."""
+        """Whether its outputs go as contact sheets and ZIPs, not one by one."""
         images = sum(output.media is Media.IMAGE for *_, output in self.outputs)
         return len(self.jobs) > 1 or max(images, len(self.outputs) - images) > MOST_SINGLE_FILES
 
@@ -81,6 +97,8 @@ class AmbiguousId:
 
 @dataclass(frozen=True)
 class SlackFile:
+    """A file that we have uploaded to Slack."""
+
     id: str
     permalink: str
     name: str
@@ -89,13 +107,15 @@ class SlackFile:
 
 @dataclass(frozen=True)
 class Files:
+    """A reply that shares files which an ending could not."""
+
     files: tuple[SlackFile, ...]
     kind: Literal["files"] = "files"
 
 
 @dataclass(frozen=True)
 class Fold:
-    """The ending of many watches at once."""
+    """One post that tells the endings of many watches."""
 
     endings: tuple[str, ...]  # the keys of the Results that it stands for
     kind: Literal["fold"] = "fold"
@@ -108,10 +128,12 @@ Content = (
 
 @dataclass(frozen=True)
 class Garbled:
-    """Stands in for stored content that cannot be read. It is never stored itself."""
+    """Takes the place of stored content that cannot be read. It is never stored itself."""
 
 
 class Urgency(IntEnum):
+    """The order in which a channel's messages are sent, lowest first."""
+
     MANY_JOBS = -1  # a fold, or an alert
     ENDING = 0
     CARD = 1
@@ -120,7 +142,7 @@ class Urgency(IntEnum):
 
 @dataclass(frozen=True)
 class WantedMessage:
-    """The rules' request that a message exist."""
+    """A request, made by the rules, that a message should exist."""
 
     key: str
     channel: str
@@ -158,6 +180,8 @@ def part_name(number: int, place: int) -> str:
 
 @dataclass(frozen=True)
 class Message:
+    """A stored message, with how far its delivery has come."""
+
     key: str
     channel: str
     content: Content | Garbled
@@ -165,18 +189,23 @@ class Message:
     parent: str
     copy_progress: CopyProgress | None
     created_at: float
-    wanted: int
+    state: MessageState
+    wanted: int  # the version that Slack should show
     ts: str
     thread_ts: str
-    shown_digest: str
-    # Set from just before a post until its fate is known: history after this ts may hold it.
-    sending_after: str
-    looks: int  # reads of that history which did not find it
-    failures: int
-    folded_into: str | None  # None if it cannot be, and empty if it has not been
+    shown_digest: str  # of the words last sent, so that an edit which changes nothing is skipped
+    lookup_after: str  # a post of it can only be in Slack's history after this ts
+    lookups: int  # reads of that history which did not find it
+    failures: int  # in a row
+    folded_into: str | None  # its fold's key; empty if it has none, and None if it may have none
     simplification: int  # how much we leave out, after Slack has refused richer forms
 
-    # These go by the key, which still tells when the content is garbled.
+    @property
+    def may_have_arrived(self) -> bool:
+        """Whether a post was begun whose outcome we do not know."""
+        return self.state in (SENDING, IN_DOUBT)
+
+    # These three read the key, so they work even when the content is garbled.
 
     @property
     def is_card(self) -> bool:
@@ -193,20 +222,16 @@ class Message:
     @property
     def late_pictures(self) -> list[SlackFile]:
         """The pictures that it cannot show, because it was or may have been posted without them."""
-        copy_progress = self.copy_progress or CopyProgress()
-        if self.ts or (self.sending_after and copy_progress.carried is not None):
-            return [
-                file
-                for file in copy_progress.pictures
-                if file.id not in (copy_progress.carried or ())
-            ]
-        return [file for file in copy_progress.pictures if file.id in copy_progress.late]
+        progress = self.copy_progress or CopyProgress()
+        if self.state is POSTED or (self.may_have_arrived and progress.carried is not None):
+            return [file for file in progress.pictures if file.id not in (progress.carried or ())]
+        return [file for file in progress.pictures if file.id in progress.late]
 
 
 def follow_up(
-    message: Message, copy_progress: CopyProgress, channel: str
+    message: Message, progress: CopyProgress, channel: str
 ) -> tuple[CopyProgress, list[WantedMessage]]:
-    """Replies for the files that the message cannot show, and the delivery that records them.
+    """Replies for the files that the message cannot show, and the progress that records them.
 
     Late pictures go at once, and other files when all are copied. `channel` is the watch's.
     """
@@ -225,11 +250,7 @@ def follow_up(
             for start in range(0, len(files), MOST_SINGLE_FILES)
         ]
 
-    pictures = [file for file in message.late_pictures if file.id not in copy_progress.late]
-    others = [
-        file for file in copy_progress.files.values() if copy_progress.done and not file.picture
-    ]
-    wants = replies("pictures", pictures, len(copy_progress.late)) + replies("files", others, 0)
-    return replace(
-        copy_progress, late=(*copy_progress.late, *(file.id for file in pictures))
-    ), wants
+    pictures = [file for file in message.late_pictures if file.id not in progress.late]
+    others = [file for file in progress.files.values() if progress.done and not file.picture]
+    wants = replies("pictures", pictures, len(progress.late)) + replies("files", others, 0)
+    return replace(progress, late=(*progress.late, *(file.id for file in pictures))), wants

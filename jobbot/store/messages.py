@@ -1,6 +1,8 @@
+"""The messages table: the queues of posts, edits and copies, and each change of state."""
+
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from pydantic import ValidationError
 
@@ -13,29 +15,33 @@ from jobbot.core.message import (
     WantedMessage,
     follow_up,
 )
+from jobbot.core.message_states import TRANSITIONS, Event, IllegalTransition, MessageState
 from jobbot.store.drivers.base import Row, Table, Topic, marks
 from jobbot.store.records import CONTENT, COPY_PROGRESS
 
 log = logging.getLogger(__name__)
 
-COLUMNS = """m.key, m.channel, m.content, m.watch_id, m.parent, m.copy_progress, m.created_at,
-    m.wanted, m.ts, m.thread_ts, m.shown_digest, m.sending_after, m.looks,
-    m.failures, m.folded_into,
-    m.simplification"""
-UNPOSTED = "wanted > shown AND ts = ''"
-# A message waits until its parent, and any fold that it is in, are posted or given up.
-TO_POST = """FROM messages m WHERE m.wanted > m.shown AND m.ts = '' AND NOT EXISTS (
-    SELECT 1 FROM messages p WHERE p.key IN (m.parent, m.folded_into)
-    AND p.ts = '' AND p.wanted > p.shown)"""
-TO_EDIT = "FROM messages m WHERE m.wanted > m.shown AND m.ts <> ''"
-# A wait that the sender chose, after a fault, is not for the rules to shorten.
-UNTROUBLED = "messages.failures = 0 AND (messages.sending_after = '' OR messages.ts <> '')"
-FOLDABLE = f"{UNPOSTED} AND folded_into = '' AND sending_after = '' AND failures = 0"
+FIELDS = [field.name for field in fields(Message)]
+COLUMNS = ", ".join(FIELDS)
+
+# These four repeat the conditions of partial indexes, word for word, as SQLite requires.
+UNPOSTED = "state IN ('wanted', 'folded', 'sending', 'in_doubt')"
+POSTABLE = "state IN ('wanted', 'sending', 'in_doubt')"
+FOLDABLE = "state = 'wanted' AND folded_into = '' AND failures = 0"
+OUTDATED = "state = 'posted' AND wanted > shown"
+
+# A reply waits until its parent is posted or given up.
+TO_POST = f"""FROM messages m WHERE {POSTABLE}
+    AND NOT EXISTS (SELECT 1 FROM messages p WHERE p.key = m.parent AND {UNPOSTED})"""
+# Only the sender may shorten a wait that it chose after a failure or before a lookup.
+NOT_BACKING_OFF = "messages.failures = 0 AND messages.state NOT IN ('sending', 'in_doubt')"
 
 
 class Messages(Table):
+    """Reads and changes stored messages."""
+
     async def get(self, key: str) -> Message | None:
-        rows = await self._run(f"SELECT {COLUMNS} FROM messages m WHERE m.key = ?1", key)
+        rows = await self._run(f"SELECT {COLUMNS} FROM messages WHERE key = ?1", key)
         return _message(rows[0]) if rows else None
 
     async def copy_progress(self, key: str) -> CopyProgress | None:
@@ -43,17 +49,19 @@ class Messages(Table):
         return _copy_progress(key, stored)
 
     async def want(self, want: WantedMessage, now: float) -> None:
+        """Store a new message, or a new version of one that may be edited."""
         if not want.channel:
             return
         # An edit that is already waiting keeps its place in the queue.
         edit = f"""UPDATE SET wanted = messages.wanted + 1, urgency = ?5, content = ?10,
+            state = {_state_after(Event.WANT_AGAIN)},
             due_at = CASE WHEN messages.wanted = messages.shown
-                            OR ({UNTROUBLED} AND messages.due_at > ?7)
+                            OR ({NOT_BACKING_OFF} AND messages.due_at > ?7)
                           THEN ?7 ELSE messages.due_at END"""
         await self._run(
             f"""INSERT INTO messages (key, channel, watch_id, parent, urgency, created_at, due_at,
-                                      copy_at, copy_progress, content, folded_into)
-                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+                                      copy_at, copy_progress, content, folded_into, state)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 'wanted')
                 ON CONFLICT (key) DO {edit if want.edits else "NOTHING"}""",
             want.key,
             want.channel,
@@ -72,32 +80,29 @@ class Messages(Table):
             self._notify(Topic.COPY)
 
     async def move(self, watch_id: str, card_key: str, channel: str) -> None:
-        """Send a watch's card, and all of it that is still unposted, to another channel.
+        """Send a watch's card, and its unposted messages, to another channel.
 
-        A reply to something that stays behind now waits for the card.
+        A reply whose parent stays behind becomes a reply to the card.
         """
-        await self._run(
-            """UPDATE messages SET channel = ?3, wanted = shown + 1, due_at = CASE
-                   WHEN copy_at IS NULL THEN 0 ELSE due_at END, ts = '', thread_ts = '',
-                   sending_after = '', tidy_at = NULL, looks = 0, failures = 0, simplification = 0,
-                   parent = CASE WHEN parent IN (
-                       SELECT key FROM messages WHERE watch_id = ?1 AND ts <> ''
-                   ) THEN ?2 ELSE parent END
-               WHERE watch_id = ?1 AND (key = ?2 OR (ts = '' AND wanted > shown))""",
+        await self._apply(
+            Event.MOVE,
+            f"""channel = ?3, wanted = shown + 1, ts = '', thread_ts = '', lookup_after = '',
+                lookups = 0, cleanup_since = NULL, failures = 0, simplification = 0,
+                due_at = CASE WHEN copy_at IS NULL THEN 0 ELSE due_at END,
+                parent = CASE WHEN parent IN (
+                    SELECT key FROM messages WHERE watch_id = ?1 AND state = 'posted'
+                ) THEN ?2 ELSE parent END
+                WHERE watch_id = ?1 AND (key = ?2 OR {UNPOSTED})""",
             watch_id,
             card_key,
             channel,
         )
-        self._notify(Topic.SEND)
 
     async def pull_back(self, latest: float) -> None:
-        """Nothing waits long, so a time beyond `latest` means that the clock has jumped back."""
-        for waiting in "ts = ''", "ts <> ''":
-            await self._run_long(
-                f"""UPDATE messages SET due_at = 0
-                    WHERE wanted > shown AND {waiting} AND due_at > ?1""",
-                latest,
-            )
+        """Make all that is due after `latest` due now: the clock must have jumped back."""
+        for waiting in UNPOSTED, OUTDATED:
+            sql = f"UPDATE messages SET due_at = 0 WHERE {waiting} AND due_at > ?1"
+            await self._run_long(sql, latest)
         await self._run_long("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
         self._notify(Topic.SEND)
 
@@ -106,7 +111,7 @@ class Messages(Table):
     async def channels_to_post_in(self) -> list[tuple[str, float]]:
         """Each channel and when its next post is due, the longest due first.
 
-        It leaps from channel to channel in the index, so a backlog does not slow it.
+        It skips from channel to channel in the index, so a backlog does not slow it.
         """
         rows = await self._run(
             f"""WITH RECURSIVE waiting (channel) AS (
@@ -115,7 +120,7 @@ class Messages(Table):
                     SELECT (SELECT MIN(channel) FROM messages
                             WHERE {UNPOSTED} AND channel > w.channel)
                     FROM waiting w WHERE w.channel IS NOT NULL)
-                SELECT channel, (SELECT m.due_at {TO_POST} AND m.channel = w.channel
+                SELECT channel, (SELECT m.due_at {TO_POST} AND {UNPOSTED} AND m.channel = w.channel
                                  ORDER BY m.due_at LIMIT 1)
                 FROM waiting w ORDER BY 2"""
         )
@@ -127,13 +132,13 @@ class Messages(Table):
         return [key for (key,) in await self._run(sql, channel, most)]
 
     async def next_post(self, channel: str, now: float) -> Message | None:
-        """Doubts first; then, within an urgency, threads are finished before more are begun.
+        """The channel's next post: those in doubt, then by urgency, then replies before cards.
 
         The `+ 0` steers SQLite to the index that has this order, so no backlog is sorted.
         """
         rows = await self._run(
             f"""SELECT {COLUMNS} {TO_POST} AND m.channel = ?1 AND m.due_at + 0 <= ?2
-                ORDER BY m.sending_after = '', m.urgency, m.parent = '', m.created_at, m.key DESC
+                ORDER BY m.state = 'wanted', m.urgency, m.parent = '', m.created_at, m.key DESC
                 LIMIT 1""",
             channel,
             now,
@@ -141,73 +146,124 @@ class Messages(Table):
         return _message(rows[0]) if rows else None
 
     async def due_edits(self, now: float, most: int) -> list[str]:
-        rows = await self._run(
-            f"SELECT m.key {TO_EDIT} AND m.due_at <= ?1 ORDER BY m.urgency, m.due_at LIMIT ?2",
-            now,
-            most,
-        )
-        return [key for (key,) in rows]
+        sql = f"""SELECT key FROM messages WHERE {OUTDATED} AND due_at <= ?1
+                  ORDER BY urgency, due_at LIMIT ?2"""
+        return [key for (key,) in await self._run(sql, now, most)]
 
     async def next_edit_after(self, now: float) -> float | None:
-        at: float | None = await self._value(
-            f"SELECT MIN(m.due_at) {TO_EDIT} AND m.due_at > ?1", now
-        )
+        sql = f"SELECT MIN(due_at) FROM messages WHERE {OUTDATED} AND due_at > ?1"
+        at: float | None = await self._value(sql, now)
         return at
 
-    async def suspects(self, most: int) -> list[tuple[str, float]]:
-        """Posted messages that may stand twice, and since when we have thought so."""
+    async def to_clean_up(self, most: int) -> list[tuple[str, float]]:
+        """Posted messages that may have a duplicate, and since when we have thought so."""
+        sql = """SELECT key, cleanup_since FROM messages
+                 WHERE cleanup_since IS NOT NULL AND state = 'posted'
+                 ORDER BY cleanup_since LIMIT ?1"""
+        return [(key, since) for key, since in await self._run(sql, most)]
+
+    # Changes of state
+
+    async def _apply(self, event: Event, changes: str, *args: object) -> set[str]:
+        """Run `SET changes` (which ends in a WHERE) on the rows whose state allows the event.
+
+        Returns their keys.
+        """
+        allowed = " OR ".join(f"state = '{state}'" for state in TRANSITIONS[event])
         rows = await self._run(
-            """SELECT key, tidy_at FROM messages WHERE tidy_at IS NOT NULL AND ts <> ''
-               ORDER BY tidy_at LIMIT ?1""",
-            most,
+            f"""UPDATE messages SET state = {_state_after(event)}, {changes} AND ({allowed})
+                RETURNING key""",
+            *args,
         )
-        return [(key, since) for key, since in rows]
+        self._notify(Topic.SEND)
+        return {key for (key,) in rows}
 
-    # The sender's progress
-
-    async def fold(self, keys: Sequence[str], into: str) -> list[str]:
-        """The endings that were folded. They and their cards are no longer urgent."""
-        routine = f"UPDATE messages SET urgency = {Urgency.ROUTINE:d}"
-        rows = await self._run(
-            f"""{routine}, folded_into = ?1 WHERE key IN ({marks(2, len(keys))}) AND {FOLDABLE}
-                RETURNING key, parent""",
-            into,
-            *keys,
-        )
-        if cards := {row[0]: row[1] for row in rows}:
-            await self._run(f"{routine} WHERE key IN ({marks(1, len(cards))})", *cards.values())
-        return [key for key in keys if key in cards]
-
-    async def unfold(self, fold_key: str) -> None:
-        """Each ending must now find its own way. The failure keeps it out of another fold."""
-        await self._run(
-            f"""UPDATE messages SET folded_into = '', failures = 1, urgency = {Urgency.ENDING:d}
-                WHERE {UNPOSTED} AND folded_into = ?1""",
-            fold_key,
-        )
+    async def _apply_to(self, message: Message, event: Event, changes: str, *args: object) -> bool:
+        """The same for one message, unless it has moved since it was read. `args` begin at ?3."""
+        changes += " WHERE key = ?1 AND channel = ?2"
+        return bool(await self._apply(event, changes, message.key, message.channel, *args))
 
     async def mark_sending(
-        self, message: Message, thread_ts: str, digest: str, look_at: float
+        self, message: Message, thread_ts: str, digest: str, lookup_at: float
     ) -> None:
-        """The search for a lost post starts from Slack's own last ts, as our clock may be wrong."""
-        await self._run(
-            """UPDATE messages SET sending = ?2, thread_ts = ?3, shown_digest = ?4, due_at = ?5,
-                   looks = 0, sending_after = CASE WHEN sending_after <> '' THEN sending_after
-                       ELSE COALESCE((SELECT MAX(p.ts) FROM messages p
-                                      WHERE p.channel = ?6 AND p.ts <> ''), '0') END
-               WHERE key = ?1""",
-            message.key,
-            message.wanted,
-            thread_ts,
-            digest,
-            look_at,
-            message.channel,
-        )
+        """Record that a post is about to be made, and where and when to look it up.
 
-    async def mark_carried(
-        self, key: str, copy_progress: CopyProgress, pictures: tuple[str, ...]
-    ) -> None:
-        await self._set_delivery(key, replace(copy_progress, carried=pictures))
+        A lookup starts from the last ts that Slack gave us there, since our clock may be wrong.
+        """
+        changes = """sent_version = ?3, thread_ts = ?4, shown_digest = ?5, due_at = ?6, lookups = 0,
+            lookup_after = CASE WHEN lookup_after <> '' THEN lookup_after ELSE COALESCE(
+                (SELECT MAX(p.ts) FROM messages p WHERE p.channel = ?2 AND p.ts <> ''), '0') END"""
+        args = message.wanted, thread_ts, digest, lookup_at
+        if not await self._apply_to(message, Event.SEND, changes, *args):
+            raise IllegalTransition(f"message {message.key} may not be posted")
+
+    async def mark_posted(self, message: Message, ts: str, now: float) -> None:
+        changes = "ts = ?3, shown = sent_version, failures = 0, due_at = ?4"
+        if not await self._apply_to(message, Event.CONFIRM, changes, ts, now):
+            raise IllegalTransition(f"message {message.key} was not being posted")
+        if message.is_fold:
+            # Its endings keep its key, so that they post only what it left out.
+            await self._apply(Event.UNFOLD, "folded_into = ?1 WHERE folded_into = ?1", message.key)
+
+    async def postpone(self, message: Message, until: float) -> None:
+        """Store the given message's counts, and when to try its post or lookup again.
+
+        Pass it as it was read before its post, if that post certainly had no effect.
+        """
+        event = Event.DOUBT if message.may_have_arrived else Event.NOT_SENT
+        changes = "due_at = ?3, failures = ?4, simplification = ?5, lookup_after = ?6, lookups = ?7"
+        args = message.failures, message.simplification, message.lookup_after, message.lookups
+        await self._apply_to(message, event, changes, until, *args)
+
+    async def give_up(self, message: Message, now: float) -> None:
+        """Never post this version. If a newer one is already wanted, that is tried instead."""
+        await self._apply(
+            Event.GIVE_UP,
+            """shown = ?3, shown_digest = '', failures = 0, due_at = ?4
+               WHERE key = ?1 AND channel = ?2 AND wanted = ?3""",
+            message.key,
+            message.channel,
+            message.wanted,
+            now,
+        )
+        if message.is_fold:
+            # Each ending is posted by itself. Counting a failure keeps it out of another fold.
+            changes = f"folded_into = '', failures = 1, urgency = {Urgency.ENDING:d}"
+            await self._apply(Event.UNFOLD, f"{changes} WHERE folded_into = ?1", message.key)
+
+    async def fold(self, keys: Sequence[str], into: str) -> list[str]:
+        """Fold those endings that still can be, and return their keys.
+
+        They and their cards are no longer urgent.
+        """
+        routine, listed = f"urgency = {Urgency.ROUTINE:d}", marks(2, len(keys))
+        changes = f"{routine}, folded_into = ?1 WHERE key IN ({listed}) AND {FOLDABLE}"
+        folded = await self._apply(Event.FOLD, changes, into, *keys)
+        await self._run(
+            f"""UPDATE messages SET {routine} WHERE key IN (
+                    SELECT parent FROM messages WHERE state = 'folded' AND folded_into = ?1)""",
+            into,
+        )
+        return [key for key in keys if key in folded]
+
+    async def mark_edited(self, message: Message, digest: str, now: float) -> None:
+        """Record that this version needs no more editing."""
+        changes = "shown = ?3, shown_digest = ?4, failures = 0, due_at = ?5"
+        await self._apply_to(message, Event.EDIT, changes, message.wanted, digest, now)
+
+    async def postpone_edit(self, message: Message, until: float) -> None:
+        """Store a failed edit. The digest is cleared, as we no longer know what Slack shows."""
+        changes = "due_at = ?3, failures = ?4, simplification = ?5, shown_digest = ''"
+        args = until, message.failures, message.simplification
+        await self._apply_to(message, Event.EDIT, changes, *args)
+
+    async def post_again(self, message: Message) -> None:
+        """Forget a post that can no longer be edited, so that a new one is made."""
+        changes = """ts = '', lookup_after = '', cleanup_since = NULL, failures = 0,
+                     simplification = 0"""
+        await self._apply_to(message, Event.LOSE, changes)
+
+    # The sender's other records
 
     async def follow_up(self, key: str, now: float) -> None:
         """Want the replies that share the files which the message cannot show itself."""
@@ -217,53 +273,13 @@ class Messages(Table):
         sql = "SELECT channel FROM watches WHERE id = ?1"
         if channel := await self._value(sql, message.watch_id):
             copy_progress, wants = follow_up(message, message.copy_progress, channel)
-            await self._set_delivery(key, copy_progress)
+            await self.set_copy_progress(key, copy_progress)
             for want in wants:
                 await self.want(want, now)
 
-    async def _set_delivery(self, key: str, copy_progress: CopyProgress) -> None:
+    async def set_copy_progress(self, key: str, copy_progress: CopyProgress) -> None:
         sql = "UPDATE messages SET copy_progress = ?2 WHERE key = ?1"
         await self._run(sql, key, COPY_PROGRESS.dump(copy_progress))
-
-    async def mark_posted(self, key: str, ts: str, now: float) -> None:
-        sql = (
-            "UPDATE messages SET ts = ?2, shown = sending, failures = 0, due_at = ?3 WHERE key = ?1"
-        )
-        await self._run(sql, key, ts, now)
-        self._notify(Topic.SEND)
-
-    async def mark_shown(self, message: Message, digest: str, now: float) -> None:
-        """This version needs no more work: it is in Slack, or is not to be sent after all."""
-        await self._run(
-            """UPDATE messages SET shown = ?2, shown_digest = ?3, failures = 0, due_at = ?4
-               WHERE key = ?1 AND channel = ?5""",
-            message.key,
-            message.wanted,
-            digest,
-            now,
-            message.channel,
-        )
-        self._notify(Topic.SEND)
-
-    async def postpone(self, message: Message, until: float) -> None:
-        """Store the message's counts, and when to take it up again.
-
-        After a failed edit, we no longer know what Slack shows.
-        """
-        await self._run(
-            """UPDATE messages SET due_at = ?2, sending_after = ?3, looks = ?4, failures = ?5,
-                   simplification = ?6,
-                   shown_digest = CASE WHEN ts = '' THEN shown_digest ELSE '' END
-               WHERE key = ?1 AND channel = ?7""",
-            message.key,
-            until,
-            message.sending_after,
-            message.looks,
-            message.failures,
-            message.simplification,
-            message.channel,
-        )
-        self._notify(Topic.SEND)
 
     async def count_failure(self, key: str) -> int:
         sql = "UPDATE messages SET failures = failures + 1 WHERE key = ?1 RETURNING failures"
@@ -273,32 +289,27 @@ class Messages(Table):
         await self._run("UPDATE messages SET due_at = ?2 WHERE key = ?1", key, until)
         self._notify(Topic.SEND)
 
-    async def post_again(self, key: str) -> None:
-        await self._run(
-            """UPDATE messages SET ts = '', sending_after = '', tidy_at = NULL, failures = 0,
-                   simplification = 0 WHERE key = ?1""",
-            key,
-        )
-        self._notify(Topic.SEND)
+    async def recheck(self, key: str, at: float) -> None:
+        """Edit the message again and search for duplicates of it.
 
-    async def distrust(self, key: str, at: float) -> None:
-        """A deposed replica may have posted this again, or edited it back to an older state."""
+        A replica that lost its lease may have posted it too, or edited it back to older words.
+        """
         await self._run(
-            """UPDATE messages SET tidy_at = ?2, shown_digest = '',
-                   wanted = CASE WHEN ts = '' THEN wanted ELSE wanted + 1 END,
-                   due_at = CASE WHEN ts = '' THEN due_at ELSE ?2 END
+            """UPDATE messages SET cleanup_since = ?2, shown_digest = '',
+                   wanted = CASE WHEN state = 'posted' THEN wanted + 1 ELSE wanted END,
+                   due_at = CASE WHEN state = 'posted' THEN ?2 ELSE due_at END
                WHERE key = ?1""",
             key,
             at,
         )
         self._notify(Topic.SEND)
 
-    async def suspect(self, key: str, now: float) -> None:
-        await self._run("UPDATE messages SET tidy_at = ?2 WHERE key = ?1", key, now)
+    async def request_cleanup(self, key: str, now: float) -> None:
+        await self._run("UPDATE messages SET cleanup_since = ?2 WHERE key = ?1", key, now)
 
-    async def mark_tidied(self, key: str, since: float) -> None:
-        """A suspicion that arose during the search still stands."""
-        sql = "UPDATE messages SET tidy_at = NULL WHERE key = ?1 AND tidy_at = ?2"
+    async def mark_cleaned_up(self, key: str, since: float) -> None:
+        """Close the request made at `since`. One made during the search stays open."""
+        sql = "UPDATE messages SET cleanup_since = NULL WHERE key = ?1 AND cleanup_since = ?2"
         await self._run(sql, key, since)
 
     # The copier's queue
@@ -311,21 +322,22 @@ class Messages(Table):
         return [(key, at) for key, at in rows]
 
     async def save_copy_progress(self, key: str, copy_progress: CopyProgress) -> None:
-        """Store the copier's progress, and keep what is on record about posting."""
+        """Store the copier's progress as a new version. Keeps which pictures have been shared."""
         stored = await self.copy_progress(key) or CopyProgress()
         copy_progress = replace(copy_progress, carried=stored.carried, late=stored.late)
         await self._run(
             """UPDATE messages SET copy_progress = ?2, wanted = wanted + 1
-               WHERE key = ?1 AND (ts <> '' OR wanted > shown)""",
+               WHERE key = ?1 AND state <> 'given_up'""",
             key,
             COPY_PROGRESS.dump(copy_progress),
         )
         self._notify(Topic.SEND)
 
     async def stop_waiting_for_copy(self, key: str, now: float, again_at: float | None) -> None:
+        """Let the message be sent now. The copier comes back to it at `again_at`, if given."""
         await self._run(
             f"""UPDATE messages SET copy_at = ?3,
-                    due_at = CASE WHEN {UNTROUBLED} THEN ?2 ELSE due_at END
+                    due_at = CASE WHEN {NOT_BACKING_OFF} THEN ?2 ELSE due_at END
                 WHERE key = ?1""",
             key,
             now,
@@ -334,17 +346,18 @@ class Messages(Table):
         self._notify(Topic.SEND)
 
 
+def _state_after(event: Event) -> str:
+    """SQL for a row's state after the event."""
+    cases = " ".join(f"WHEN '{old}' THEN '{new}'" for old, new in TRANSITIONS[event].items())
+    return f"CASE messages.state {cases} ELSE messages.state END"
+
+
 def _message(row: Row) -> Message:
-    key, channel, content, watch_id, parent, copy_progress, *rest = row
-    return Message(
-        key,
-        channel,
-        _content(key, content),
-        watch_id,
-        parent,
-        _copy_progress(key, copy_progress),
-        *rest,
-    )
+    values = dict(zip(FIELDS, row, strict=True))
+    values["state"] = MessageState(values["state"])
+    values["content"] = _content(values["key"], values["content"])
+    values["copy_progress"] = _copy_progress(values["key"], values["copy_progress"])
+    return Message(**values)
 
 
 def _content(key: str, stored: str) -> Content | Garbled:

@@ -1,4 +1,4 @@
-"""What the sender learns about where a watch's thread is."""
+"""Recording what the sender learns: where a watch's thread is, and whether it is public."""
 
 import itertools
 from collections.abc import Mapping
@@ -13,13 +13,15 @@ from jobbot.tracker import watching
 
 
 class Threads:
+    """The sender's changes to watches, each in one transaction."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
     async def posted(self, message: Message, ts: str) -> Watch | None:
-        """For a card, returns its watch as it was before."""
+        """Record a post's ts. For a card, returns its watch as it was before."""
         async with self._context.change() as change:
-            await change.db.messages.mark_posted(message.key, ts, change.now)
+            await change.db.messages.mark_posted(message, ts, change.now)
             if message.copy_progress and message.copy_progress.done:
                 await change.db.messages.follow_up(message.key, change.now)
             if not message.is_card:
@@ -33,9 +35,9 @@ class Threads:
             await change.db.watches.save(replace(await change.watch(watch_id), response_url=""))
 
     async def move(self, watch_id: str, direct: Mapping[str, str]) -> None:
-        """Begin the thread again in its first person's own conversation with the bot.
+        """Begin the thread again in direct messages. `direct` maps each user to their channel.
 
-        The others cannot see that, so each gets a watch in theirs, unless the ending has been told.
+        The first user gets this watch. The others each get a new one, unless the ending was told.
         """
         (user, channel), *others = direct.items()
         async with self._context.change() as change:
@@ -58,18 +60,19 @@ class Threads:
             await change.db.messages.move(watch.id, watch.card_key, channel)
 
     async def set_visibility(self, channel: str, *, public: bool) -> None:
+        """Record whether a channel is public and, if so, send the alerts that waited for that."""
         async with self._context.change() as change:
             for watch in await change.db.watches.of_unknown_visibility(channel):
                 await change.db.watches.save(replace(watch, public=public))
-                candidates = await change.db.watches.candidates(watch.id) if public else {}
                 if public:
+                    candidates = await change.db.watches.candidates(watch.id)
                     await _announce_past_rounds(change, watch)
-                for job in itertools.chain(*candidates.values()):
-                    await alerts.publish(change, job, watch)
+                    for job in itertools.chain(*candidates.values()):
+                        await alerts.publish(change, job, watch)
 
 
 async def _announce_past_rounds(change: Change, watch: Watch) -> None:
-    """A retry may come before Slack's answer, and then only an ending remembers the failure."""
+    """Alert on attempts that were retried before we knew. Only their endings record them."""
     for past in range(1, watch.round):
         ending = await change.db.messages.get(replace(watch, round=past).ending_key)
         if ending and isinstance(ending.content, Results):

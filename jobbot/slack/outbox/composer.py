@@ -33,19 +33,22 @@ from jobbot.store import Tables
 log = logging.getLogger(__name__)
 
 EVENT_TYPE = "jobbot_message"
-TRIES_IN_FULL = 2  # before a plain message stands in for one that cannot be rendered
+TRIES_IN_FULL = 2  # then a plain message replaces one that cannot be rendered
 
 
 @dataclass(frozen=True)
 class Post:
+    """A message in words, and where in Slack it goes."""
+
     draft: Draft
     thread_ts: str = ""
     watch: Watch | None = None
-    begins_a_thread: bool = False  # only then do we join: removed from under one, we stay out
-    pictures: tuple[str, ...] = ()  # the ids of those that it shows from its delivery
+    # We join a channel only to begin a thread. If we are removed during one, we stay out.
+    begins_a_thread: bool = False
+    pictures: tuple[str, ...] = ()  # the ids of the uploaded pictures that it shows
 
     def body(self, key: str) -> Json:
-        """The key goes in the metadata, and in a block's id in case Slack drops the metadata."""
+        """Slack's arguments. The key is also a block's id, in case Slack drops the metadata."""
         blocks = self.draft.blocks
         return {
             "text": self.draft.text,
@@ -54,21 +57,20 @@ class Post:
         }
 
 
-Letter = Post
-
-
 class Composer:
+    """Reads what a message is about from the store, and renders it."""
+
     def __init__(self, db: Tables, workspace: Workspace) -> None:
         self._db, self._workspace = db, workspace
 
     async def compose(self, message: Message) -> Post | None:
-        """None if events have overtaken the message."""
+        """Render the message, or return None if it is no longer needed."""
         try:
             return await self._in_full(message)
         except StoreUnavailable:
             raise
         except Exception:
-            if message.failures < TRIES_IN_FULL or not _can_stand_in_for(message):
+            if message.failures < TRIES_IN_FULL or not _has_plain_form(message):
                 raise
             log.exception("Message %s cannot be shown in full", message.key)
         # A fold is given up, so that its endings go one by one.
@@ -88,7 +90,7 @@ class Composer:
     async def _in_full(self, message: Message) -> Post | None:
         if isinstance(message.content, Garbled):
             raise ValueError("its content cannot be read")
-        copy_progress = _delivery_to_show(message)
+        copy_progress = _files_to_show(message)
         message = replace(
             message,
             copy_progress=copy_progress,
@@ -139,7 +141,7 @@ class Composer:
         return None
 
     async def _public_watches(self, keys: Sequence[JobKey]) -> dict[JobKey, Watch]:
-        """All that another channel may learn of who watches a job: one with a thread, if any."""
+        """One public watch of each job, preferring one that has a thread."""
         found = {}
         for key in keys:
             if public := [watch for watch in await self._db.watches.of_job(key) if watch.public]:
@@ -179,7 +181,7 @@ class Composer:
         return None
 
     async def _jobs(self, watch: Watch) -> Numbered:
-        """Once a watch has ended, its card agrees with its ending, whatever the jobs do later."""
+        """The jobs for a card. Once the watch has ended they are the ending's, so both agree."""
         last = None if watch.open else await self._db.messages.get(watch.ending_key)
         if last and not isinstance(last.content, Garbled):
             return last.content.jobs if isinstance(last.content, Results) else {}
@@ -204,13 +206,16 @@ def _in_thread(message: Message, watch: Watch, draft: Draft) -> Post:
     return Post(draft, thread_ts, watch, begins_a_thread=message.is_card)
 
 
-def _can_stand_in_for(message: Message) -> bool:
-    """An ending waits for its card and its fold, so those two must not stay stuck either."""
+def _has_plain_form(message: Message) -> bool:
+    """Whether something simpler may replace the message if it cannot be rendered.
+
+    An ending must be told. It waits for its card and its fold, so those must not stay stuck either.
+    """
     is_owed = message.is_ending and not message.folded_into
     return message.is_card or (not message.ts and (is_owed or message.is_fold))
 
 
-def _delivery_to_show(message: Message) -> CopyProgress | None:
+def _files_to_show(message: Message) -> CopyProgress | None:
     if message.copy_progress is None:
         return None
     if message.simplification >= WITHOUT_FILES:

@@ -9,6 +9,7 @@ from jobbot.core.alert import Alert
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.message import Message
+from jobbot.core.message_states import POSTED
 from jobbot.core.pacing import LONGEST_GAP, after_failures
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, forever
@@ -21,10 +22,12 @@ from jobbot.store import Store, Topic
 log = logging.getLogger(__name__)
 
 AT_ONCE = 4
-PATIENCE = 1.0  # with one slow edit, before the next is begun
+SLOW_EDIT = 1.0  # seconds that we wait for one edit before we begin the next
 
 
 class Editor:
+    """Edits each posted message that has a newer version, the most urgent first."""
+
     def __init__(
         self, store: Store, api: SlackApi, composer: Composer, under_way: set[str], clock: Clock
     ) -> None:
@@ -45,7 +48,7 @@ class Editor:
         due = [key for key in await messages.due_edits(now, AT_ONCE) if key not in self._edits]
         if due and len(self._edits) < AT_ONCE:
             edit = self._edits.start(due[0], partial(self._edit, due[0]))
-            await asyncio.wait([edit], timeout=PATIENCE)
+            await asyncio.wait([edit], timeout=SLOW_EDIT)
         else:
             next_at = await messages.next_edit_after(now)
             await self._wakeup.wait(next_at and next_at - now)
@@ -58,7 +61,7 @@ class Editor:
 
     async def _update(self, key: str) -> None:
         message = await self._store.read.messages.get(key)
-        if not (message and message.ts):
+        if not (message and message.state is POSTED):
             return
         post = await self._composer.compose(message)
         digest = message.shown_digest
@@ -84,14 +87,14 @@ class Editor:
             log.info("Message %s can no longer be edited: %s", key, refusal)
             if isinstance(message.content, Alert) and message.content.recovered_at is None:
                 async with self._store.transaction() as db:
-                    await db.messages.post_again(key)  # the rest of a storm must still be shown
+                    await db.messages.post_again(message)  # later failures must still be shown
                 return
         async with self._store.transaction() as db:
-            await db.messages.mark_shown(message, digest, self._clock())
+            await db.messages.mark_edited(message, digest, self._clock())
             if message.copy_progress and message.copy_progress.done:
                 await db.messages.follow_up(key, self._clock())
 
     async def _postpone(self, message: Message, longest: float = LONGEST_GAP) -> None:
         wait = after_failures(message.failures, longest) if message.failures else 0
         async with self._store.transaction() as db:
-            await db.messages.postpone(message, self._clock() + wait)
+            await db.messages.postpone_edit(message, self._clock() + wait)

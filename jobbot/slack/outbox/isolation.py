@@ -17,7 +17,7 @@ LONGEST_GAP = 15 * MINUTE
 
 @contextlib.asynccontextmanager
 async def isolated(store: Store, key: str, clock: Clock) -> AsyncIterator[None]:
-    """If the work raises, logs the message's key and puts it off, for longer each time."""
+    """If the work raises, log the message's key and put it off, for longer each time."""
     try:
         yield
     except StoreUnavailable:

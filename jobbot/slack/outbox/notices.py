@@ -19,17 +19,19 @@ RESPONSE_URL_LASTS = 30 * MINUTE
 
 
 class Notices:
+    """Private notices about a card that moved, or that cannot be posted."""
+
     def __init__(self, db: Tables, threads: Threads, api: SlackApi, workspace: Workspace) -> None:
         self._db, self._threads, self._api, self._workspace = db, threads, api, workspace
 
     async def card_posted(self, watch: Watch, ts: str) -> None:
-        """Says where the thread is, if it is not where it was asked for."""
+        """Say where the thread is, if it is not where it was asked for."""
         if watch.response_url and watch.channel != watch.asked_in:
             ctx = self._workspace.render_context()
             await self._tell(watch, answers.moved(ctx, replace(watch, card_ts=ts)))
 
     async def cannot_post(self, watch_id: str, reason: str) -> None:
-        """Says so once: the URL is forgotten as soon as Slack has taken the notice."""
+        """Say why there is no card. The URL is then forgotten, so that we say it only once."""
         watch = await self._db.watches.get(watch_id)
         if not (watch and watch.response_url):
             return

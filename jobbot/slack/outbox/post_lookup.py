@@ -33,7 +33,7 @@ class PostLookup:
         self._rates = {method: Bucket(per_second=0.8, burst=10) for method in (HISTORY, REPLIES)}
 
     async def copies_of(self, message: Message) -> list[str]:
-        where = message.channel, message.thread_ts, message.sending_after
+        where = message.channel, message.thread_ts, message.lookup_after
         return await self.find(Search(message.key, *where, message.created_at))
 
     async def find(self, search: Search) -> list[str]:

@@ -1,7 +1,7 @@
-"""Posting once, though Slack has no way to ask for that.
+"""Posting each message once, although Slack has no idempotency key.
 
 We commit that a post is under way, post it with its key, then store its ts. If anything breaks in
-between, the post is in doubt, and we look for its key in Slack before we think of posting again.
+between, the post is in doubt, and we search Slack's history for its key before we post again.
 """
 
 import logging
@@ -26,20 +26,23 @@ from jobbot.tracker.threads import Threads
 
 log = logging.getLogger(__name__)
 
-LOOKS = 2  # a post takes a moment to appear in history, so one empty read proves nothing
-FIRST_LOOK = 1.5
-NEXT_LOOK = 4.0
-FAILURES_OF_MINUTES = 8
+LOOKUPS = 2  # a post takes a moment to appear in history, so one empty read proves nothing
+FIRST_LOOKUP_DELAY = 1.5
+NEXT_LOOKUP_DELAY = 4.0
+HISTORY_FAILURES = 8  # a few minutes' worth; then we check whether only history is failing
 LAST_TRIES = 4
 LONGEST_BACK_OFF = 30.0
-NOWHERE_TO_POST = 5 * MINUTE
-FAILURES_TO_TELL = 5  # then the asker hears why there is no card
-# An unknown code may pass, so it must last before we try a plainer form, or another place.
+NOWHERE_TO_POST = 5 * MINUTE  # the wait when neither the channel nor the owner can be reached
+FAILURES_BEFORE_NOTICE = 5  # then the asker hears why there is no card
+# Failures in a row with an unknown error code before we try a plainer form, and another place.
+# Such a code may be temporary.
 UNKNOWN_FOR_MINUTES = 10
 UNKNOWN_FOR_AN_HOUR = 120
 
 
 class Poster:
+    """Takes a message one step towards being posted."""
+
     def __init__(
         self,
         store: Store,
@@ -55,37 +58,42 @@ class Poster:
         self._notices = Notices(store.read, threads, api, workspace)
 
     async def advance(self, message: Message, rate: Bucket) -> bool:
-        """Take the message's next step. False if Slack itself seems to be in trouble."""
+        """Take the message's next step. Returns False if Slack itself seems to be failing."""
         try:
-            if message.sending_after and message.looks < LOOKS:
-                await self._look(message)
-            else:
-                await self._post(message, rate)
+            if message.may_have_arrived and message.lookups < LOOKUPS:
+                await self._look_up(message)
+            elif (post := await self._composer.compose(message)) is None:
+                await self._give_up(message)
+            elif await self._record_sending(message, post):
+                await rate.take()
+                await self._send(message, post)
         except (TryLater, NeedsAdmin) as fault:
             log.warning("Message %s is waiting: %s", message.key, fault)
             await self._try_later(message, fault)
-            lasts = isinstance(fault, NeedsAdmin) or message.failures + 1 >= FAILURES_TO_TELL
+            lasts = isinstance(fault, NeedsAdmin) or message.failures + 1 >= FAILURES_BEFORE_NOTICE
             if message.is_card and lasts:
                 await self._notices.cannot_post(message.watch_id, _reason(fault))
             return isinstance(fault, TryLater) and fault.after is not None
         return True
 
-    async def _look(self, message: Message) -> None:
+    async def _look_up(self, message: Message) -> None:
         try:
             copies = await self._copies_of(message)
         except GiveUp:
-            # History cannot be read here, and a duplicate beats a loss.
-            await self._postpone(replace(message, looks=LOOKS), 0)
+            # History cannot be read here. Post again, since a duplicate is better than a loss.
+            await self._postpone(replace(message, lookups=LOOKUPS), 0)
             return
         if copies:
-            await self._posted(message, copies[0])
+            await self._confirm(message, copies[0])
         else:
-            looks = message.looks + 1
-            await self._postpone(replace(message, looks=looks), NEXT_LOOK if looks < LOOKS else 0)
+            lookups = message.lookups + 1
+            await self._postpone(
+                replace(message, lookups=lookups), NEXT_LOOKUP_DELAY if lookups < LOOKUPS else 0
+            )
 
     async def _copies_of(self, message: Message) -> list[str]:
-        """Raises GiveUp if history has failed for minutes, and still does though Slack is up."""
-        if message.failures < FAILURES_OF_MINUTES:
+        """Search history. Raises GiveUp if that keeps failing while the rest of Slack works."""
+        if message.failures < HISTORY_FAILURES:
             return await self._post_lookup.copies_of(message)
         for _ in range(LAST_TRIES):
             await self._api.call("auth.test")
@@ -97,21 +105,21 @@ class Poster:
         await self._api.call("auth.test")
         raise GiveUp("history keeps failing")
 
-    async def _post(self, message: Message, rate: Bucket) -> None:
-        post = await self._composer.compose(message)
-        if post is None:
-            await self._drop(message)
-            return
+    async def _record_sending(self, message: Message, post: Post) -> bool:
+        """Commit that the post is under way. False if a new file means composing it again."""
         async with self._store.transaction() as db:
-            if message.copy_progress:
-                if await db.messages.copy_progress(message.key) != message.copy_progress:
-                    return  # another file has just come, so the message is worded again
-                await db.messages.mark_carried(message.key, message.copy_progress, post.pictures)
-            look_at = self._clock() + FIRST_LOOK
-            await db.messages.mark_sending(message, post.thread_ts, post.draft.digest, look_at)
-            if message.sending_after:
-                await db.messages.suspect(message.key, self._clock())
-        await rate.take()
+            if progress := message.copy_progress:
+                if await db.messages.copy_progress(message.key) != progress:
+                    return False
+                progress = replace(progress, carried=post.pictures)
+                await db.messages.set_copy_progress(message.key, progress)
+            lookup_at = self._clock() + FIRST_LOOKUP_DELAY
+            await db.messages.mark_sending(message, post.thread_ts, post.draft.digest, lookup_at)
+            if message.lookup_after:  # an earlier post may yet turn up
+                await db.messages.request_cleanup(message.key, self._clock())
+        return True
+
+    async def _send(self, message: Message, post: Post) -> None:
         try:
             reply = await self._api.write(
                 "chat.postMessage",
@@ -122,24 +130,25 @@ class Poster:
                 **post.body(message.key),
             )
         except (Refused, UnknownRefusal) as refusal:
-            await self._refused(message, post, refusal)
+            await self._handle_refusal(message, post, refusal)
         except TryLater as fault:
             if fault.unsent:
                 raise
             raise _InDoubt(str(fault)) from None
         else:
-            await self._posted(message, reply["ts"])
+            await self._confirm(message, reply["ts"])
 
-    async def _posted(self, message: Message, ts: str) -> None:
+    async def _confirm(self, message: Message, ts: str) -> None:
         before = await self._threads.posted(message, ts)
         if isinstance(message.content, Results | Fold) and not message.folded_into:
             metrics.POST_DELAY.observe(self._clock() - message.created_at)
         if before:
             await self._notices.card_posted(before, ts)
 
-    async def _refused(
+    async def _handle_refusal(
         self, message: Message, post: Post, refusal: Refused | UnknownRefusal
     ) -> None:
+        """Try the first that applies: join, simplify, wait, move the thread, or give up."""
         is_unknown = isinstance(refusal, UnknownRefusal)
         if is_unknown and message.failures < UNKNOWN_FOR_MINUTES:
             raise refusal
@@ -161,7 +170,7 @@ class Poster:
             log.warning(
                 "Message %s cannot be posted in %s: %s", message.key, message.channel, refusal
             )
-            await self._drop(message)
+            await self._give_up(message)
 
     async def _join(self, message: Message) -> bool:
         try:
@@ -172,7 +181,7 @@ class Poster:
             return False
 
     async def _links_will_do(self, message: Message, code: str) -> bool:
-        """Whether these are forbidden files that the ending links to where they came from."""
+        """Whether the channel forbids these files, but their ending already links to them all."""
         if code != codes.FORBIDS_FILES or not isinstance(message.content, Files):
             return False
         ending = await self._store.read.messages.get(message.parent)
@@ -180,13 +189,12 @@ class Poster:
             return False
         return all(output.url for *_, output in ending.content.outputs)
 
-    async def _drop(self, message: Message) -> None:
+    async def _give_up(self, message: Message) -> None:
         async with self._store.transaction() as db:
-            await db.messages.mark_shown(message, "", self._clock())
-            if message.is_fold:
-                await db.messages.unfold(message.key)
+            await db.messages.give_up(message, self._clock())
 
     async def _move(self, message: Message, watch: Watch, why: str) -> None:
+        """Move the thread to its people's direct messages, or wait if that is not possible."""
         direct = {}
         for user in watch.mentions:
             try:
@@ -203,16 +211,16 @@ class Poster:
 
     async def _try_later(self, message: Message, fault: TryLater | NeedsAdmin) -> None:
         if isinstance(fault, TryLater) and fault.after is not None:
-            await self._postpone(message, 0)  # the API itself sits out the Retry-After
+            await self._postpone(message, 0)  # SlackApi itself waits for the Retry-After
             return
         if isinstance(fault, _InDoubt):
+            # Our copy was read before the post, and would record it as not sent.
             message = await self._store.read.messages.get(message.key) or message
         failures = message.failures + 1
-        wait = max(after_failures(failures, LONGEST_BACK_OFF), FIRST_LOOK)
+        wait = max(after_failures(failures, LONGEST_BACK_OFF), FIRST_LOOKUP_DELAY)
         await self._postpone(replace(message, failures=failures), wait)
 
     async def _postpone(self, message: Message, seconds: float) -> None:
-        """Stores the message as given, so one read before a failed post is no longer in doubt."""
         async with self._store.transaction() as db:
             await db.messages.postpone(message, self._clock() + seconds)
 

@@ -1,4 +1,4 @@
-"""What to try next when Slack says no."""
+"""Choosing a plainer form of a message that Slack has refused."""
 
 from dataclasses import replace
 

@@ -1,6 +1,7 @@
-"""One queue of posts for each channel, so that no channel's trouble holds up another's."""
+"""The outbox's loops. Each channel has its own queue, so a failing one holds up no other."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -22,18 +23,22 @@ from jobbot.store import Store, Topic
 from jobbot.tracker.threads import Threads
 
 CHANNELS_AT_ONCE = 50
-LONGEST_SURVEY_PAUSE = 8.0
+LONGEST_VISIBILITY_PAUSE = 8.0
 TIME_TO_LAND = 10.0  # for a call that was on its way when we lost the lease
 
 
 @dataclass
-class Queue:
+class ChannelQueue:
+    """What we remember about posting in one channel."""
+
     rate: Bucket = field(default_factory=lambda: Bucket(per_second=1, burst=3))
     failures: int = 0
     folding: bool = False
 
 
 class Sender:
+    """Posts, edits and cleans up, for as long as this process holds the sending lease."""
+
     def __init__(
         self, store: Store, threads: Threads, api: SlackApi, workspace: Workspace, clock: Clock
     ) -> None:
@@ -43,38 +48,35 @@ class Sender:
         self._poster = Poster(store, threads, api, workspace, composer, post_lookup, clock)
         self._cleanup = DuplicateCleanup(store, api, post_lookup, clock)
         self._folding = Folding(store, composer, workspace, clock)
-        self._under_way: set[str] = set()  # messages whose last step was not seen through
+        self._under_way: set[str] = set()  # keys of the messages being posted or edited
         self._editor = Editor(store, api, composer, self._under_way, clock)
-        self._wakeup, self._visibility_wakeup = (
-            store.listen(Topic.SEND),
-            store.listen(Topic.VISIBILITY),
-        )
-        self._survey_failures = 0
-        self._queues: dict[str, Queue] = {}
+        self._wakeup = store.listen(Topic.SEND)
+        self._visibility_wakeup = store.listen(Topic.VISIBILITY)
+        self._visibility_failures = 0
+        self._queues = defaultdict[str, ChannelQueue](ChannelQueue)
         self._posting = KeyedTasks[str](self._wakeup.notify)
 
     async def run(self) -> None:
         async with self._posting, asyncio.TaskGroup() as loops:
-            for step in self._dispatch, self._survey:
+            for step in self._dispatch, self._learn_visibility:
                 loops.create_task(forever(step))
             loops.create_task(self._editor.run())
             loops.create_task(self._cleanup.run())
 
     async def have_last_posts_checked(self) -> None:
-        """After losing the lease: Slack cannot be fenced, so have our last calls checked."""
+        """Ask the new lease holder to check our last calls, which Slack may have taken late."""
         for key in list(self._under_way):
             async with self._store.transaction() as db:
-                await db.messages.distrust(key, self._clock() + TIME_TO_LAND)
+                await db.messages.recheck(key, self._clock() + TIME_TO_LAND)
             self._under_way.discard(key)
 
     async def _dispatch(self) -> None:
+        """Start one post in each channel that has one due and is within its rate."""
         due = await self._store.read.messages.channels_to_post_in()
         now, waits = self._clock(), []
         for channel, due_at in due:
             if channel in self._posting or len(self._posting) >= CHANNELS_AT_ONCE:
                 continue
-            if channel not in self._queues:
-                self._queues[channel] = Queue()
             wait = max(due_at - now, self._queues[channel].rate.delay())
             if wait > 0:
                 waits.append(wait + 0.001)
@@ -98,10 +100,10 @@ class Sender:
         self._under_way.discard(message.key)
         queue.failures = 0 if went_well else queue.failures + 1
         if queue.failures > 1:
-            # In an outage, each post that we try is one more that we must later look for.
+            # In an outage, each post that we try is one more that we must later look up.
             await asyncio.sleep(after_failures(queue.failures - 1))
 
-    async def _survey(self) -> None:
+    async def _learn_visibility(self) -> None:
         """Learn which threads are public. No post waits for this: until then they are private."""
         unanswered = False
         for channel in await self._store.read.watches.channels_of_unknown_visibility():
@@ -112,8 +114,8 @@ class Sender:
             else:
                 await self._threads.set_visibility(channel, public=public)
             self._visibility_wakeup.notify()
-        # The pause comes after the round, so that one channel's fault holds up no other.
-        self._survey_failures = self._survey_failures + 1 if unanswered else 0
+        # The pause comes after all channels, so that one channel's fault holds up no other.
+        self._visibility_failures = self._visibility_failures + 1 if unanswered else 0
         if unanswered:
-            await asyncio.sleep(after_failures(self._survey_failures, LONGEST_SURVEY_PAUSE))
+            await asyncio.sleep(after_failures(self._visibility_failures, LONGEST_VISIBILITY_PAUSE))
         await self._visibility_wakeup.wait()
