@@ -1,6 +1,7 @@
 """Undoes what Slack, keyboards and the clipboard do to text, and hides pasted keys."""
 
 import re
+from urllib.parse import urlsplit
 
 from jobbot.core.key_prefixes import KEY_PREFIXES
 from jobbot.core.text import clip, one_line
@@ -10,8 +11,6 @@ DOUBLE_QUOTES = '"“”„‟«»″＂'
 SINGLE_QUOTES = "'‘’‚‛‹›′"
 DASHES = "‐‑‒–—―−﹘﹣－"
 
-_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
-_ENTITY = re.compile("|".join(_ENTITIES))
 _LINE_BREAK = re.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _ODD_SPACE = re.compile(r"[^\S\n\t ]|[\u2800\u3164]")
 _JOINERS = "\u200c\u200d\ufe0e\ufe0f"
@@ -50,24 +49,28 @@ _USERINFO = re.compile(r"(?<=://)[^\s/?#|>]*@")
 _LOGIN = re.compile(r"(?<!\S)\S[^\s:]*:\S+@")
 
 
-def decode_entities(text: str) -> str:
-    """Undo Slack's three escapes, in one pass so that `&amp;lt;` stays `&lt;`."""
-    return _ENTITY.sub(lambda entity: _ENTITIES[entity[0]], text)
-
-
 def visible(text: str) -> str:
     """Keep only visible characters, plain spaces, tabs and plain line breaks."""
     return _INVISIBLE.sub("", _ODD_SPACE.sub(" ", _LINE_BREAK.sub("\n", text)))
 
 
 def undo_autocorrect(word: str) -> str:
+    """Turn long dashes back into hyphens, and drop joiners."""
     return word.translate(_TO_ASCII)
 
 
 def hide_keys(text: str) -> str:
+    """Replace whatever looks like a secret with HIDDEN, and drop the login from URLs."""
     text = _USERINFO.sub("", text)
     text = _NAMED_KEY.sub(rf"{HIDDEN}\g<between>{HIDDEN}", text)
     return _KEY_BY_SHAPE.sub(HIDDEN, _KEY_AFTER_SCHEME.sub(HIDDEN, text))
+
+
+def host_of(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
 
 
 def echo(typed: str, most: int = 60) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from jobbot.commands.cleaning import DOUBLE_QUOTES, HIDDEN, SINGLE_QUOTES, undo_autocorrect
 from jobbot.commands.vocabulary import JOB_ID_NAMES
+from jobbot.core.errors import Mistake
 from jobbot.core.names import normalize
 
 OPENING = (
@@ -19,12 +20,10 @@ _DEEPEST = 20
 
 # Where to look in an object, best first. A request id comes last because an envelope often has one
 # of its own, and an object's own id before its contents because results have ids too.
-_PLACES = [
-    *(*JOB_ID_NAMES, "id", "jobids", "taskids", "ids"),
-    *("data", "job", "task", "jobs", "tasks", "items", "result", "results", "response", "body"),
-    "requestid",
-]
-_LISTS_OF_IDS = ("jobs", "tasks")
+_OWN_IDS = (*JOB_ID_NAMES, "id")
+_LISTS = ("jobids", "taskids", "ids", "jobs", "tasks")
+_CONTENTS = ("data", "job", "task", "items", "result", "results", "response", "body")
+_PLACES = (*_OWN_IDS, *_LISTS, *_CONTENTS, "requestid")
 _PIECE = re.compile(
     rf"\\[{DOUBLE_QUOTES}](?P<escaped>[^\\\n]*)(?:\\[{DOUBLE_QUOTES}])?"
     rf"|[{DOUBLE_QUOTES}](?P<double>(?:[^\\\n{DOUBLE_QUOTES}]|\\.)*+)[{DOUBLE_QUOTES}]"
@@ -36,61 +35,66 @@ _PIECE = re.compile(
 
 @dataclass(frozen=True)
 class PastedReply:
+    """What one pasted object holds, and where it ends in the text."""
+
     ids: list[str]
-    values: list[tuple[str, str]]  # each under its folded name; some say whose ids these are
+    values: list[tuple[str, str]]  # each under its normalized name; some say whose ids these are
     end: int
 
 
 @dataclass
 class _Container:
+    """An object or list whose closing bracket has not come yet."""
+
     is_list: bool
+    is_read: bool = True  # false within a member that holds no job ids, such as "input"
     name: str = ""  # of the member being read
     found: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, ids: list[str]) -> None:
-        if ids:
+        if ids and self.is_read:
             self.found.setdefault(self.name, []).extend(ids)
 
-    def ids(self) -> list[str]:
-        places = [self.name] if self.is_list else _PLACES
+    def first(self, places: tuple[str, ...]) -> list[str]:
         return next((self.found[place] for place in places if place in self.found), [])
+
+    def ids(self) -> list[str]:
+        own, listed = self.first(_OWN_IDS), self.first(_LISTS)
+        if own and listed and own != listed:
+            cause = "Nothing was started. That JSON has both an id and a list of ids."
+            raise Mistake(cause, hint="Paste only the ids of the jobs.")
+        return self.first(_PLACES)
 
 
 def read_reply(text: str, start: int) -> PastedReply:
     """Read the object whose OPENING is at `start`."""
-    stack = [_Container(is_list=False)]
+    stack, last, end = [_Container(is_list=False)], "", len(text)
     values: list[tuple[str, str]] = []
-    too_deep, last = 0, ""
     bracket = start if text[start] == "{" else text.index("(", start)
     for piece in _PIECE.finditer(text, bracket + 1):
         kind, inner = piece.lastgroup or "", stack[-1]
         value = piece[kind] + ("…" if kind == "cut" else "")
         if kind != "sign":
             last = value
-            if inner.name and not too_deep and value not in ("null", "None"):
+            if inner.name and value not in ("null", "None"):
                 values.append((inner.name, value.replace(r"\/", "/")))
-                is_listed = inner.is_list and inner.name in _LISTS_OF_IDS
+                is_listed = inner.is_list and inner.name in _LISTS
                 if value and (is_listed or inner.name.endswith(("id", "ids"))):
                     inner.add([undo_autocorrect(value.strip())])
                 inner.name = inner.name if inner.is_list else ""
         elif value in "[{(":
-            if len(stack) == _DEEPEST:
-                too_deep += 1
-            else:
-                stack.append(_Container(True, inner.name) if value == "[" else _Container(False))
-        elif too_deep:
-            too_deep -= value in "]})"
+            is_read = inner.is_read and inner.name in _PLACES and len(stack) < _DEEPEST
+            stack.append(_Container(value == "[", is_read, inner.name if value == "[" else ""))
+        elif value in "]})" and len(stack) == 1:
+            end = piece.end()
+            break
         elif value in "]})":
-            ids = stack.pop().ids()
-            if not stack:
-                return PastedReply(ids, values, piece.end())
-            stack[-1].add(ids)
+            stack[-2].add(stack.pop().ids())
         elif not inner.is_list:
             inner.name = normalize(last) if value in ":=" else ""
-    while len(stack) > 1:
-        ids = stack.pop().ids()
-        stack[-1].add(ids)
-    return PastedReply(stack[0].ids(), values, len(text))
+    while len(stack) > 1:  # the paste was cut off
+        stack[-2].add(stack.pop().ids())
+    return PastedReply(stack[0].ids(), values, end)
 
 
 def is_reply_without_id(text: str) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from jobbot.commands.cleaning import echo, undo_autocorrect
-from jobbot.commands.resolving import Spellings, key_in_link
+from jobbot.commands.keywords import Keywords
 from jobbot.commands.vocabulary import JOB_ID_NAMES, is_filler, is_long_id, is_plain_word
 from jobbot.core.errors import Mistake
 from jobbot.core.names import normalize
@@ -21,12 +21,14 @@ Cells = list[str]
 
 @dataclass(frozen=True)
 class Row:
+    """The job that one row names."""
+
     id: str
     backend: str = ""
     endpoint: str = ""
 
 
-def read_table(text: str, aliases: Spellings) -> list[Row | str] | None:
+def read_table(text: str, keywords: Keywords) -> list[Row | str] | None:
     """Read each row's job, keeping as text any line around the table. None if it is no table.
 
     Raises Mistake when more than one column could hold the ids.
@@ -35,15 +37,15 @@ def read_table(text: str, aliases: Spellings) -> list[Row | str] | None:
     for rows in readings:
         for at, row in enumerate(rows[:5]):  # a title may stand above the headings
             if _id_headings(row):
-                above = [" ".join(each) for each in rows[:at] if not _is_note(each, aliases)]
-                return [*above, *_under_headings(row, rows[at + 1 :], aliases)]
+                above = [" ".join(each) for each in rows[:at] if not _is_note(each, keywords)]
+                return [*above, *_under_headings(row, rows[at + 1 :], keywords)]
     for rows in readings:
-        if ids := _without_headings(rows, aliases):
+        if ids := _without_headings(rows, keywords):
             return [*map(Row, ids)]
     # One row, or columns parted by single spaces, may be a list of ids. Ask, but never choose.
     lines = text.strip().splitlines()
     if len(lines) > 1 or "\t" in text:
-        _without_headings([line.split() for line in lines], aliases)
+        _without_headings([line.split() for line in lines], keywords)
     return None
 
 
@@ -59,10 +61,10 @@ def _readings(text: str) -> Iterator[list[Cells]]:
                 yield rows
 
 
-def _is_note(row: Cells, aliases: Spellings) -> bool:
+def _is_note(row: Cells, keywords: Keywords) -> bool:
     """Whether a row outside the table names no job: a title, a total or Excel's `sep=`."""
     words = " ".join(row).split()
-    names_job = any(is_long_id(word) or aliases.named(word) for word in words)
+    names_job = any(is_long_id(word) or keywords.alias(word) for word in words)
     return is_plain_word(words[0].rstrip(":=")) and not is_filler(words[0]) and not names_job
 
 
@@ -76,7 +78,7 @@ def _id_headings(row: Cells) -> list[int]:
     return []
 
 
-def _under_headings(headings: Cells, rows: list[Cells], aliases: Spellings) -> Iterator[Row | str]:
+def _under_headings(headings: Cells, rows: list[Cells], keywords: Keywords) -> Iterator[Row | str]:
     column, *matches = _id_headings(headings)
     rows = [row for row in rows if row != headings]
     names = [normalize(heading) for heading in headings]
@@ -88,43 +90,42 @@ def _under_headings(headings: Cells, rows: list[Cells], aliases: Spellings) -> I
         raise _which_column(headings[column], headings[matches[0]])
     odd = [cell for cell in cells if is_plain_word(cell) or len(cell.split()) > 1]
     if odd and (len(odd) < len(cells) or not all(map(is_plain_word, odd))):
-        raise Mistake(
-            f'"{echo(odd[0])}", under {echo(headings[column])}, does not look like a job id.',
-            hint="Take that row out, and ask again.",
-        )
+        raise _odd_row(odd[0])
+    shapes = set(map(_shape, cells))
     for row in rows:
         if len(row) <= column:
-            yield "" if _is_note(row, aliases) else " ".join(row)
+            yield "" if _is_note(row, keywords) else " ".join(row)
         elif column and len(row) != len(headings) and not is_long_id(row[column]):
-            raise Mistake(
-                f'The row with "{echo(row[column])}" does not line up with the headings.',
-                hint="Paste only the column of job ids.",
-            )
+            raise _odd_row(row[column])
         elif row[column]:
             named = dict(zip(names, row, strict=False))
             endpoint = named.get("endpoint") or named.get("endpointid", "")
             yield Row(row[column], named.get("backend", ""), endpoint)
+        elif strays := [cell for cell in row if is_long_id(cell) or _shape(cell) in shapes]:
+            raise _odd_row(strays[0])  # its id may have slipped into another column
 
 
-def _without_headings(rows: list[Cells], aliases: Spellings) -> Cells:
+def _shape(cell: str) -> str:
+    return re.sub("[0-9]", "0", cell)
+
+
+def _without_headings(rows: list[Cells], keywords: Keywords) -> Cells:
     """The only column that looks like ids. Empty if the rows are better read as words."""
     if len(set(map(len, rows))) != 1:
         return []
-    if any(aliases.named(cell) or cell.startswith(("[", "{")) for row in rows for cell in row):
+    if any(keywords.alias(cell) or cell.startswith(("[", "{")) for row in rows for cell in row):
         return []
 
     def is_certain(cell: str) -> bool:
         url = cell.strip("<>").partition("|")[0]
-        return is_long_id(cell) or ("://" in url and bool(key_in_link(url, aliases.catalog)))
+        return is_long_id(cell) or ("://" in url and bool(keywords.key_in_link(url)))
 
     def is_possible(cell: str) -> bool:
         return is_certain(cell) or (len(cell) < 64 and bool(_SHORT_ID.fullmatch(cell)))
 
     has_headings = not any(map(is_possible, rows[0]))
-    columns = [
-        [cell for cell in column if cell] for column in zip(*rows[has_headings:], strict=True)
-    ]
-    columns = [column for column in columns if column]
+    filled = (list(filter(None, column)) for column in zip(*rows[has_headings:], strict=True))
+    columns = list(filter(None, filled))
     for looks_right in is_certain, is_possible:
         found = [column for column in columns if any(map(looks_right, column))]
         if not found:
@@ -141,8 +142,11 @@ def _without_headings(rows: list[Cells], aliases: Spellings) -> Cells:
     return []
 
 
-def _which_column(first: str, second: str) -> Mistake:
-    return Mistake(
-        f'Which column holds the job ids: the one with "{echo(first)}", or with "{echo(second)}"?',
-        hint="Paste only that column, or give it the heading job_id.",
-    )
+def _odd_row(cell: str) -> Mistake:
+    cause = f'Nothing was started. The row with "{echo(cell)}" has no clear job id.'
+    return Mistake(cause, hint="Take that row out, or paste only the column of job ids.")
+
+
+def _which_column(one: str, other: str) -> Mistake:
+    cause = f'Which column holds the job ids: the one with "{echo(one)}", or with "{echo(other)}"?'
+    return Mistake(cause, hint="Paste only that column, or give it the heading job_id.")

@@ -1,4 +1,4 @@
-"""Tells ids from ordinary words, and suggests the word that a typo was meant to be."""
+"""Tells ids from ordinary words."""
 
 import re
 
@@ -8,11 +8,6 @@ UUID = re.compile(
     r"(?:sync-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-[a-z][0-9]{1,3}(?![a-z0-9]))?",
     re.IGNORECASE,
 )
-JOB_COMMANDS = ("unwatch", "cancel", "retry")
-COMMANDS = (
-    *("help", "list", *JOB_COMMANDS, "subscribe", "subscriptions", "unsubscribe"),
-    *("mute", "unmute", "digest", "stats"),
-)
 # Words that may come before any command.
 PREAMBLE = ("/jobstatus", "jobstatus", "jobbot", "watch", "status", "please")
 
@@ -21,7 +16,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Names of a field or column that say it holds job ids, in folded form.
+# Names of a field or column that say it holds job ids, normalized.
 JOB_ID_NAMES = ("jobid", "taskid", "promptid", "predictionid")
 # Words that introduce an id.
 NOUNS = _words("job jobs task tasks request prediction id ids requestid") | {*JOB_ID_NAMES}

@@ -1,4 +1,4 @@
-"""What a person can ask for, once their words are understood."""
+"""The commands that a person can give, as the parser returns them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,19 +24,24 @@ class BackendAlias:
     fallback: str = ""  # the word to try when this backend is off or does not know the id
     guessable: bool = True  # false for a backend that would claim any bare id as its own
 
+    def example(self, endpoint: str = "", job_id: str = "<id>") -> str:
+        """A command that watches a job here, for a person to copy."""
+        endpoint = self.placeholder and (endpoint or self.placeholder)
+        return " ".join(filter(None, [self.word, endpoint, job_id]))
+
 
 class Catalog(Protocol):
     """What the parser needs to know about backends."""
 
     @property
     def aliases(self) -> Sequence[BackendAlias]:
-        """Every spelling, whether its backend is on or off."""
+        """Every alias, whether its backend is on or off."""
 
     def missing_variable(self, backend: str) -> str | None:
         """The variable that would turn this backend on, or None if it is on."""
 
     def key(self, backend: str, endpoint: str, job_id: str) -> JobKey:
-        """The job's key in its one right form. Raises Mistake for a malformed part."""
+        """The job's key in its canonical form. Raises Mistake for a malformed part."""
 
     def key_in_url(self, url: str) -> JobKey | None:
         """The job that a pasted URL names, whether its backend is on or off."""
@@ -55,6 +60,8 @@ class Candidates:
 
 
 class Action(StrEnum):
+    """What a backend can be asked to do to a job."""
+
     CANCEL = "cancel"
     RETRY = "retry"
 
@@ -79,11 +86,13 @@ class Filter:
 
 @dataclass(frozen=True)
 class Help:
-    pass
+    """Show the commands."""
 
 
 @dataclass(frozen=True)
 class WatchJobs:
+    """Start a watch."""
+
     jobs: tuple[Candidates, ...]  # distinct, in the order given; 1 to MOST_JOBS
     label: str = ""
     streaming: bool = False
@@ -91,17 +100,23 @@ class WatchJobs:
 
 @dataclass(frozen=True)
 class Unwatch:
+    """Stop watching a job."""
+
     id: str  # whole, or the start of one
 
 
 @dataclass(frozen=True)
 class Act:
+    """Cancel or retry a job."""
+
     action: Action
     id: str  # whole, or the start of one
 
 
 @dataclass(frozen=True)
 class ListJobs:
+    """Show the jobs that match."""
+
     states: frozenset[State] = frozenset()  # empty for any
     search: str = ""
     stuck: bool = False
@@ -109,38 +124,48 @@ class ListJobs:
 
 @dataclass(frozen=True)
 class Subscribe:
+    """Alert the channel to the jobs that match."""
+
     filter: Filter
     mention: str = ""  # a user's id (U…, W…), a group's id (S…), "here" or "channel"
 
 
 @dataclass(frozen=True)
 class Unsubscribe:
+    """Remove the subscriptions that match."""
+
     filter: Filter
     mention: str = ""  # empty for any
 
 
 @dataclass(frozen=True)
 class ListSubscriptions:
-    pass
+    """Show the channel's subscriptions."""
 
 
 @dataclass(frozen=True)
 class Mute:
+    """Hold the channel's alerts back for a time."""
+
     seconds: float
 
 
 @dataclass(frozen=True)
 class Unmute:
-    pass
+    """Resume the channel's alerts."""
 
 
 @dataclass(frozen=True)
 class Digest:
+    """Post a summary every day."""
+
     at: time | None  # None turns it off
 
 
 @dataclass(frozen=True)
 class Stats:
+    """Show a summary of the last `seconds`."""
+
     filter: Filter
     seconds: float = 86_400
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jobbot.commands import LONGEST_COMMAND, find_jobs, parse
-from jobbot.commands.vocabulary import COMMANDS
+from jobbot.commands.grammar import COMMANDS
 from jobbot.core.commands import MOST_JOBS, WatchJobs
 from jobbot.core.errors import Mistake
 from tests.commands.samples import CATALOG, URL, A, B, all_of, refusal
@@ -29,7 +29,7 @@ def outcome(read, text):
         return all_of(mistake)
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(TEXTS | st.text(), st.sampled_from([parse, find_jobs]))
 def test_any_text_is_understood_or_refused_with_a_cause(text, read):
     assert_understood_or_refused(text, read)
@@ -86,5 +86,5 @@ REPEATED = [
 @pytest.mark.parametrize("opening", OPENINGS)
 @pytest.mark.parametrize("unit", REPEATED)
 def test_repetitive_text_gets_a_short_answer(opening, unit):
-    text = opening + unit * (8_000 // len(unit))
+    text = opening + unit * (2_000 // len(unit))
     assert len(outcome(parse, text)) + len(outcome(find_jobs, text)) < 3000

@@ -30,6 +30,8 @@ from tests.commands.samples import (
 )
 
 IDS = st.from_regex(r"[a-f0-9]{0,30}[0-9]", fullmatch=True)
+BATCH = {"id": "batch-20261226", "jobs": [A, B]}
+BATCHES = [json.dumps(BATCH), json.dumps({"data": BATCH})]
 GAPS = st.sampled_from([" ", ", ", ",", ";", "\n", "\r\n", "\t", " and "])
 
 
@@ -68,7 +70,10 @@ def test_an_id_survives_autocorrect_and_invisible_characters(dash):
 @pytest.mark.parametrize(
     ("typed", "ids"),
     [
-        *((job_id, [job_id]) for job_id in ["j1", "abc", "42", "AbC_d-9", "_a1", "a1_", "-a1"]),
+        *(
+            (job_id, [job_id])
+            for job_id in ["j1", "abc", "42", "AbC_d-9", "12e45", "_a1", "a1_", "-a1"]
+        ),
         ("task-sk-1234567", ["task-sk-1234567"]),
         ("_a_b_", ["a_b"]),
         ("`_a1_`", ["_a1_"]),
@@ -227,6 +232,7 @@ def test_a_curl_line_with_the_id_in_its_body(body):
     [
         *((f'{{"{name}": "j1"}}', ["j1"]) for name in ["id", "job_id", "taskId", "request_id"]),
         ('{"prompt_id":"j1","number":3,"node_errors":{}}', ["j1"]),
+        ('{"input":{"id":"no","ids":["x"]},"id":"j1"}', ["j1"]),
         ('{"id": 1234}', ["1234"]),
         ('{"request_id":"r9","data":{"id":"j1"}}', ["j1"]),
         ('{"data":[{"id":"picture"}],"task_id":"j1","trace_id":"t9"}', ["j1"]),
@@ -289,21 +295,31 @@ def test_the_most_jobs():
         (f"runpod {A}", "endpoint is missing", f"runpod <endpoint> {A}"),
         (f"runpod {A} {B}", "endpoint is missing", f"runpod <endpoint> {A}"),
         ("runpod ep0llm", "job id is missing", "runpod ep0llm <id>"),
-        (f"ep0llm {A}", "backend is missing", f"runpod ep0llm {A}"),
+        (f"ep0llm {A}", 'Is "ep0llm" a job id', A),
         (f"runpod ../x {A}", "not a valid endpoint", "runpod <endpoint> <id>"),
         (f"stream ep0llm {A} {B}", "exactly one", ""),
         (f"seedream cancel {A}", "goes first", f"cancel {A}"),
-        ('seedream j1 lable="x"', 'Did you mean "label"', 'seedream <id> label="…"'),
+        ('seedream j1 lable="x"', 'no option called "lable"', 'seedream j1 label="…"'),
         ('seedream j1 label="two words', "never closed", ""),
         (f"seedream j1 label={'x' * 101}", "at most 100", ""),
-        ('seedream {"error":"no credit"}', "no job id in that JSON", "seedream <id>"),
+        ('seedream {"error":"no credit"}', "job id is missing", "seedream <id>"),
         (f'seedream {{"id":"{A[:20]}', "cut short", ""),
         (f'seedream {{"jobs":["{B}", "{A[:20]}', "cut short", ""),
         *((f"seedream {cut}", "cut short", "") for cut in ["7f3a91c2…", "7f3a-...", "7f3a…4a5b"]),
+        *((f"seedream {A[:20]}{dots}", "cut short", "") for dots in ["..", " …", " ..."]),
+        *((f"seedream {reply}", "both an id and a list", "") for reply in BATCHES),
         (f"{URL[:-9]}…", "cut short", ""),
         *(
             (f"sidearm {number}", "spreadsheet rewrote", "")
-            for number in ["1.76844E+14", "1,76844E+14", "48211.0", "10,048,212"]
+            for number in [
+                "1.76844E+14",
+                "1,76844E+14",
+                "48211.0",
+                "10,048,212",
+                "1.76844E14",
+                "1.76844e14",
+                "1,76844E14",
+            ]
         ),
         ("sidearm 48211 label=Batch 2", "where the label ends", ""),
     ],
@@ -376,6 +392,7 @@ def test_a_label_may_be_several_words_without_quotes(form):
         ("sidearm 3 red foxes", "red", "sidearm <id>"),
         ("sidearm abc 48211", "abc", "sidearm 48211"),
         ("sidearm is 48211 done at 5pm", "5pm", "sidearm <id>"),
+        ("please watch sidearm 48211 and 10048212 for me", '48211", "10048212', "sidearm <id>"),
         (f"sidearm {B} 48211", "48211", f"sidearm {B}"),
         (f"sidearm {B} abc", "abc", f"sidearm {B}"),
         (f"seedream v4 {A}", "v4", f"seedream {A}"),

@@ -52,6 +52,7 @@ def test_jobs_are_found(text, jobs):
     "text",
     [
         *("", "seedream is slow today", "the job took 45s on 2026-01-05", "list", "job a1/../b"),
+        *("user id U012345 is waiting", "job 2 and 3"),
         *("try stable-diffusion-xl-base-1", f"Authorization: Bearer {B}", 'label="open'),
     ],
 )

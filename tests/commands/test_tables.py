@@ -76,16 +76,18 @@ def test_other_columns_do_not_count_against_the_limit_on_words():
         ("SKU-1040\t48211\nSKU-1041\t48212", "Which column"),
         ("SKU-1040 48211\nSKU-1041 48212", "Which column"),
         ("SKU-1040\t48211", "Which column"),
-        (f"   sku  job_id\n0  SKU-1  {A}", "does not line up"),
+        (f"   sku  job_id\n0  SKU-1  {A}", "no clear job id"),
         ("1,48211\n2,48212", "Which column"),
         (f"before,after\n{A},{B}", "Which column"),
         (f"job_id,task_id\n{A},{B}", "Which column"),
         (f"id,render\n1,{A}", "Which column"),
         ("sku,name\nSKU-1040,fox\nSKU-1041,hen", "Nothing was started"),
-        (f"sku,job_id\n1,{A}\n2,pending", "does not look like a job id"),
+        (f"sku,job_id\n1,{A}\n2,pending", "no clear job id"),
+        (f"job_id,note\n{A},x\n,{B}", "no clear job id"),
+        ("job_id,note\n48211,x\n,48212", "no clear job id"),
         ("sku;job_id\n1;1,76844E+14", "spreadsheet rewrote"),
         (f"sku\tjob_id\n1\t{A[:20]}…", "cut short"),
     ],
 )
-def test_a_table_in_doubt_starts_nothing(table, cause):
+def test_an_unclear_table_starts_nothing(table, cause):
     assert cause in refusal(f"sidearm {table}").cause
