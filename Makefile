@@ -24,7 +24,7 @@ demo run: .venv/has-jobbot
 	@$(BIN)/jobbot $@
 
 test: .venv/has-dev
-	$(BIN)/pytest -n 2 $(addprefix --ignore tests/,vendors real packaging chaos)
+	$(BIN)/pytest -n 2 $(addprefix --ignore tests/,vendor_clients real packaging chaos)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

@@ -40,7 +40,7 @@ def alerts(team):
 
 async def test_todays_format_has_its_file(team, alerts):
     if os.environ.get("NEW_FORMAT") and not TODAYS.exists():
-        await leave_work_in_hand(team, alerts)
+        await leave_work_unfinished(team, alerts)
         shutil.copy(team.database, TODAYS)
     assert TODAYS.exists()
 
@@ -66,7 +66,11 @@ async def test_a_stored_team_carries_on(team, alerts, file):
     assert endings["running-1"].pings == {team.ada, team.grace}
     assert "“Spring sale”" in endings["running-1"].text
     assert "Once upon" in endings["streaming-1"].reads
-    (picture,) = endings["embedded-1"].images
+    # If the ending was already on its way without the picture, that follows as a reply.
+    embedded = endings["embedded-1"]
+    (picture,) = [
+        each for post in (embedded, *team.slack.replies(embedded)) for each in post.images
+    ]
     assert team.slack.files[picture].data == landscape(team.job(id="embedded-1").seed)
 
     assert "failures of every backend" in await team.type("subscriptions", channel=alerts)
@@ -80,7 +84,7 @@ async def test_a_stored_team_carries_on(team, alerts, file):
     assert "Daily digest" in told
 
 
-async def leave_work_in_hand(team, alerts):
+async def leave_work_unfinished(team, alerts):
     for words in "subscribe", "digest 09:00":
         await team.type(words, channel=alerts)
     await (await team.watch(team.job(id="done-1"))).ending()

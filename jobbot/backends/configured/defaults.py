@@ -30,10 +30,16 @@ _BESIDE_THE_JOB = re.compile(r"meta(data)?|usage|_?links|.*(webhook|callback).*"
 _NAMES_A_JOB = re.compile(r"job|task|run|.*_by_pk")
 _OUTPUT_NAMES = (
     *("output", "outputs", "result", "results", "task_result", "response", "assets", "artifacts"),
-    "result_json",
+    *("result_json", "output_json"),
 )
-_ERROR_NAMES = (*ERROR_NAMES, "errors", "failure", "failure_reason")
-_MESSAGE_NAMES = ("status_message", "status_msg", "task_status_msg", "message", "reason", "detail")
+_ERROR_NAMES = (
+    *ERROR_NAMES,
+    *("errors", "last_error", "failure", "failure_reason", "failure_message", "failed_reason"),
+    *("fail_reason", "fail_msg", "task_error"),
+)
+_MESSAGE_NAMES = (
+    *("status_message", "status_msg", "task_status_msg", "message", "reason", "detail", "details"),
+)
 _NOT_OUTPUT = {*_STATE_NAMES, "urls", "links", "_links", "self", "href", "next", "progress", "done"}
 _DEEPEST = 3
 _CODE_NAMES = ("code", "status_code", "error_code", "status")
