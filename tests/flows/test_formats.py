@@ -66,11 +66,8 @@ async def test_a_stored_team_carries_on(team, alerts, file):
     assert endings["running-1"].pings == {team.ada, team.grace}
     assert "“Spring sale”" in endings["running-1"].text
     assert "Once upon" in endings["streaming-1"].reads
-    # If the ending was already on its way without the picture, that follows as a reply.
-    embedded = endings["embedded-1"]
-    (picture,) = [
-        each for post in (embedded, *team.slack.replies(embedded)) for each in post.images
-    ]
+    # If its ending was already on its way, the picture follows in a post of its own.
+    (picture,) = [each for post in team.posts() for each in post.images]
     assert team.slack.files[picture].data == landscape(team.job(id="embedded-1").seed)
 
     assert "failures of every backend" in await team.type("subscriptions", channel=alerts)
