@@ -21,15 +21,13 @@ from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.polling.poller import Poller
 from jobbot.results.copier import Copier
-from jobbot.runtime.loop_health import Failures
-from jobbot.runtime.tasks import FAILURES, KeyedTasks, forever
+from jobbot.runtime.tasks import FAILURES, Failures, KeyedTasks, forever
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
-from jobbot.slack.connection import Connection
+from jobbot.slack.connection import Connection, Startup
 from jobbot.slack.handlers.commands import Handlers
 from jobbot.slack.handlers.listeners import Listeners
 from jobbot.slack.outbox.sender import Sender
-from jobbot.slack.startup import Startup
 from jobbot.slack.uploads import Uploads
 from jobbot.slack.workspace import Workspace
 from jobbot.store import open_store

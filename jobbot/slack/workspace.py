@@ -11,7 +11,7 @@ from jobbot.core.clock import DAY, MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin
 from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import FAULTS, Refused, SlackApi
-from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import RenderContext
 
 NAME_SECONDS = 1.0  # a message does without a name rather than wait longer
 VISIBILITY_CACHE_SECONDS = 10.0

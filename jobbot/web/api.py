@@ -13,9 +13,8 @@ from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
 from jobbot.tracker import Tracker
 from jobbot.web import openapi
-from jobbot.web.guard import Guard, HttpError, read_json, validated
 from jobbot.web.schemas import WatchDetails, WatchRequest, WatchView
-from jobbot.web.server import LARGEST_BODY
+from jobbot.web.server import LARGEST_BODY, Guard, HttpError, read_json, validated
 
 
 class Api:

@@ -11,8 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from jobbot.core.errors import StoreUnavailable
 from jobbot.runtime import metrics
-from jobbot.runtime.loop_health import Failures
-from jobbot.runtime.tasks import steady_time
+from jobbot.runtime.tasks import Failures, steady_time
 from jobbot.store import Store
 
 COUNTS_CACHE_SECONDS = 2.0  # so that nobody can keep the database busy counting

@@ -16,8 +16,8 @@ from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
 from jobbot.runtime.tasks import LARGEST_ON_LOOP
 from jobbot.tracker.api_watches import ApiWatches
-from jobbot.web.guard import Guard, HttpError, read_json, validated
 from jobbot.web.schemas import Destination
+from jobbot.web.server import Guard, HttpError, read_json, validated
 
 LARGEST_HOOK = 32 * 1024 * 1024  # a backend may send a job's whole output
 LARGE_AT_ONCE = 4

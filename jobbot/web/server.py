@@ -1,15 +1,32 @@
-"""Runs the HTTP server."""
+"""Runs the HTTP server, checks each request's token, rate and body, and gives errors as JSON."""
 
+import asyncio
 import contextlib
+import functools
+import hmac
+import json
+import logging
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Any, NoReturn, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from pydantic import BaseModel, ValidationError
 
-from jobbot.core.errors import NeedsAdmin
+from jobbot.backends.wire import TooComplex, parse_json
+from jobbot.core.errors import Mistake, NeedsAdmin, StoreUnavailable
+from jobbot.core.text import clip
 from jobbot.runtime import metrics
-from jobbot.web.guard import HttpError
+from jobbot.runtime.rate_limit import Bucket
+from jobbot.runtime.tasks import LARGEST_ON_LOOP
+
+log = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=BaseModel)
+
+REQUESTS_A_SECOND = 1000
+READ_SECONDS = 30
 
 LARGEST_BODY = 1024 * 1024
 
@@ -67,3 +84,96 @@ def _reason(error: OSError | UnicodeError) -> str:
     if error.errno and error.errno > 0:
         return os.strerror(error.errno)
     return error.strerror or "this machine has no such address"
+
+
+class HttpError(Exception):
+    """Raised to answer a request with an error."""
+
+    def __init__(self, status: int, field: str, error: str, **headers: str) -> None:
+        self.response = web.Response(
+            status=status,
+            text=json.dumps({"error": error, "field": field}),
+            content_type="application/json",
+            headers={name.replace("_", "-"): value for name, value in headers.items()},
+        )
+
+
+class Guard:
+    """Protects the routes that share a secret. With no secret set, they are off."""
+
+    def __init__(
+        self, secret: str, variable: str, field: str, token_in: Callable[[web.Request], str]
+    ) -> None:
+        self._secret, self._variable, self._field = secret, variable, field
+        self._token_in = token_in
+        self._rate = Bucket(REQUESTS_A_SECOND, burst=2 * REQUESTS_A_SECOND)
+
+    def around(self, handler: Handler) -> Handler:
+        """Wrap a handler: check the request first, and turn errors into JSON replies."""
+
+        @functools.wraps(handler)
+        async def guarded(request: web.Request) -> web.StreamResponse:
+            try:
+                self._admit(request)
+                return await handler(request)
+            except HttpError as http_error:
+                return http_error.response
+            except Mistake as mistake:
+                error = " ".join(filter(None, [mistake.cause, mistake.hint]))
+                return HttpError(422, mistake.field or "text", error).response
+            except StoreUnavailable as fault:
+                log.error("A request could not be stored: %s", fault)
+                error = "The database is busy or full, and nothing was stored. Send it again."
+                return HttpError(503, "", error, Retry_After="5").response
+
+        return guarded
+
+    def _admit(self, request: web.Request) -> None:
+        if not self._secret:
+            raise HttpError(404, self._field, f"This is off. Set {self._variable} on the bot.")
+        given = self._token_in(request).encode(errors="replace")
+        if not hmac.compare_digest(given, self._secret.encode()):
+            error = f"The token is missing or wrong. Send the bot's {self._variable}."
+            raise HttpError(401, self._field, error, WWW_Authenticate="Bearer")
+        if not self._rate.try_take():
+            error = f"Over {REQUESTS_A_SECOND:,} requests a second. Send several ids in each."
+            raise HttpError(429, "", error, Retry_After="1")
+
+
+async def read_json(request: web.Request, largest: int) -> Any:
+    """Read a JSON body of at most `largest` bytes. A large one is parsed in a thread."""
+
+    def too_large() -> NoReturn:
+        raise HttpError(413, "body", f"The body is larger than {largest >> 20} MB.")
+
+    if (request.content_length or 0) > largest:
+        too_large()
+    body = bytearray()
+    try:
+        async with asyncio.timeout(READ_SECONDS):
+            async for chunk in request.content.iter_any():
+                body += chunk
+                if len(body) > largest:
+                    too_large()
+        text = bytes(body)
+        small = len(text) <= LARGEST_ON_LOOP
+        return parse_json(text) if small else await asyncio.to_thread(parse_json, text)
+    except TimeoutError:
+        raise HttpError(408, "body", f"The body took over {READ_SECONDS} s to arrive.") from None
+    except TooComplex as error:
+        raise HttpError(413, "body", f"The body is too large: {error}.") from None
+    except (ValueError, web.RequestPayloadError, ConnectionError):
+        raise HttpError(422, "body", "The body is not valid JSON, or nests too deeply.") from None
+
+
+def validated(schema: type[M], data: Any) -> M:
+    """Check data against a schema. The error names the first wrong field, and describes it."""
+    try:
+        return schema.model_validate(data)
+    except ValidationError as invalid:
+        first = invalid.errors(include_input=False)[0]
+        field = clip(str(first["loc"][0]), 60) if first["loc"] else "body"
+        known = schema.model_fields.get(field)
+        advice = known.description if known else f"The fields are {', '.join(schema.model_fields)}."
+        problem = first["msg"] if first["loc"] else "It must be a JSON object"
+        raise HttpError(422, field, f"{field}: {problem}. {advice}") from None

@@ -96,7 +96,7 @@ async def test_without_their_tokens_the_api_and_the_hooks_are_off(team):
 
 
 async def test_the_api_has_a_rate_limit(team, monkeypatch):
-    monkeypatch.setattr("jobbot.web.guard.REQUESTS_A_SECOND", 2)
+    monkeypatch.setattr("jobbot.web.server.REQUESTS_A_SECOND", 2)
     await team.restart()
     assert [(await team.submit(team.job()))[0] for _ in range(5)] == [201] * 4 + [429]
 

@@ -5,7 +5,7 @@ from collections import Counter
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import RenderContext
 from jobbot.testing.slack import content
 from jobbot.testing.slack.model import TEAM_URL, File
 from jobbot.testing.slack.wire import walk

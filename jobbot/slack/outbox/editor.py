@@ -14,9 +14,8 @@ from jobbot.core.pacing import LONGEST_GAP, after_failures
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
-from jobbot.slack.outbox import refusals
 from jobbot.slack.outbox.composer import Composer
-from jobbot.slack.outbox.isolation import isolated
+from jobbot.slack.outbox.failures import isolated, next_form
 from jobbot.store import Store, Topic
 
 log = logging.getLogger(__name__)
@@ -81,7 +80,7 @@ class Editor:
             await self._postpone(replace(message, failures=message.failures + 1), longest)
             return
         except Refused as refusal:
-            if plainer := refusals.next_form(message, refusal):
+            if plainer := next_form(message, refusal):
                 await self._postpone(plainer)
                 return
             log.info("Message %s can no longer be edited: %s", key, refusal)

@@ -5,7 +5,7 @@ import secrets
 from jobbot.core.clock import Clock
 from jobbot.core.message import Fold, Urgency, WantedMessage
 from jobbot.slack.outbox.composer import Composer
-from jobbot.slack.outbox.isolation import isolated
+from jobbot.slack.outbox.failures import isolated
 from jobbot.slack.render.fold import Ended, fold, how_many_fit
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store

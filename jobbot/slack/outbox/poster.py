@@ -14,10 +14,9 @@ from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
 from jobbot.runtime import metrics
 from jobbot.runtime.rate_limit import Bucket
-from jobbot.slack import codes
-from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
-from jobbot.slack.outbox import refusals
+from jobbot.slack.api import FORBIDS_FILES, Refused, SlackApi, UnknownRefusal
 from jobbot.slack.outbox.composer import Composer, Post
+from jobbot.slack.outbox.failures import next_form
 from jobbot.slack.outbox.notices import Notices
 from jobbot.slack.outbox.post_lookup import PostLookup
 from jobbot.slack.workspace import Workspace
@@ -158,7 +157,7 @@ class Poster:
         if may_join and await self._join(message):
             wait = after_failures(message.failures) if message.failures else 0
             await self._postpone(replace(message, failures=message.failures + 1), wait)
-        elif plainer := refusals.next_form(message, refusal):
+        elif plainer := next_form(message, refusal):
             await self._postpone(plainer, 0 if is_unknown else plainer.failures)
         elif is_unknown and not has_another_way:
             log.warning("Message %s is waiting: %s", message.key, refusal)
@@ -182,7 +181,7 @@ class Poster:
 
     async def _links_will_do(self, message: Message, code: str) -> bool:
         """Whether the channel forbids these files, but their ending already links to them all."""
-        if code != codes.FORBIDS_FILES or not isinstance(message.content, Files):
+        if code != FORBIDS_FILES or not isinstance(message.content, Files):
             return False
         ending = await self._store.read.messages.get(message.parent)
         if not (ending and isinstance(ending.content, Results)):

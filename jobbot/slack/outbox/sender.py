@@ -12,11 +12,10 @@ from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.slack.api import SlackApi
 from jobbot.slack.outbox.composer import Composer
-from jobbot.slack.outbox.duplicate_cleanup import DuplicateCleanup
 from jobbot.slack.outbox.editor import Editor
+from jobbot.slack.outbox.failures import isolated
 from jobbot.slack.outbox.folding import Folding
-from jobbot.slack.outbox.isolation import isolated
-from jobbot.slack.outbox.post_lookup import PostLookup
+from jobbot.slack.outbox.post_lookup import DuplicateCleanup, PostLookup
 from jobbot.slack.outbox.poster import Poster
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic

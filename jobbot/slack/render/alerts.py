@@ -22,9 +22,16 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import RenderContext
 from jobbot.slack.render.ending import what_happened
-from jobbot.slack.render.phrases import COMMAND, STATE_LABELS, dotted, labelled, short, words
+from jobbot.slack.render.phrases import (
+    COMMAND,
+    STATE_LABELS,
+    RenderContext,
+    dotted,
+    labelled,
+    short,
+    words,
+)
 
 PublicWatches = Mapping[JobKey, Watch]
 

@@ -10,8 +10,7 @@ from jobbot.core.job import Job
 from jobbot.core.text import clip, count
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
-from jobbot.slack.render.context import RenderContext
-from jobbot.slack.render.phrases import COMMAND, labelled, state_label, words
+from jobbot.slack.render.phrases import COMMAND, RenderContext, labelled, state_label, words
 
 # The lines of `help` that follow the backends. Add a new command here.
 OTHER_COMMANDS = {

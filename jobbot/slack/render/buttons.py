@@ -8,7 +8,7 @@ from jobbot.core.job import Job
 from jobbot.core.text import count
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import Block, button, confirmation
-from jobbot.slack.render.context import RenderContext
+from jobbot.slack.render.phrases import RenderContext
 
 
 class Button(StrEnum):

@@ -9,8 +9,15 @@ from jobbot.core.text import duration, progress_bar
 from jobbot.core.watch import Numbered, Watch
 from jobbot.slack.render import buttons
 from jobbot.slack.render.blocks import Draft, actions, context, inline, moment, sections
-from jobbot.slack.render.context import RenderContext
-from jobbot.slack.render.phrases import dotted, labelled, short, state_label, tallied, words
+from jobbot.slack.render.phrases import (
+    RenderContext,
+    dotted,
+    labelled,
+    short,
+    state_label,
+    tallied,
+    words,
+)
 
 MOST_NOTICES = 3
 

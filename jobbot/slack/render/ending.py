@@ -33,11 +33,11 @@ from jobbot.slack.render.blocks import (
     sections,
     size,
 )
-from jobbot.slack.render.context import RenderContext
 from jobbot.slack.render.outputs import Outputs
 from jobbot.slack.render.phrases import (
     COMMAND,
     STATE_LABELS,
+    RenderContext,
     batch_emoji,
     labelled,
     mentions,

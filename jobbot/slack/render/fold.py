@@ -17,9 +17,8 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import RenderContext
 from jobbot.slack.render.ending import LONGEST_FOLDED_LINK, LONGEST_FOLDED_TEXT, what_happened
-from jobbot.slack.render.phrases import STATE_LABELS, dotted, labelled, words
+from jobbot.slack.render.phrases import STATE_LABELS, RenderContext, dotted, labelled, words
 
 Ended = tuple[Watch, Job]
 

@@ -14,10 +14,10 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.context import RenderContext
 from jobbot.slack.render.phrases import (
     COMMAND,
     STATE_LABELS,
+    RenderContext,
     dotted,
     labelled,
     state_label,

@@ -1,11 +1,13 @@
-"""The emoji, names of states and small phrases that several kinds of message share."""
+"""The emoji, names, links and small phrases that several kinds of message share."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from jobbot.backends.registry import Backends
 from jobbot.core.snapshot import JobKey, State
-from jobbot.core.text import short_id
+from jobbot.core.text import count, short_id
 from jobbot.core.watch import MOST_MENTIONS, Watch
-from jobbot.slack.render.blocks import inline, literal, mention
+from jobbot.slack.render.blocks import inline, link, literal, mention
 
 COMMAND = "/jobstatus"
 
@@ -23,6 +25,45 @@ STATE_LABELS = {
     State.ABANDONED: ("⚠️", "No longer watched"),
 }
 STOPPED = ("⏹️", "Stopped watching")
+
+
+@dataclass(frozen=True)
+class RenderContext:
+    """Words the names and links that depend on the workspace and on its backends."""
+
+    backends: Backends
+    workspace_url: str
+    now: float
+    names: Mapping[str, str] = field(default_factory=dict)  # display names, by user id
+
+    def title(self, key: JobKey) -> str:
+        return inline(self.backends.title(key.backend), 60)
+
+    def job(self, key: JobKey) -> str:
+        return f"{self.title(key)} job {short(key)}"
+
+    def batch(self, watch: Watch, size: int) -> str:
+        """Such as "3 RunPod jobs". The backend is left out unless it is one, and known."""
+        unknown = watch.mixed or (watch.bare and watch.open)
+        return count(size, "job" if unknown else f"{self.title(watch.first)} job")
+
+    def person(self, user: str) -> str:
+        """Link to a person without pinging them."""
+        name = inline(self.names.get(user, "").replace("|", " "), 80) or user
+        return link(f"{self.workspace_url}team/{user}", name)
+
+    def thread(self, watch: Watch, label: str = "thread") -> str:
+        """A link to the watch's card, or to its channel until the card is posted."""
+        url = f"{self.workspace_url}archives/{watch.channel}"
+        if watch.card_ts:
+            url += f"/p{watch.card_ts.replace('.', '')}"
+        if watch.card_ts and watch.thread:
+            url += f"?thread_ts={watch.thread}&cid={watch.channel}"
+        return link(url, label) if watch.channel else ""
+
+    def command_for(self, key: JobKey) -> str:
+        """The command that watches this job, for a person to copy."""
+        return literal(f"{COMMAND} {self.backends.words_for(key)}", 500)
 
 
 def mentions(watch: Watch) -> str:

@@ -7,8 +7,7 @@ from dataclasses import replace
 from jobbot.core.commands import Event, Filter
 from jobbot.core.subscription import Channel, Subscription
 from jobbot.slack.render.blocks import ROOM_FOR_LINES, Draft, inline, literal, moment, within
-from jobbot.slack.render.context import RenderContext
-from jobbot.slack.render.phrases import COMMAND, words
+from jobbot.slack.render.phrases import COMMAND, RenderContext, words
 
 NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
 

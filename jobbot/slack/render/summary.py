@@ -10,8 +10,7 @@ from jobbot.core.snapshot import State
 from jobbot.core.text import count, dollars, duration
 from jobbot.slack.render.alerts import cause_line
 from jobbot.slack.render.blocks import Block, Draft, code, context, inline, moment, sections
-from jobbot.slack.render.context import RenderContext
-from jobbot.slack.render.phrases import tallied, words
+from jobbot.slack.render.phrases import RenderContext, tallied, words
 from jobbot.slack.render.subscriptions import which_jobs
 
 CHART_WIDTH = 20

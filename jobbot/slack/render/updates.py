@@ -13,9 +13,8 @@ from jobbot.slack.render.blocks import (
     link,
     sections,
 )
-from jobbot.slack.render.context import RenderContext
 from jobbot.slack.render.outputs import Simplification
-from jobbot.slack.render.phrases import COMMAND, mentions, short, state_label, words
+from jobbot.slack.render.phrases import COMMAND, RenderContext, mentions, short, state_label, words
 
 STREAM_SHOWN = 5000
 

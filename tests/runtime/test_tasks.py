@@ -1,6 +1,6 @@
 import pytest
 
-from jobbot.runtime.loop_health import Failures
+from jobbot.runtime.tasks import Failures
 
 
 @pytest.mark.parametrize(
