@@ -8,8 +8,8 @@ from time import process_time
 
 from bench.pacing.trials import Row, Trials
 from bench.pacing.workloads import IMAGE, WORKLOADS
+from jobbot.core.pacing import Wait
 from jobbot.core.run_times import REMEMBERED, RunTimes, Timing
-from jobbot.core.wait import Wait
 
 PLOT = Path(__file__).parents[2] / "docs" / "pacing.png"
 COLUMNS = "| jobs | requests | delay (s) | back-off: requests | back-off: delay (s) |"

@@ -10,10 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from bench.pacing.workloads import Fate
-from jobbot.core.pacing import on_tick
+from jobbot.core.pacing import Wait, on_tick
 from jobbot.core.run_times import RunTimes, Timing
 from jobbot.core.snapshot import Snapshot, State
-from jobbot.core.wait import Wait
 
 WEBHOOK_TAKES = 0.2
 STRIDE = 2**0.5  # its multiples fall evenly between ticks of any length

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from jobbot.core.key_prefixes import KEY_PREFIXES
+from jobbot.core.secrets import KEY_PREFIXES
 from jobbot.core.text import clip, one_line
 
 HIDDEN = "███"  # holds no bracket or quote, so that the text around it reads as it did

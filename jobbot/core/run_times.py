@@ -9,7 +9,6 @@ from typing import NamedTuple
 from jobbot.core import pacing
 from jobbot.core.clock import MINUTE
 from jobbot.core.timetable import Timetable
-from jobbot.core.wait import Wait
 
 REMEMBERED = 200
 ENOUGH = 5
@@ -59,7 +58,7 @@ class RunTimes:
         self._remember(timing)
         self._learn()
 
-    def gap(self, wait: Wait, now: float) -> float:
+    def gap(self, wait: pacing.Wait, now: float) -> float:
         """Seconds until the next poll of one of this endpoint's jobs."""
         return pacing.gap(wait, now, self._timetable, self.expects_webhooks)
 

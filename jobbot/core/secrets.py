@@ -9,6 +9,16 @@ from urllib.parse import quote, quote_plus
 HIDDEN = "[hidden]"
 SHORTEST_SECRET = 8  # hiding anything shorter would mangle ordinary text
 
+# How vendors' keys begin, for noticing one where it should not be.
+KEY_PREFIXES = (
+    *("rpa_", "r8_", "fd_", "hf_"),  # RunPod, Replicate, FineData, Hugging Face
+    *("sk-", "sk_"),  # OpenAI, Stripe and many others
+    *("xoxa-", "xoxb-", "xoxc-", "xoxd-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "xapp-"),  # Slack
+    *("gho_", "ghp_", "ghs_", "ghu_", "github_pat_"),
+    "AIza",  # Google
+    "eyJ",  # any JSON web token
+)
+
 
 class Scrubber:
     """Replaces each secret, in any usual encoding, with [hidden]."""

@@ -1,7 +1,8 @@
-"""A request to follow one or more jobs in one thread."""
+"""A request to follow jobs in one thread, who made it, and what `list` and `unwatch` give."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Annotated
 
 from pydantic import Field
@@ -84,3 +85,35 @@ class Watch:
     def key_for(self, what: str) -> str:
         """The key of a message that is posted once a round."""
         return f"{self.id}:{self.round}:{what}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the answer to `list`."""
+
+    watch: Watch
+    job: Job | None = None  # None where the line stands for a whole batch
+
+
+@dataclass(frozen=True)
+class Page:
+    """The lines that fit in a list, and whether there are more."""
+
+    entries: list[Entry]
+    more: bool
+
+
+class UnwatchOutcome(Enum):
+    """What unwatching did to a watch."""
+
+    STOPPED = auto()
+    LEFT = auto()  # others still follow it
+    DROPPED_JOB = auto()  # the rest of the batch goes on
+
+
+@dataclass(frozen=True)
+class Unwatched:
+    """A watch after someone unwatched it."""
+
+    watch: Watch
+    how: UnwatchOutcome

@@ -1,8 +1,10 @@
-"""Which messages a watch wants, given how its jobs now stand."""
+"""Which job each of a watch's ids means, and which messages the watch wants as its jobs stand."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from jobbot.core.job import Job
 from jobbot.core.message import (
     AmbiguousId,
     Card,
@@ -22,6 +24,7 @@ COPY_WAIT = 20.0  # the longest that results wait for their files
 PARTIAL_RESULTS_WAIT = 45.0
 ESTIMATE_LASTS = 50.0  # with more time left than this, the card's estimate is refreshed halfway
 ACCEPTS_JOBS_FOR = 60.0  # for this long after the API adds a job, another may join
+BARE_ID_WAIT = 4.0  # seconds for which a slow backend may still claim a bare id
 
 
 @dataclass(frozen=True)
@@ -150,3 +153,19 @@ def _partial_results_at(watch: Watch, jobs: Numbered) -> float | None:
     return (
         max(watch.created_at, *(job.ended_at or 0 for job in jobs.values())) + PARTIAL_RESULTS_WAIT
     )
+
+
+def narrow(candidates: Sequence[Job], *, wait_for_all: bool) -> Sequence[Job]:
+    """Keep an id's candidates that were found, or all if none was. Several found are ambiguous.
+
+    With `wait_for_all`, keep all until each backend has answered.
+    """
+    found = [job for job in candidates if job.found]
+    silent = [job for job in candidates if not (job.found or job.missing or job.poll_error)]
+    return candidates if not found or (wait_for_all and silent) else found
+
+
+def representative(candidates: Sequence[Job]) -> Job:
+    """The candidate whose state is shown for the id. It is one still being sought, if any is."""
+    unseen = [job for job in candidates if job.state is State.UNSEEN]
+    return next((job for job in unseen if job.poll_error), (unseen or candidates)[0])

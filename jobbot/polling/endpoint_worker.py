@@ -11,8 +11,8 @@ from functools import partial
 from jobbot.core import pacing
 from jobbot.core.clock import Clock
 from jobbot.core.job import Job
+from jobbot.core.pacing import Wait
 from jobbot.core.run_times import RunTimes
-from jobbot.core.wait import Wait
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.poll_handler import PollHandler
 from jobbot.polling.poll_state import PollState

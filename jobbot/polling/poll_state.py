@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from jobbot.core import job_rules
 from jobbot.core.errors import NeedsAdmin, TryLater, Unreadable
 from jobbot.core.job import ActionRequest, Job, Missing, Observation, PollError
-from jobbot.core.pacing import is_gone
+from jobbot.core.pacing import Wait, is_gone
 from jobbot.core.run_times import Expectations
 from jobbot.core.snapshot import Snapshot, State
-from jobbot.core.wait import Wait
 from jobbot.runtime.tasks import steady_time
 
 Answer = Snapshot | None | TryLater | NeedsAdmin  # None: the backend does not know the job

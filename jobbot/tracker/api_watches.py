@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from jobbot.core.candidates import representative
 from jobbot.core.commands import MOST_JOBS, Candidates, WatchJobs
 from jobbot.core.job import Job
 from jobbot.core.watch import Asker, Numbered, Watch
-from jobbot.core.watch_rules import ACCEPTS_JOBS_FOR
+from jobbot.core.watch_rules import ACCEPTS_JOBS_FOR, representative
 from jobbot.store.change import Change, Context
 from jobbot.tracker import reconcile, watching
 from jobbot.tracker.watching import Watched

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from jobbot.core import watch_rules
-from jobbot.core.candidates import BARE_ID_WAIT, narrow, representative
 from jobbot.core.job import Job
 from jobbot.core.message import Results, Urgency
 from jobbot.core.watch import Watch
-from jobbot.core.watch_rules import Decision
+from jobbot.core.watch_rules import BARE_ID_WAIT, Decision, narrow, representative
 from jobbot.store.change import Change
 from jobbot.tracker import members
 

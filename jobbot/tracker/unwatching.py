@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from jobbot.core import watch_rules
-from jobbot.core.answers import Unwatched, UnwatchOutcome
 from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
 from jobbot.core.text import short_id
-from jobbot.core.watch import Asker, Watch
+from jobbot.core.watch import Asker, Unwatched, UnwatchOutcome, Watch
 from jobbot.store.change import Change, Context
 from jobbot.tracker import members, reconcile
 from jobbot.tracker.listing import find_job

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from jobbot.core import pacing
 from jobbot.core.clock import DAY, HOUR
+from jobbot.core.pacing import Wait
 from jobbot.core.snapshot import Snapshot, State
 from jobbot.core.timetable import Timetable
-from jobbot.core.wait import Wait
 
 QUEUED, RUNNING, DONE = (
     Snapshot(state=state) for state in (State.QUEUED, State.RUNNING, State.SUCCEEDED)

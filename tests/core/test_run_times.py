@@ -1,6 +1,6 @@
 from jobbot.core.clock import HOUR, MINUTE
+from jobbot.core.pacing import Wait
 from jobbot.core.run_times import ENOUGH, REMEMBERED, Expectations, RunTimes, Timing
-from jobbot.core.wait import Wait
 
 ANNOUNCED = Timing(HOUR, HOUR, HOUR, had_webhook=True)
 SILENT = Timing(HOUR, HOUR, HOUR)

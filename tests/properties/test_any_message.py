@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from jobbot.alerts.channels import MOST_SUBSCRIPTIONS
 from jobbot.core.alert import JOBS_PER_PAGE, Alert, Bar, Cause, HeldBack, Outage, Summary
-from jobbot.core.answers import Entry, Page, Unwatched, UnwatchOutcome
 from jobbot.core.clock import DAY
 from jobbot.core.commands import Action, Event, Filter
 from jobbot.core.errors import Mistake
@@ -28,6 +27,7 @@ from jobbot.core.message import (
 from jobbot.core.snapshot import State
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.core.text import one_line, short_id
+from jobbot.core.watch import Entry, Page, Unwatched, UnwatchOutcome
 from jobbot.slack.outbox.folding import MOST_FOLDED
 from jobbot.slack.render import alerts, answers, ending, fold, lists, subscriptions, updates
 from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link

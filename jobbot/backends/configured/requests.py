@@ -12,8 +12,8 @@ from jobbot.backends.base import LONGEST_ID
 from jobbot.backends.configured.schema import BadKey, RequestTable
 from jobbot.backends.configured.templates import Filling, Piece, Scope, Template, UrlTemplate
 from jobbot.backends.wire import Request
-from jobbot.core.key_prefixes import KEY_PREFIXES
 from jobbot.core.names import normalize
+from jobbot.core.secrets import KEY_PREFIXES
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _JSON, _FORM = "application/json", "application/x-www-form-urlencoded"

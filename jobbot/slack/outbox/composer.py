@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from jobbot.core.alert import Alert, HeldBack, JobList, Outage, Summary
-from jobbot.core.candidates import representative
 from jobbot.core.errors import StoreUnavailable
 from jobbot.core.message import (
     AmbiguousId,
@@ -23,6 +22,7 @@ from jobbot.core.message import (
 )
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Numbered, Watch
+from jobbot.core.watch_rules import representative
 from jobbot.slack.api import Json
 from jobbot.slack.render import alerts, card, ending, fold, summary, updates
 from jobbot.slack.render.blocks import Draft

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jobbot.core.answers import Unwatched, UnwatchOutcome
 from jobbot.core.commands import MOST_JOBS, Action
 from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
 from jobbot.core.text import clip, count
-from jobbot.core.watch import Watch
+from jobbot.core.watch import Unwatched, UnwatchOutcome, Watch
 from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
 from jobbot.slack.render.phrases import COMMAND, RenderContext, labelled, state_label, words
 
