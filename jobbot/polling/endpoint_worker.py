@@ -17,7 +17,7 @@ from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.poll_handler import PollHandler
 from jobbot.polling.poll_state import PollState
 from jobbot.runtime.tasks import KeyedTasks, Wakeup, steady_time
-from jobbot.store.bad_rows import LONGEST_PUT_OFF
+from jobbot.store.change import LONGEST_PUT_OFF
 
 STREAMS_AT_ONCE = 200
 STREAM_GAP = 0.25  # short, since the backend holds a read open until it has text

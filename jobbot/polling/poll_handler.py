@@ -15,7 +15,7 @@ from jobbot.polling.outage_detector import OutageDetector
 from jobbot.polling.poll_state import Answer, PollState
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import PAUSE_AFTER_FAULT, steady_time
-from jobbot.store.bad_rows import report_failure
+from jobbot.store.change import report_failure
 from jobbot.tracker.recorder import Recorder, Report
 
 EXPLAIN_WAIT_AFTER = 4.0

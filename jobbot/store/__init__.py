@@ -20,13 +20,12 @@ from jobbot.store.drivers.location import is_postgres, sqlite_path
 from jobbot.store.drivers.sqlite import check_sqlite, open_sqlite
 from jobbot.store.jobs import Jobs
 from jobbot.store.messages import Messages
-from jobbot.store.outcomes import Outcomes
+from jobbot.store.outcomes import Outcomes, Statistics
 from jobbot.store.outputs import Outputs
 from jobbot.store.purging import Purging
 from jobbot.store.receipts import Receipts
 from jobbot.store.replicas import Replicas
 from jobbot.store.search import Search
-from jobbot.store.statistics import Statistics
 from jobbot.store.subscriptions import Subscriptions
 from jobbot.store.watches import Watches
 

@@ -1,18 +1,33 @@
 """One transaction, with the time and the settings that the tracker and the alerts need in it."""
 
 import contextlib
+import logging
+import traceback
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 
 from jobbot.backends.registry import Backends
 from jobbot.core import pacing
-from jobbot.core.clock import Clock
+from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import Mistake, StoreUnavailable
 from jobbot.core.policy import Policy
 from jobbot.core.watch import Watch
+from jobbot.runtime import metrics
 from jobbot.store import Store, Tables
-from jobbot.store.bad_rows import LONGEST_PUT_OFF, report_failure
+
+log = logging.getLogger(__name__)
+
+LONGEST_PUT_OFF = 5 * MINUTE  # well inside the time for which backends keep a result
+
+
+def report_failure(name: str, error: Exception, failures: int = 1) -> None:
+    """Count work that raised on a row. Log its 1st, 2nd, 4th, 8th... failure in a row."""
+    metrics.BUGS.inc()
+    if failures.bit_count() == 1:
+        # The error's own text is left out, since it may quote the row.
+        frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+        log.error("Work on %s raised %s (try %d)\n%s", name, type(error).__name__, failures, frames)
 
 
 class Failures:

@@ -10,9 +10,8 @@ from collections import Counter
 from jobbot.core.job import NO_SNAPSHOT, Job, Stream
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.core.watch import Watch
-from jobbot.store.bad_rows import report_unreadable
 from jobbot.store.drivers.base import Table
-from jobbot.store.records import JOB, WATCH
+from jobbot.store.records import JOB, WATCH, report_unreadable
 
 REBUILT = "rebuilt from its other columns"
 DETAILS_LOST = "jobbot could not read the details that it had stored for this job."

@@ -1,5 +1,12 @@
-"""Records as stored JSON. Defaults are left out, so a default is part of the stored format."""
+"""Write records as JSON and read them back.
 
+Defaults are left out, so a default is part of the stored format. A row that cannot be read is
+reported by its key, and never by its content.
+"""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import ConfigDict, Field, RootModel
@@ -9,6 +16,10 @@ from jobbot.core.job import Job
 from jobbot.core.message import Content, CopyProgress, SlackFile
 from jobbot.core.subscription import Channel
 from jobbot.core.watch import Watch
+from jobbot.runtime import metrics
+from jobbot.store.drivers.base import Row
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -53,3 +64,20 @@ COPY_PROGRESS = Record[CopyProgress](CopyProgress)
 SLACK_FILE = Record[SlackFile](SlackFile)
 CHANNEL = Record[Channel](Channel)
 OUTAGE = Record[Outage](Outage)
+
+
+def readable(rows: Iterable[Row], read: Callable[..., T], name: Callable[[Row], str]) -> list[T]:
+    """Call `read` with each row's columns. A row on which it raises is reported and skipped."""
+    values = []
+    for row in rows:
+        try:
+            values.append(read(*row))
+        except (TypeError, ValueError):
+            report_unreadable(name(row), "skipped")
+    return values
+
+
+@functools.lru_cache(maxsize=10_000)  # once for each row, however often it is read
+def report_unreadable(name: str, remedy: str) -> None:
+    metrics.BUGS.inc()
+    log.error("The stored %s cannot be read, and is %s", name, remedy)

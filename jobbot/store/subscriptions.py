@@ -9,9 +9,8 @@ from collections.abc import Iterable
 
 from jobbot.core.commands import Event
 from jobbot.core.subscription import Channel, Subscription
-from jobbot.store.bad_rows import readable, report_unreadable
 from jobbot.store.drivers.base import Row, Table, Topic
-from jobbot.store.records import CHANNEL
+from jobbot.store.records import CHANNEL, readable, report_unreadable
 
 
 class Subscriptions(Table):

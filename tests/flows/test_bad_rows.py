@@ -10,7 +10,7 @@ from jobbot.alerts import rules as alert_rules
 from jobbot.core import job_rules, watch_rules
 from jobbot.core.clock import DAY, HOUR, MINUTE
 from jobbot.runtime import metrics
-from jobbot.store.bad_rows import report_unreadable
+from jobbot.store.records import report_unreadable
 from jobbot.testing.backends import Plan
 from tests import postgres
 from tests.team import FOREVER, until
