@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jobbot.alerts import mutes, rules, storms
+from jobbot.alerts import rules, storms
 from jobbot.core.alert import Outage
 from jobbot.core.commands import Event
 from jobbot.core.job import Job
@@ -62,7 +62,9 @@ async def announce_outage(change: Change, outage: Outage) -> None:
     for channel_id, mentions in _mentions_by_channel(subscriptions).items():
         channel = await change.db.subscriptions.channel(channel_id)
         if channel.muted_until:
-            await mutes.hold_outage(change, channel, outage)
+            # Only each backend's latest outage is held.
+            held = (*(o for o in channel.held_outages if o.backend != outage.backend), outage)
+            await change.db.subscriptions.save_channel(replace(channel, held_outages=held))
         else:
             news = outage if outage.ended_at else replace(outage, mentions=mentions)
             want = WantedMessage(storms.new_key("outage"), channel_id, news, urgency=Urgency.ENDING)

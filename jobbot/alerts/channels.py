@@ -1,15 +1,22 @@
-"""Change a channel's subscriptions, and its mute and digest settings."""
+"""A channel's subscriptions, mute, daily digest and `stats`."""
 
+import math
 from dataclasses import replace
 
-from jobbot.alerts import digests, mutes
-from jobbot.core.alert import Summary
+from jobbot.alerts import storms
+from jobbot.core.alert import JOBS_PER_PAGE, HeldBack, Summary
+from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import Event, Filter
 from jobbot.core.errors import Mistake
+from jobbot.core.message import WantedMessage
 from jobbot.core.subscription import Channel, DailyTime, Subscription
-from jobbot.store.change import Context
+from jobbot.store import Tables
+from jobbot.store.change import Change, Context
 
 MOST_SUBSCRIPTIONS = 150  # in one channel, counting each event
+MOST_HELD_CAUSES = 10
+BAR_WIDTHS = (HOUR / 12, HOUR / 2, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 3 * DAY)
+MOST_BARS = 10
 
 
 class Channels:
@@ -62,7 +69,7 @@ class Channels:
             state = await change.db.subscriptions.channel(channel)
             if not state.muted_until:
                 raise Mistake("This channel is not muted.")
-            await mutes.end_mute(change, state)
+            await _end_mute(change, state)
 
     async def set_digest(self, channel: str, daily: DailyTime | None) -> Channel:
         async with self._context.change() as change:
@@ -77,7 +84,7 @@ class Channels:
     async def stats(self, channel: str, only: Filter, seconds: float, zone: str) -> Summary:
         end = self._context.clock()
         db = self._context.store.read
-        return await digests.summary(db, channel, only, end - seconds, end, zone)
+        return await _summary(db, channel, only, end - seconds, end, zone)
 
     async def run_due(self, due: Channel) -> None:
         """End the channel's mute if it is over. Otherwise post its digest."""
@@ -85,15 +92,46 @@ class Channels:
         mute_is_over = due.muted_until and due.muted_until <= now
         # Summing up may be slow, so it is done before the transaction.
         db = self._context.store.read
-        digest = None if mute_is_over else await digests.due_digest(db, due, now)
+        digest = None if mute_is_over else await _due_digest(db, due, now)
         async with self._context.change() as change:
             if await change.db.subscriptions.channel(due.id) != due:
                 return  # someone changed it meanwhile
             if mute_is_over:
-                await mutes.end_mute(change, due)
+                await _end_mute(change, due)
                 return
             if digest:
                 await change.db.messages.want(digest, change.now)
             # Saved even with no digest, or a channel that was rebuilt would stay due for ever.
             next_at = due.digest.after(now) if due.digest else None
             await change.db.subscriptions.save_channel(replace(due, next_digest_at=next_at))
+
+
+async def _end_mute(change: Change, channel: Channel) -> None:
+    """Unmute the channel, and sum up by cause the alerts that were held back."""
+    causes = await change.db.alerts.held_causes(channel.id)
+    if causes or channel.held_outages:
+        key, count = storms.new_key("held"), sum(cause.count for cause in causes)
+        held = HeldBack(tuple(causes[:MOST_HELD_CAUSES]), count, channel.held_outages)
+        await change.db.alerts.release_held(channel.id, key)
+        await change.db.messages.want(WantedMessage(key, channel.id, held), change.now)
+        for page in range(math.ceil(count / JOBS_PER_PAGE)):
+            await storms.want_job_list(change, channel.id, key, page, change.now)
+    await change.db.subscriptions.save_channel(replace(channel, muted_until=None, held_outages=()))
+
+
+async def _due_digest(db: Tables, channel: Channel, now: float) -> WantedMessage | None:
+    """The channel's digest, if its time has come. One digest covers every day that was missed."""
+    daily, due_at = channel.digest, channel.next_digest_at
+    if not (daily and due_at and due_at <= now):
+        return None
+    start, end = daily.by(due_at - 1), daily.by(now)
+    digest = await _summary(db, channel.id, Filter(), start, end, daily.zone)
+    return WantedMessage(f"digest:{channel.id}:{end:.0f}", channel.id, digest)
+
+
+async def _summary(
+    db: Tables, channel: str, only: Filter, start: float, end: float, zone: str
+) -> Summary:
+    narrowest = (end - start) / MOST_BARS
+    width = next((width for width in BAR_WIDTHS if width >= narrowest), narrowest)
+    return await db.statistics.summary(channel, only, start, end, int(width / 60), zone)

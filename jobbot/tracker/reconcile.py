@@ -1,16 +1,21 @@
-"""Load a watch's jobs, apply the watch rules to them, and store what the rules decide."""
+"""Keep a watch and its jobs in step.
+
+`reconcile` applies the watch rules to the jobs, and stores what they decide. The functions after it
+add and remove jobs, and keep each job's flags for the poller up to date.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jobbot.core import watch_rules
+from jobbot.alerts import announce as alerts
+from jobbot.core import job_rules, watch_rules
 from jobbot.core.job import Job
 from jobbot.core.message import Results, Urgency
+from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
 from jobbot.core.watch_rules import BARE_ID_WAIT, Decision, narrow, representative
 from jobbot.store.change import Change
-from jobbot.tracker import members
 
 BATCH_DELAY = 1.0  # a batch is read whole, so its jobs' changes are taken together
 
@@ -65,7 +70,7 @@ async def reconcile(change: Change, stored: Watch) -> Watch:
             if watch.bare and watch.size == 1:
                 return await _end_as_ambiguous(change, watch, candidates)
             for other in candidates[1:]:
-                await members.remove(change, watch, other)
+                await remove_member(change, watch, other)
         job = jobs[number] = representative(candidates)
         if watch.open and job.original and job.rechecking:
             # It was rebuilt, so its results must be asked for again.
@@ -74,7 +79,7 @@ async def reconcile(change: Change, stored: Watch) -> Watch:
     await _apply(change, stored, decision)
     if decision.watch.round > stored.round:
         for job in jobs.values():
-            await members.update_needs(change, job)
+            await update_needs(change, job)
     return decision.watch
 
 
@@ -88,7 +93,7 @@ async def _narrow(
     if fallback and (named.found or named.missing or key_refused):
         watch = replace(watch, fallbacks={n: k for n, k in watch.fallbacks.items() if n != number})
         if not named.found:
-            candidates = [*candidates, await members.add(change, watch, fallback, number, 1)]
+            candidates = [*candidates, await add_member(change, watch, fallback, number, 1)]
     if len(candidates) == 1:
         return watch, candidates
 
@@ -99,7 +104,7 @@ async def _narrow(
     remaining = narrow(candidates, wait_for_all=may_wait)
     for job in candidates:
         if job not in remaining:
-            await members.remove(change, watch, job)
+            await remove_member(change, watch, job)
     return watch, list(remaining)
 
 
@@ -107,7 +112,7 @@ async def _end_as_ambiguous(change: Change, watch: Watch, matches: Sequence[Job]
     decision = watch_rules.ambiguous(watch, tuple(job.key for job in matches), change.now)
     await _apply(change, watch, decision)
     for job in matches:
-        await members.remove(change, watch, job)
+        await remove_member(change, watch, job)
     return decision.watch
 
 
@@ -118,3 +123,42 @@ async def _apply(change: Change, before: Watch, decision: Decision) -> None:
         await change.db.messages.want(want, change.now)
     if decision.reconcile_at is not None:
         await change.db.watches.reconcile_by(before.id, decision.reconcile_at)
+
+
+async def add_member(
+    change: Change, watch: Watch, key: JobKey, number: int, preference: int
+) -> Job:
+    job = await ask_for(change, watch, key, watch.owner)
+    await change.db.watches.add_member(watch.id, key, number, preference, change.now)
+    return await alerts.publish(change, job, watch) if watch.public else job
+
+
+async def ask_for(change: Change, watch: Watch, key: JobKey, user: str) -> Job:
+    """Create the job, or have a known one polled again, with what this watch needs of it."""
+    job = job_rules.asked_for(key, await change.db.jobs.get(key), user, change.now)
+    job = replace(
+        job,
+        has_thread=job.has_thread or bool(watch.channel),
+        streaming=job.streaming or watch.streaming,
+        public=job.public or bool(watch.public and not job.found),  # saves `publish` a write
+    )
+    await change.db.jobs.save(job, refresh=True)
+    return job
+
+
+async def remove_member(change: Change, watch: Watch, job: Job) -> None:
+    await change.db.watches.remove_member(watch.id, job.key)
+    await update_needs(change, job)
+
+
+async def update_needs(change: Change, job: Job) -> None:
+    """Work out again what the job's open watches need of it."""
+    watches = [watch for watch in await change.db.watches.of_job(job.key) if watch.open]
+    needed = replace(
+        job,
+        watched=bool(watches),
+        has_thread=any(watch.channel for watch in watches),
+        streaming=any(watch.streaming for watch in watches),
+    )
+    if needed != job:
+        await change.db.jobs.save(needed, refresh=True)

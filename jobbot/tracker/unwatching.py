@@ -8,7 +8,7 @@ from jobbot.core.job import Job
 from jobbot.core.text import short_id
 from jobbot.core.watch import Asker, Unwatched, UnwatchOutcome, Watch
 from jobbot.store.change import Change, Context
-from jobbot.tracker import members, reconcile
+from jobbot.tracker import reconcile
 from jobbot.tracker.listing import find_job
 
 
@@ -49,7 +49,7 @@ async def _unwatch(change: Change, watch: Watch, job: Job, user: str) -> Unwatch
         return await _leave(change, watch, user)
     number = (await change.db.watches.keys(watch.id))[job.key]
     for candidate in (await change.db.watches.candidates(watch.id))[number]:
-        await members.remove(change, watch, candidate)
+        await reconcile.remove_member(change, watch, candidate)
     return Unwatched(await reconcile.reconcile(change, watch), UnwatchOutcome.DROPPED_JOB)
 
 
@@ -73,7 +73,7 @@ async def _stop(change: Change, watch: Watch, user: str) -> Watch:
     await change.db.messages.want(watch_rules.card(watch), change.now)
     for candidates in (await change.db.watches.candidates(watch.id)).values():
         for job in candidates:
-            await members.update_needs(change, job)
+            await reconcile.update_needs(change, job)
     return watch
 
 

@@ -11,7 +11,7 @@ from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
 from jobbot.store.change import Change, Context
-from jobbot.tracker import members, reconcile
+from jobbot.tracker import reconcile
 from jobbot.tracker.listing import expand_short_ids
 
 ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
@@ -136,7 +136,7 @@ async def add_jobs(change: Change, watch: Watch, jobs: Sequence[Candidates], fir
     for number, job in enumerate(jobs, first):
         # A named backend is asked first, and its fallback only if it does not know the id.
         for preference, key in enumerate(job.keys[:1] if job.named else job.keys):
-            await members.add(change, watch, key, number, preference)
+            await reconcile.add_member(change, watch, key, number, preference)
         if job.named and job.keys[1:]:
             fallbacks[number] = job.keys[1]
     unseen = watch.tally.get(State.UNSEEN, 0) + len(jobs)
@@ -161,7 +161,7 @@ async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -
     for key in (key for job in command.jobs for key in job.keys if key in keys):
         job = await change.db.jobs.get(key)
         if job and not job.state.lost:
-            await members.ask_for(change, watch, key, watch.owner or asker.user)
+            await reconcile.ask_for(change, watch, key, watch.owner or asker.user)
     return await reconcile.reconcile(change, watch)
 
 
