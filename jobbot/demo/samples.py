@@ -1,12 +1,20 @@
-"""The sample jobs. A new row in SAMPLES is a new button on the page."""
+"""The sample jobs and the failure storm. A new row in SAMPLES is a new button on the page."""
 
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import aiohttp
+
 from jobbot.core.snapshot import State
+from jobbot.demo.world import World
 from jobbot.testing.backends import BackendStandIns, Plan
+
+STORM_ENDPOINT = "nightly-upscale"
+STORM_FAILURES = 200
+STORM_GAP = 0.05
+WAIT_BEFORE_SUCCESS = 5.0
 
 
 @dataclass(frozen=True)
@@ -161,3 +169,22 @@ SAMPLES = {
         [Plan(queued=2, running=6)],
     ),
 }
+
+
+async def cause_storm(world: World) -> None:
+    """Submit many failing jobs and then one success, all watched through the API."""
+    headers = {"Authorization": f"Bearer {world.api_token}"}
+    async with aiohttp.ClientSession(world.bot_url, headers=headers) as bot:
+
+        async def submit(plan: Plan) -> None:
+            job = world.backends.submit("runpod", STORM_ENDPOINT, plan)
+            body = {"backend": "runpod", "endpoint": STORM_ENDPOINT, "job_ids": [job.id]}
+            async with bot.post("/api/v1/watches", json=body | {"user": world.grace}) as reply:
+                reply.raise_for_status()
+
+        for number in range(STORM_FAILURES):
+            error = f"CUDA out of memory. Tried to allocate {1024 + 16 * number} MiB"
+            await submit(Plan(running=0.5, ends=State.FAILED, error=error))
+            await asyncio.sleep(STORM_GAP)
+        await asyncio.sleep(WAIT_BEFORE_SUCCESS)
+        await submit(Plan(running=2))

@@ -3,17 +3,16 @@
 import asyncio
 import textwrap
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from jobbot.core.clock import Clock
 from jobbot.core.text import count
-from jobbot.demo.endings import ExpectedEnding, problems
 from jobbot.demo.samples import SAMPLES, Sample
 from jobbot.demo.world import World, open_world
 from jobbot.testing.backends import StandInJob
-from jobbot.testing.slack import Message
+from jobbot.testing.slack import Message, SlackStandIn
 
 TOURED = (
     *("seedream", "nano_banana", "runpod", "stream", "sidearm", "acedata", "finedata"),
@@ -22,6 +21,43 @@ TOURED = (
 TIMEOUT = 17.0
 EXTRA_WAIT = 1.5  # a second ending would come soon after the first
 WIDTH = 88
+
+
+@dataclass(frozen=True)
+class ExpectedEnding:
+    """What a job's ending must say and show."""
+
+    job_id: str
+    failed: bool = False
+    images: int = 0
+    says: tuple[str, ...] = ()
+
+    @property
+    def verb(self) -> str:
+        return "failed" if self.failed else "finished"
+
+
+def problems(slack: SlackStandIn, channel: str, asker: str, expected: ExpectedEnding) -> list[str]:
+    """What is wrong with a channel in which one job was asked about. Empty if nothing is."""
+    cards = [message for message in slack.messages(channel) if message.from_bot]
+    if len(cards) != 1:
+        return [f"there should be one card, not {len(cards)}"]
+    endings = [reply for reply in slack.replies(cards[0]) if asker in reply.pings]
+    if len(endings) != 1:
+        return [f"there should be one ending, not {len(endings)}"]
+    return list(_problems_of_ending(endings[0], expected))
+
+
+def _problems_of_ending(ending: Message, expected: ExpectedEnding) -> Iterator[str]:
+    headline = ending.reads.partition("\n")[0]
+    for words in expected.job_id[:8], expected.verb:
+        if words not in headline:
+            yield f"the ending's first line should say {words!r}"
+    for words in expected.says:
+        if words not in ending.reads:
+            yield f"the ending should say {words!r}"
+    if len(ending.images) != expected.images:
+        yield f"the ending should show {expected.images} images, not {len(ending.images)}"
 
 
 async def play_tour(clock: Clock = time.time) -> bool:

@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from jobbot.demo import serve_demo
-from jobbot.demo.page.markup import as_delivered
+from jobbot.demo.page.actions import as_delivered
 from jobbot.demo.page.server import serving_page
 from jobbot.demo.samples import SAMPLES
 from jobbot.demo.world import open_world

@@ -1,5 +1,7 @@
 """What the page can ask for. Each request becomes something that a person does in Slack."""
 
+import re
+from collections.abc import Mapping
 from urllib.parse import quote
 
 from aiohttp import web
@@ -7,9 +9,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from jobbot.demo.page.feed import Feed
-from jobbot.demo.page.markup import as_delivered
-from jobbot.demo.samples import SAMPLES
-from jobbot.demo.storm import cause_storm
+from jobbot.demo.samples import SAMPLES, cause_storm
 from jobbot.demo.world import World
 from jobbot.testing.slack import NotAcknowledged
 from jobbot.testing.slack.wire import Refusal
@@ -19,6 +19,10 @@ SHORTCUT = "watch_job"
 
 _SHOWN_AS_IS = ("image/png", "image/jpeg", "image/gif", "video/", "audio/")
 _SHOWN_AS_TEXT = ("text/", "application/json")
+
+_LINKABLE = re.compile(
+    r"""(?P<url>https?://[^\s<>"'`|]*[^\s<>"'`|.,;:!?)])|(?<![\w/])(?P<name>[@#][\w-]+)|[&<>]"""
+)
 
 
 class ByUser(BaseModel):
@@ -138,3 +142,22 @@ async def explain_failures(request: web.Request, handler: Handler) -> web.Stream
         raise web.HTTPBadGateway(text=f"That failed because {error}.") from None
     except Refusal as refusal:
         raise web.HTTPBadGateway(text=f"Slack would refuse jobbot's answer: {refusal}.") from None
+
+
+def as_delivered(typed: str, names: Mapping[str, str]) -> str:
+    """Escape typed text and mark its links and mentions, as Slack does. `names` is by id."""
+    controls = {"@here": "<!here>", "@channel": "<!channel>"}
+    for slack_id, name in names.items():
+        sigil = "@" if slack_id.startswith("U") else "#"
+        controls[sigil + name] = f"<{sigil}{slack_id}>"
+
+    def convert(found: re.Match[str]) -> str:
+        if found["url"]:
+            return f"<{_escape(found['url'])}>"
+        return controls.get(found[0].lower()) or _escape(found[0])
+
+    return _LINKABLE.sub(convert, typed)
+
+
+def _escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

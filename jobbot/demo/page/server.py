@@ -1,4 +1,4 @@
-"""`jobbot demo`: serves the page on loopback until it is stopped."""
+"""Serves the demo's page on loopback, and keeps other sites in the same browser from using it."""
 
 import asyncio
 import threading
@@ -9,11 +9,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.demo.page.actions import Actions, explain_failures
 from jobbot.demo.page.feed import Feed
-from jobbot.demo.page.guard import add_security_headers, refuse_other_sites
 from jobbot.demo.samples import SAMPLES
 from jobbot.demo.world import World, open_world
 from jobbot.testing.slack.wire import Json
@@ -26,6 +26,20 @@ _CONTENT_TYPES = {
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
+}
+
+_OWN_HOSTS = ("127.0.0.1", "localhost")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "img-src 'self' http://127.0.0.1:*; media-src 'self'; "  # the stand-ins' pictures
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
 }
 
 
@@ -43,8 +57,8 @@ async def serve_demo(port: int, open_browser: bool) -> None:
 async def serving_page(world: World, port: int) -> AsyncIterator[str]:
     feed = Feed(world.slack, _introduction(world))
     await world.slack.command(world.grace, world.team_alerts, "subscribe")
-    app = web.Application(middlewares=[refuse_other_sites, explain_failures])
-    app.on_response_prepare.append(add_security_headers)
+    app = web.Application(middlewares=[_refuse_other_sites, explain_failures])
+    app.on_response_prepare.append(_add_security_headers)
     app.add_routes(Actions(world, feed).routes())
     app.add_routes([web.get("/api/feed", feed.serve), web.get("/{name:[^/]*}", _static_file)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
@@ -86,3 +100,18 @@ def _introduction(world: World) -> Json:
             for name, sample in SAMPLES.items()
         ],
     }
+
+
+@web.middleware
+async def _refuse_other_sites(request: web.Request, handler: Handler) -> web.StreamResponse:
+    # A site can point its own name at this address, and is then its own origin: check the name.
+    if request.host.partition(":")[0] not in _OWN_HOSTS:
+        raise web.HTTPForbidden(text="Open the demo at 127.0.0.1 or localhost.")
+    own_origin = f"http://{request.host}"
+    if request.headers.get("Origin", own_origin) != own_origin:
+        raise web.HTTPForbidden(text="The demo takes requests from its own page only.")
+    return await handler(request)
+
+
+async def _add_security_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)

@@ -10,8 +10,7 @@ from typing import Any
 
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey, State
-from jobbot.testing.backends.files import FileServer
-from jobbot.testing.backends.pictures import landscape
+from jobbot.testing.backends.pictures import FileServer, landscape
 from jobbot.testing.backends.scripted import Scripted
 
 

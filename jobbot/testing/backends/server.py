@@ -14,8 +14,8 @@ from jobbot.backends.base import Backend
 from jobbot.backends.registry import BUILT_IN
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
-from jobbot.testing.backends.files import FileServer
 from jobbot.testing.backends.job import Plan, StandInJob
+from jobbot.testing.backends.pictures import FileServer
 from jobbot.testing.backends.runpod import RunPod
 from jobbot.testing.backends.scripted import Scripted
 from jobbot.testing.backends.vendor import Vendor

@@ -1,22 +1,25 @@
 """Slack's HTTP server: checks tokens, scopes and rate limits, and injects faults."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Self
 
 from aiohttp import web
 
-from jobbot.core.clock import HOUR, Clock
+from jobbot.core.clock import HOUR, MINUTE, Clock
 from jobbot.testing.slack.methods import METHODS, files
 from jobbot.testing.slack.model import BOT_USER, TEAM, TEAM_URL
 from jobbot.testing.slack.people import LiveWorkspace
-from jobbot.testing.slack.rates import Rates
 from jobbot.testing.slack.wire import Fault, FaultPicker, Json, RateLimited, Refusal
 
 BOT_TOKEN = "xoxb-stand-in"
 APP_TOKEN = "xapp-stand-in"
 FAULT_RETRY_AFTER = 2
+
+POST_BURST = 4
+_ROUNDING = 1e-3  # a caller that waited exactly as long as it was told must get through
 
 
 class SlackStandIn(LiveWorkspace):
@@ -177,3 +180,26 @@ async def _uploaded_bytes(request: web.Request) -> bytes:
         return await request.read()
     parts = (await request.post()).values()
     return b"".join(part.file.read() for part in parts if isinstance(part, web.FileField))
+
+
+class Rates:
+    """Slack's rate limits for each method and channel, as token buckets. Raises RateLimited."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._buckets: dict[str, tuple[float, float]] = {}  # tokens, and when they were counted
+
+    def admit_call(self, method: str, per_minute: int) -> None:
+        self._take(method, per_second=per_minute / MINUTE, burst=per_minute)
+
+    def admit_post(self, channel: str) -> None:
+        self._take(channel, per_second=1, burst=POST_BURST)
+
+    def _take(self, bucket: str, per_second: float, burst: int) -> None:
+        now = self._clock()
+        tokens, counted_at = self._buckets.get(bucket, (burst, now))
+        tokens = min(burst, tokens + max(0, now - counted_at) * per_second)
+        if tokens < 1 - _ROUNDING:
+            self._buckets[bucket] = tokens, now
+            raise RateLimited(math.ceil((1 - tokens) / per_second))
+        self._buckets[bucket] = tokens - 1, now

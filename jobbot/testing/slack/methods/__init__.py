@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jobbot.testing.slack.methods import chat, conversations, files, identity, views
+from jobbot.testing.slack.methods import app, chat, conversations, files
 from jobbot.testing.slack.wire import Json
 from jobbot.testing.slack.workspace import Workspace
 
@@ -20,8 +20,8 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "apps.connections.open": Method(identity.open_connection, TIER_3, app_token=True),
-    "auth.test": Method(identity.auth_test, SEVERAL_HUNDRED),
+    "apps.connections.open": Method(app.open_connection, TIER_3, app_token=True),
+    "auth.test": Method(app.auth_test, SEVERAL_HUNDRED),
     "chat.delete": Method(chat.delete, TIER_3, "chat:write"),
     "chat.postEphemeral": Method(chat.post_ephemeral, TIER_4, "chat:write"),
     "chat.postMessage": Method(chat.post_message, SEVERAL_HUNDRED, "chat:write"),
@@ -34,6 +34,6 @@ METHODS = {
     "files.completeUploadExternal": Method(files.complete_upload, TIER_4, "files:write"),
     "files.getUploadURLExternal": Method(files.get_upload_url, TIER_4, "files:write"),
     "files.info": Method(files.info, TIER_4, "files:read"),
-    "users.info": Method(identity.user_info, TIER_4, "users:read"),
-    "views.publish": Method(views.publish, TIER_4),
+    "users.info": Method(app.user_info, TIER_4, "users:read"),
+    "views.publish": Method(app.publish_home, TIER_4),
 }

@@ -1,8 +1,13 @@
-"""The methods that give the app's identity, its socket's URL, and a user's profile."""
+"""The methods about the app itself (its identity, socket and Home), and about its users."""
 
+from jobbot.testing.slack import content
 from jobbot.testing.slack.model import BOT, BOT_NAME, BOT_USER, TEAM, TEAM_URL
-from jobbot.testing.slack.wire import Json, Refusal
+from jobbot.testing.slack.objects import view_json
+from jobbot.testing.slack.wire import Json, Refusal, required, structured
 from jobbot.testing.slack.workspace import Workspace
+
+MOST_BLOCKS = 100
+LONGEST_VIEW = 250_000
 
 
 def auth_test(slack: Workspace, args: Json) -> Json:
@@ -41,3 +46,16 @@ def user_info(slack: Workspace, args: Json) -> Json:
             **({"enterprise_user": on_grid | {"id": user.id}} if on_grid else {}),
         }
     }
+
+
+def publish_home(slack: Workspace, args: Json) -> Json:
+    user = required(args, "user_id")
+    view = structured(args, "view", "invalid_arguments")
+    if user not in slack.users or not isinstance(view, dict) or view.get("type") != "home":
+        raise Refusal("invalid_arguments", "needs a known user_id and a view of type home")
+    if content.size(view) > LONGEST_VIEW:
+        raise Refusal("view_too_large")
+    content.check_blocks(slack, view.get("blocks", []), MOST_BLOCKS)
+    if args.get("hash") and (shown := slack.home(user)) and shown.ts != args["hash"]:
+        raise Refusal("hash_conflict")
+    return {"view": view_json(slack.publish_home(user, view.get("blocks", [])))}
