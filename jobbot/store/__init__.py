@@ -15,7 +15,7 @@ from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import Wakeup
 from jobbot.store.alerts import Alerts
-from jobbot.store.drivers.base import Connection, Driver, LeaseLost, Topic
+from jobbot.store.drivers import Connection, Driver, LeaseLost, Topic
 from jobbot.store.drivers.location import is_postgres, sqlite_path
 from jobbot.store.drivers.sqlite import check_sqlite, open_sqlite
 from jobbot.store.jobs import Jobs

@@ -14,7 +14,7 @@ from jobbot.core.alert import JOBS_PER_PAGE, Alert, Cause, Outage
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
-from jobbot.store.drivers.base import Table
+from jobbot.store.drivers import Table
 from jobbot.store.records import OUTAGE, readable
 
 HELD = "channel = ?1 AND message_key = ''"

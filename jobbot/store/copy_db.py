@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.store import check, open_driver
-from jobbot.store.drivers.base import Connection, Row, marks
+from jobbot.store.drivers import Connection, Row, marks
 from jobbot.store.drivers.location import described, is_postgres, sqlite_path
 from jobbot.store.leases import HEARTBEAT_GAP
 from jobbot.store.replicas import Replicas

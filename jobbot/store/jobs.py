@@ -9,7 +9,7 @@ chunks: job_key, attempt, text (one read of a stream), start (the characters bef
 
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
-from jobbot.store.drivers.base import Topic
+from jobbot.store.drivers import Topic
 from jobbot.store.rebuilding import RebuildingTable
 from jobbot.store.records import JOB
 

@@ -16,7 +16,7 @@ from jobbot.core.message import (
     follow_up,
 )
 from jobbot.core.message_states import TRANSITIONS, Event, IllegalTransition, MessageState
-from jobbot.store.drivers.base import Row, Table, Topic, marks
+from jobbot.store.drivers import Row, Table, Topic, marks
 from jobbot.store.records import CONTENT, COPY_PROGRESS
 
 log = logging.getLogger(__name__)

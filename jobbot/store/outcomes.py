@@ -17,7 +17,7 @@ from jobbot.core.commands import Filter
 from jobbot.core.job import Job
 from jobbot.core.run_times import REMEMBERED, Timing
 from jobbot.core.snapshot import JobKey, State
-from jobbot.store.drivers.base import Table
+from jobbot.store.drivers import Table
 from jobbot.store.records import readable
 
 LONGEST = 1e9  # seconds. A larger value, or text (SQLite allows it anywhere), is a bad row

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from jobbot.core.message import SlackFile
 from jobbot.core.snapshot import JobKey, Output
-from jobbot.store.drivers.base import Table, Topic
+from jobbot.store.drivers import Table, Topic
 from jobbot.store.records import SLACK_FILE
 
 THIS_ONE = "job_key = ?1 AND attempt = ?2 AND place = ?3"

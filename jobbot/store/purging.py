@@ -1,6 +1,6 @@
 """Delete old records a few at a time, so that no command waits long for the database."""
 
-from jobbot.store.drivers.base import Table, marks
+from jobbot.store.drivers import Table, marks
 
 BATCH = 200
 UNNEEDED = "polled = 0 AND NOT EXISTS (SELECT 1 FROM members m WHERE m.job_key = jobs.key)"

@@ -10,7 +10,7 @@ from collections import Counter
 from jobbot.core.job import NO_SNAPSHOT, Job, Stream
 from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.core.watch import Watch
-from jobbot.store.drivers.base import Table
+from jobbot.store.drivers import Table
 from jobbot.store.records import JOB, WATCH, report_unreadable
 
 REBUILT = "rebuilt from its other columns"

@@ -3,7 +3,7 @@
 receipts: key (a hash of the event), at (when it was handled)
 """
 
-from jobbot.store.drivers.base import Table
+from jobbot.store.drivers import Table
 
 
 class Receipts(Table):

@@ -17,7 +17,7 @@ from jobbot.core.message import Content, CopyProgress, SlackFile
 from jobbot.core.subscription import Channel
 from jobbot.core.watch import Watch
 from jobbot.runtime import metrics
-from jobbot.store.drivers.base import Row
+from jobbot.store.drivers import Row
 
 log = logging.getLogger(__name__)
 

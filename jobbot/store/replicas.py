@@ -4,7 +4,7 @@ replicas: id (new for each session), heartbeats (a count that rises while it liv
 leases: name, holder (a replica's id). A lease is deleted with its holder
 """
 
-from jobbot.store.drivers.base import Table, Topic
+from jobbot.store.drivers import Table, Topic
 
 
 class Replicas(Table):

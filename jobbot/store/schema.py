@@ -7,7 +7,7 @@ import re
 from importlib.resources import files
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.store.drivers.base import Connection
+from jobbot.store.drivers import Connection
 
 MIGRATIONS = sorted((files(__package__) / "migrations").iterdir(), key=lambda file: file.name)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from jobbot.core.job import Job
 from jobbot.core.snapshot import State
 from jobbot.core.watch import Asker, Watch
-from jobbot.store.drivers.base import Row, marks
+from jobbot.store.drivers import Row, marks
 from jobbot.store.rebuilding import RebuildingTable
 
 SEARCHED = 50_000  # the latest jobs whose words are searched; an id is found at any age

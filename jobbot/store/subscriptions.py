@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from jobbot.core.commands import Event
 from jobbot.core.subscription import Channel, Subscription
-from jobbot.store.drivers.base import Row, Table, Topic
+from jobbot.store.drivers import Row, Table, Topic
 from jobbot.store.records import CHANNEL, readable, report_unreadable
 
 

@@ -15,7 +15,7 @@ from collections import defaultdict
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Watch
-from jobbot.store.drivers.base import Topic
+from jobbot.store.drivers import Topic
 from jobbot.store.rebuilding import RebuildingTable
 from jobbot.store.records import WATCH
 

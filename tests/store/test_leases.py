@@ -5,7 +5,7 @@ import contextvars
 import pytest
 
 from jobbot.store import open_store
-from jobbot.store.drivers.base import LeaseLost
+from jobbot.store.drivers import LeaseLost
 from jobbot.store.leases import serve
 from tests.team import until
 

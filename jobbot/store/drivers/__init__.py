@@ -1,1 +1,73 @@
-"""One driver for each database, behind the interface in base.py."""
+"""What the store needs of a database. sqlite.py and postgres.py each provide it."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from enum import StrEnum
+from typing import Any, Protocol
+
+from jobbot.core.errors import StoreUnavailable
+
+Row = Sequence[Any]
+
+
+class LeaseLost(StoreUnavailable):
+    """A write was refused, because another replica has ended this one's lease session."""
+
+
+class Topic(StrEnum):
+    """The kinds of work that a transaction can leave for a background loop."""
+
+    POLL = "poll"
+    COPY = "copy"
+    SEND = "send"
+    VISIBILITY = "visibility"
+    RECONCILE = "reconcile"
+    CHANNEL = "channel"
+
+
+class Connection(Protocol):
+    """Runs SQL, in a transaction or as a reader."""
+
+    async def run(self, sql: str, *args: object) -> Sequence[Row]:
+        """Run a statement that touches few, small rows. Parameters are written ?1, ?2 and so on."""
+
+    async def run_long(self, sql: str, *args: object) -> Sequence[Row]:
+        """The same, for one that scans, or moves a file's bytes. It never blocks the loop."""
+
+    async def has_table(self, name: str) -> bool: ...
+
+    def notify(self, topic: Topic) -> None:
+        """Wake that topic's loop once this transaction has committed."""
+
+
+class Driver(Protocol):
+    """An open database of one kind."""
+
+    reader: Connection
+    shared: bool  # other processes may be using the database
+
+    def transaction(self, replica: str = "") -> AbstractAsyncContextManager[Connection]:
+        """Transactions run one at a time, so that each may read, decide and write.
+
+        Given a replica, raises LeaseLost if its session has ended.
+        """
+
+    async def reclaim(self) -> None:
+        """Take what was deleted off the disk."""
+
+
+class Table:
+    """The base of each group of queries."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._run, self._run_long = connection.run, connection.run_long
+        self._notify = connection.notify
+
+    async def _value(self, sql: str, *args: object) -> Any:
+        rows = await self._run(sql, *args)
+        return rows[0][0] if rows else None
+
+
+def marks(first: int, count: int) -> str:
+    """Parameters for an IN list."""
+    return ", ".join(f"?{number}" for number in range(first, first + count))

@@ -14,7 +14,7 @@ import asyncpg
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.store import schema
-from jobbot.store.drivers.base import Connection, LeaseLost, Row, Topic
+from jobbot.store.drivers import Connection, LeaseLost, Row, Topic
 from jobbot.store.drivers.location import described, is_well_formed
 
 log = logging.getLogger(__name__)

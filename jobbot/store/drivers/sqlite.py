@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime.tasks import steady_time
 from jobbot.store import schema
-from jobbot.store.drivers.base import Connection, Row, Topic
+from jobbot.store.drivers import Connection, Row, Topic
 from jobbot.store.drivers.location import described
 
 Group = asyncio.Future[str]  # transactions that share a commit; gives why it failed, if it did
