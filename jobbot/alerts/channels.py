@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from jobbot.alerts import storms
 from jobbot.core.alert import JOBS_PER_PAGE, HeldBack, Summary
-from jobbot.core.clock import DAY, HOUR
 from jobbot.core.commands import Event, Filter
 from jobbot.core.errors import Mistake
 from jobbot.core.message import WantedMessage
@@ -15,8 +14,6 @@ from jobbot.store.change import Change, Context
 
 MOST_SUBSCRIPTIONS = 150  # in one channel, counting each event
 MOST_HELD_CAUSES = 10
-BAR_WIDTHS = (HOUR / 12, HOUR / 2, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 3 * DAY)
-MOST_BARS = 10
 
 
 class Channels:
@@ -84,7 +81,7 @@ class Channels:
     async def stats(self, channel: str, only: Filter, seconds: float, zone: str) -> Summary:
         end = self._context.clock()
         db = self._context.store.read
-        return await _summary(db, channel, only, end - seconds, end, zone)
+        return await db.statistics.summary(channel, only, end - seconds, end, zone)
 
     async def run_due(self, due: Channel) -> None:
         """End the channel's mute if it is over. Otherwise post its digest."""
@@ -125,13 +122,5 @@ async def _due_digest(db: Tables, channel: Channel, now: float) -> WantedMessage
     if not (daily and due_at and due_at <= now):
         return None
     start, end = daily.by(due_at - 1), daily.by(now)
-    digest = await _summary(db, channel.id, Filter(), start, end, daily.zone)
+    digest = await db.statistics.summary(channel.id, Filter(), start, end, daily.zone)
     return WantedMessage(f"digest:{channel.id}:{end:.0f}", channel.id, digest)
-
-
-async def _summary(
-    db: Tables, channel: str, only: Filter, start: float, end: float, zone: str
-) -> Summary:
-    narrowest = (end - start) / MOST_BARS
-    width = next((width for width in BAR_WIDTHS if width >= narrowest), narrowest)
-    return await db.statistics.summary(channel, only, start, end, int(width / 60), zone)

@@ -56,7 +56,7 @@ def observe(job: Job, seen: Observation, expectations: Expectations, now: float)
 
 
 def next_look(job: Job, expectations: Expectations, now: float) -> float:
-    """When `observe` could decide otherwise, though the backend's answer stays the same."""
+    """The next moment at which time alone could change the job, so `observe` must run again."""
     moments = [job.asked_at + WATCH_LIMIT, now + LONGEST_UNSAVED]
     if job.changed_at is not None and not (job.stuck or job.poll_error or job.missing):
         moments.append(job.changed_at + expectations.stuck_after)

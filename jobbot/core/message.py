@@ -151,14 +151,14 @@ class WantedMessage:
     parent: str = ""  # the key of the message that it replies to
     urgency: Urgency = Urgency.ROUTINE
     not_before: float = 0
-    edits: bool = False  # if it exists, bring it up to date; otherwise leave it be
+    edits: bool = False  # if it already exists, edit it. Without this, a repeat changes nothing
     copies: bool = False  # the copier has files to prepare for it
     foldable: bool = False
 
 
 @dataclass(frozen=True)
 class CopyProgress:
-    """How far the copier has come with one Results. Keys name an output or a bundle."""
+    """How far the copier has come with one message's files. Keys name an output or a bundle."""
 
     files: Mapping[str, SlackFile] = field(default_factory=dict)
     problems: Mapping[str, str] = field(default_factory=dict)
@@ -175,6 +175,7 @@ class CopyProgress:
 
 
 def part_name(number: int, place: int) -> str:
+    """An output's key in CopyProgress: its job's number in the watch, and its place in the job."""
     return f"{number}.{place}"
 
 

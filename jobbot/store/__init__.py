@@ -73,7 +73,7 @@ class Store:
 
     def __init__(self, driver: Driver, wakeups: Mapping[Topic, WeakSet[Wakeup]]) -> None:
         self._driver, self._wakeups = driver, wakeups
-        self.shared = driver.shared
+        self.shared, self.reclaim = driver.shared, driver.reclaim
         self.read = Tables(driver.reader)
         self.fault = ""  # why the last write failed, if it did
 
@@ -94,9 +94,6 @@ class Store:
         """A wakeup that is notified after each commit that leaves work for the topic."""
         self._wakeups[topic].add(wakeup := Wakeup())
         return wakeup
-
-    async def reclaim(self) -> None:
-        await self._driver.reclaim()
 
 
 @contextlib.asynccontextmanager

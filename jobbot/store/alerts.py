@@ -83,13 +83,12 @@ class Alerts(Table):
 
     async def storm(self, channel: str, job: Job) -> str | None:
         """The key of the channel's latest alert for this job's cause."""
-        key: str | None = await self._value(
+        return await self._value(
             "SELECT message_key FROM storms WHERE backend = ?1 AND channel = ?2 AND cause = ?3",
             job.key.backend,
             channel,
             cause_of(job),
         )
-        return key
 
     async def save_storm(self, channel: str, message_key: str, alert: Alert) -> None:
         await self._run(
@@ -105,13 +104,12 @@ class Alerts(Table):
 
     async def storms_on(self, backend: str, endpoint: str) -> list[str]:
         """The keys of the alerts in which this endpoint is still failing."""
-        rows = await self._run(
+        return await self._column(
             """SELECT message_key FROM storms
                WHERE failing <> '' AND backend = ?1 AND failing LIKE ?2""",
             backend,
             f"% {endpoint} %",
         )
-        return [key for (key,) in rows]
 
     # Outages
 

@@ -54,10 +54,9 @@ class Jobs(RebuildingTable):
         return [(backend, endpoint) for backend, endpoint in rows]
 
     async def endpoints_to_refresh(self) -> list[tuple[str, str]]:
-        rows = await self._run(
+        return await self._pairs(
             "SELECT DISTINCT backend, endpoint FROM jobs WHERE needs_refresh = 1"
         )
-        return [(backend, endpoint) for backend, endpoint in rows]
 
     async def polled(self, backend: str, endpoint: str, after: str) -> list[Job]:
         """One page of an endpoint's polled jobs, by key, without those that need a refresh."""

@@ -49,6 +49,7 @@ async def serve(store: Store, work: Work, between: Callable[[], Awaitable[None]]
 
 
 async def wait_for(leases: Leases, lease: str) -> None:
+    """Return once this replica holds the lease."""
     while True:
         with contextlib.suppress(StoreUnavailable):
             if await leases.claim(lease):

@@ -129,7 +129,7 @@ class Messages(Table):
     async def foldable(self, channel: str, most: int) -> list[str]:
         sql = f"""SELECT key FROM messages WHERE channel = ?1 AND {FOLDABLE}
                   ORDER BY created_at LIMIT ?2"""
-        return [key for (key,) in await self._run(sql, channel, most)]
+        return await self._column(sql, channel, most)
 
     async def next_post(self, channel: str, now: float) -> Message | None:
         """The channel's next post: those in doubt, then by urgency, then replies before cards.
@@ -148,19 +148,18 @@ class Messages(Table):
     async def due_edits(self, now: float, most: int) -> list[str]:
         sql = f"""SELECT key FROM messages WHERE {OUTDATED} AND due_at <= ?1
                   ORDER BY urgency, due_at LIMIT ?2"""
-        return [key for (key,) in await self._run(sql, now, most)]
+        return await self._column(sql, now, most)
 
     async def next_edit_after(self, now: float) -> float | None:
         sql = f"SELECT MIN(due_at) FROM messages WHERE {OUTDATED} AND due_at > ?1"
-        at: float | None = await self._value(sql, now)
-        return at
+        return await self._value(sql, now)
 
     async def to_clean_up(self, most: int) -> list[tuple[str, float]]:
         """Posted messages that may have a duplicate, and since when we have thought so."""
         sql = """SELECT key, cleanup_since FROM messages
                  WHERE cleanup_since IS NOT NULL AND state = 'posted'
                  ORDER BY cleanup_since LIMIT ?1"""
-        return [(key, since) for key, since in await self._run(sql, most)]
+        return await self._pairs(sql, most)
 
     # Changes of state
 
@@ -179,7 +178,7 @@ class Messages(Table):
         return {key for (key,) in rows}
 
     async def _apply_to(self, message: Message, event: Event, changes: str, *args: object) -> bool:
-        """The same for one message, unless it has moved since it was read. `args` begin at ?3."""
+        """`_apply` to one message, unless it has changed channel since. `args` begin at ?3."""
         changes += " WHERE key = ?1 AND channel = ?2"
         return bool(await self._apply(event, changes, message.key, message.channel, *args))
 
@@ -217,15 +216,9 @@ class Messages(Table):
 
     async def give_up(self, message: Message, now: float) -> None:
         """Never post this version. If a newer one is already wanted, that is tried instead."""
-        await self._apply(
-            Event.GIVE_UP,
-            """shown = ?3, shown_digest = '', failures = 0, due_at = ?4
-               WHERE key = ?1 AND channel = ?2 AND wanted = ?3""",
-            message.key,
-            message.channel,
-            message.wanted,
-            now,
-        )
+        changes = """shown = ?3, shown_digest = '', failures = 0, due_at = ?4
+                     WHERE key = ?1 AND channel = ?2 AND wanted = ?3"""
+        await self._apply(Event.GIVE_UP, changes, message.key, message.channel, message.wanted, now)
         if message.is_fold:
             # Each ending is posted by itself. Counting a failure keeps it out of another fold.
             changes = f"folded_into = '', failures = 1, urgency = {Urgency.ENDING:d}"
@@ -315,11 +308,10 @@ class Messages(Table):
     # The copier's queue
 
     async def to_copy(self, most: int) -> list[tuple[str, float]]:
-        rows = await self._run(
+        return await self._pairs(
             "SELECT key, copy_at FROM messages WHERE copy_at IS NOT NULL ORDER BY copy_at LIMIT ?1",
             most,
         )
-        return [(key, at) for key, at in rows]
 
     async def save_copy_progress(self, key: str, copy_progress: CopyProgress) -> None:
         """Store the copier's progress as a new version. Keeps which pictures have been shared."""

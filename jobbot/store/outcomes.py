@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from jobbot.core.alert import Bar, Cause, Summary
 from jobbot.core.causes import cause_of, error_of
+from jobbot.core.clock import DAY, HOUR, MINUTE
 from jobbot.core.commands import Filter
 from jobbot.core.job import Job
 from jobbot.core.run_times import REMEMBERED, Timing
@@ -22,6 +23,8 @@ from jobbot.store.records import readable
 
 LONGEST = 1e9  # seconds. A larger value, or text (SQLite allows it anywhere), is a bad row
 
+BAR_WIDTHS = (HOUR / 12, HOUR / 2, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 3 * DAY)
+MOST_BARS = 10
 MOST_CAUSES = 5
 WATCHES = """SELECT 1 FROM members m JOIN watches w ON w.id = m.watch_id
     WHERE m.job_key = o.job_key"""
@@ -76,7 +79,7 @@ class Outcomes(Table):
         return readable(reversed(rows), _timing, lambda row: f"outcome of job {row[0]}")
 
     async def recent_endpoints(self, most: int) -> list[tuple[str, str]]:
-        rows = await self._run(
+        return await self._pairs(
             """SELECT backend, endpoint FROM (
                    SELECT backend, endpoint, ended_at FROM outcomes
                    ORDER BY ended_at DESC LIMIT 1000
@@ -84,7 +87,6 @@ class Outcomes(Table):
                GROUP BY backend, endpoint ORDER BY MAX(ended_at) DESC LIMIT ?1""",
             most,
         )
-        return [(backend, endpoint) for backend, endpoint in rows]
 
 
 def _timing(_: str, took: float, ran_for: float, waited: float | None, had_webhook: int) -> Timing:
@@ -117,9 +119,12 @@ class Statistics(Table):
         return Load(*counts)
 
     async def summary(
-        self, channel: str, only: Filter, start: float, end: float, step: int, zone: str
+        self, channel: str, only: Filter, start: float, end: float, zone: str
     ) -> Summary:
-        """Sum up what the channel may see of a period. `step` is a bar's width, in minutes."""
+        """Sum up what the channel may see of a period."""
+        narrowest = (end - start) / MOST_BARS
+        # The width of a bar, in minutes.
+        step = int(next((w for w in BAR_WIDTHS if w >= narrowest), narrowest) / MINUTE)
         view = (start, end, channel, only.backend, only.endpoint, only.label.lower())
         first_minute = int(start // 60)
         groups = await self._run_long(

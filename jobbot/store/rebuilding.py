@@ -83,7 +83,9 @@ class RebuildingTable(Table):
                WHERE id = ?1""",
             watch_id,
         )
-        followers = await self._run("SELECT user_id FROM followers WHERE watch_id = ?1", watch_id)
+        followers = await self._column(
+            "SELECT user_id FROM followers WHERE watch_id = ?1", watch_id
+        )
         messages = await self._run(
             "SELECT key, ts, thread_ts, created_at FROM messages WHERE watch_id = ?1", watch_id
         )
@@ -107,7 +109,7 @@ class RebuildingTable(Table):
             created_at,
             first=keys[0],
             owner=owner,
-            mentions=tuple(dict.fromkeys(filter(None, [owner, *(user for (user,) in followers)]))),
+            mentions=tuple(dict.fromkeys(filter(None, [owner, *followers]))),
             label=label,
             streaming=any(key.endswith(":stream") for key, *_ in messages),
             asked_in=channel,

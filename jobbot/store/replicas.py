@@ -20,8 +20,7 @@ class Replicas(Table):
         return await self.heartbeats()
 
     async def heartbeats(self) -> dict[str, int]:
-        rows = await self._run("SELECT id, heartbeats FROM replicas")
-        return {row[0]: row[1] for row in rows}
+        return dict(await self._pairs("SELECT id, heartbeats FROM replicas"))
 
     async def remove(self, replica: str, unless_past: int | None = None) -> None:
         """End a session: free its leases and refuse its writes from now on.
@@ -33,8 +32,7 @@ class Replicas(Table):
         self._notify(Topic.POLL)
 
     async def holder(self, lease: str) -> str | None:
-        holder: str | None = await self._value("SELECT holder FROM leases WHERE name = ?1", lease)
-        return holder
+        return await self._value("SELECT holder FROM leases WHERE name = ?1", lease)
 
     async def claim(self, lease: str, replica: str) -> bool:
         await self._run("INSERT INTO leases VALUES (?1, ?2) ON CONFLICT DO NOTHING", lease, replica)

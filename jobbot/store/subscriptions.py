@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from jobbot.core.commands import Event
 from jobbot.core.subscription import Channel, Subscription
+from jobbot.store.alerts import HELD
 from jobbot.store.drivers import Row, Table, Topic
 from jobbot.store.records import CHANNEL, readable, report_unreadable
 
@@ -62,7 +63,7 @@ class Subscriptions(Table):
 
     async def channel_due_next(self) -> tuple[str, float] | None:
         sql = "SELECT id, due_at FROM channels WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1"
-        return next(((channel, due_at) for channel, due_at in await self._run(sql)), None)
+        return next(iter(await self._pairs(sql)), None)
 
     async def put_off_channel(self, channel: str, until: float) -> None:
         await self._run("UPDATE channels SET due_at = ?2 WHERE id = ?1", channel, until)
@@ -73,8 +74,7 @@ class Subscriptions(Table):
                 return stored
         report_unreadable(f"channel {channel}", "left without its digest")
         # `due_at` may be a mute's end or a digest's time. Only held alerts prove a mute.
-        held = "SELECT 1 FROM alerts WHERE channel = ?1 AND message_key = '' LIMIT 1"
-        is_muted = await self._run(held, channel)
+        is_muted = await self._run(f"SELECT 1 FROM alerts WHERE {HELD} LIMIT 1", channel)
         return Channel(channel, due_at if is_muted else None, original=str(body))
 
 

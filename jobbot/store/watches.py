@@ -50,37 +50,37 @@ class Watches(RebuildingTable):
             self._notify(Topic.VISIBILITY)
 
     async def of_job(self, key: JobKey) -> list[Watch]:
-        rows = await self._run(
+        return await self._watches(
             """SELECT w.id, w.body FROM members m JOIN watches w ON w.id = m.watch_id
                WHERE m.job_key = ?1 ORDER BY w.created_at""",
             str(key),
         )
-        return [await self._watch(*row) for row in rows]
 
     async def accepting_jobs(self, channel: str, label: str) -> list[Watch]:
         """The newest batches that the API may add jobs to."""
-        rows = await self._run(
+        return await self._watches(
             """SELECT id, body FROM watches WHERE accepts_jobs_in = ?1 AND label = ?2
                ORDER BY created_at DESC LIMIT 5""",
             channel,
             label.lower(),
         )
-        return [await self._watch(*row) for row in rows]
 
     async def exist(self) -> bool:
         return bool(await self._run("SELECT 1 FROM watches LIMIT 1"))
 
     async def channels_of_unknown_visibility(self) -> list[str]:
-        rows = await self._run("SELECT DISTINCT channel FROM watches WHERE public IS NULL")
-        return [channel for (channel,) in rows]
+        return await self._column("SELECT DISTINCT channel FROM watches WHERE public IS NULL")
 
     async def of_unknown_visibility(self, channel: str) -> list[Watch]:
         sql = "SELECT id, body FROM watches WHERE public IS NULL AND channel = ?1 LIMIT 50"
-        return [await self._watch(*row) for row in await self._run(sql, channel)]
+        return await self._watches(sql, channel)
 
     async def count_open(self, owner: str) -> int:
         sql = "SELECT COUNT(*) FROM watches WHERE owner = ?1 AND open = 1"
-        return int(await self._value(sql, owner))
+        return await self._value(sql, owner) or 0
+
+    async def _watches(self, sql: str, *args: object) -> list[Watch]:
+        return [await self._watch(*row) for row in await self._run(sql, *args)]
 
     # Members
 
@@ -142,10 +142,9 @@ class Watches(RebuildingTable):
         self._notify(Topic.RECONCILE)
 
     async def next_reconcile(self) -> float | None:
-        at: float | None = await self._value(
+        return await self._value(
             "SELECT MIN(reconcile_at) FROM watches WHERE reconcile_at IS NOT NULL"
         )
-        return at
 
     async def take_due_to_reconcile(self, now: float) -> Watch | None:
         rows = await self._run(

@@ -52,7 +52,7 @@ class ApiWatches:
                 await _add_or_begin(change, asker, command)
 
     async def places_for(self, backend: str, job_id: str) -> Candidates | None:
-        """Where a job might be, when a webhook's URL does not say which endpoint."""
+        """The job's candidates, for when a webhook's URL does not say which endpoint."""
         backends = self._context.backends
         used = await self._context.store.read.outcomes.recent_endpoints(watching.ENDPOINTS_TRIED)
         named = [(each.backend, each.endpoint) for each in backends.aliases if each.endpoint]

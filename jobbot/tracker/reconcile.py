@@ -32,7 +32,7 @@ async def job_changed(change: Change, job: Job) -> None:
 
 
 async def reconcile_or_put_off(change: Change, watch: Watch) -> None:
-    """Reconcile in the background. If that raises, try again later, and keep the transaction."""
+    """Reconcile a watch. If that raises, keep the rest of the transaction and try again later."""
     name = f"watch {watch.id}"
     async with change.part(name):
         await reconcile(change, watch)

@@ -1,4 +1,4 @@
-"""Recording what the sender learns: where a watch's thread is, and whether it is public."""
+"""Record what the sender learns: where a watch's thread is, and whether it is public."""
 
 import itertools
 from collections.abc import Mapping

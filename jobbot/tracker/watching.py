@@ -14,7 +14,7 @@ from jobbot.store.change import Change, Context
 from jobbot.tracker import reconcile
 from jobbot.tracker.listing import expand_short_ids
 
-ENDPOINTS_TRIED = 5  # for a bare id, beside those that have names
+ENDPOINTS_TRIED = 5  # for a bare id, besides those that have an alias
 FEW_IDS = 20  # each guess is a stored job and a poll, so more ids get only the last endpoint
 MOST_WATCHES = 20_000  # open at once, for a person typing; scripts have no such limit
 
@@ -74,7 +74,7 @@ async def resolve_ids(change: Change, asker: Asker, command: WatchJobs) -> Watch
 
 
 def keys_on(places: Iterable[tuple[str, str]], job_id: str, backends: Backends) -> list[JobKey]:
-    """The id's key at each backend and endpoint that is on, and could have given it out."""
+    """The id's key at each backend and endpoint that is configured and accepts such an id."""
     keys = []
     for backend, endpoint in places:
         if backends.get(backend):

@@ -63,9 +63,18 @@ class Table:
         self._run, self._run_long = connection.run, connection.run_long
         self._notify = connection.notify
 
-    async def _value(self, sql: str, *args: object) -> Any:
+    async def _value(self, sql: str, *args: object) -> Any | None:
+        """The first column of the first row, if there is one."""
         rows = await self._run(sql, *args)
         return rows[0][0] if rows else None
+
+    async def _column(self, sql: str, *args: object) -> list[Any]:
+        """The only column of each row."""
+        return [value for (value,) in await self._run(sql, *args)]
+
+    async def _pairs(self, sql: str, *args: object) -> list[tuple[Any, Any]]:
+        """The two columns of each row."""
+        return [(first, second) for first, second in await self._run(sql, *args)]
 
 
 def marks(first: int, count: int) -> str:
