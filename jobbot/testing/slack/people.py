@@ -11,7 +11,7 @@ from jobbot.testing.slack import content
 from jobbot.testing.slack.model import APP, BOT_USER, TEAM, TEAM_DOMAIN, Kind, Message
 from jobbot.testing.slack.objects import message_json, view_json
 from jobbot.testing.slack.socket_mode import NotAcknowledged, SocketMode
-from jobbot.testing.slack.wire import Json, Refusal, flag, walk
+from jobbot.testing.slack.wire import Json, Refusal, walk
 from jobbot.testing.slack.workspace import Workspace
 
 REDELIVERY_WAITS = (0, MINUTE, 5 * MINUTE)
@@ -243,9 +243,7 @@ class Responses:
             raise Refusal("used_url")
         url.uses += 1
         original = url.original
-        if original and not original.deleted and flag(body, "delete_original"):
-            self._slack.delete(original)
-        elif original and not original.deleted and body.get("replace_original") is not False:
+        if original and not original.deleted and body.get("replace_original") is not False:
             self._slack.edit(original, *content.text_and_blocks(self._slack, body))
         else:
             self.show(url.user, url.channel, body)

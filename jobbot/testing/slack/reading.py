@@ -72,7 +72,7 @@ def _read(node: Json, names: Names) -> str:
     match node["type"]:
         case "mrkdwn":
             return _decode(_CONTROL.sub(lambda found: _read_control(found, names), node["text"]))
-        case "plain_text" | "markdown":
+        case "plain_text":
             return _decode(node["text"])
         case "section" | "header":
             parts = [node.get("text"), *node.get("fields", ()), node.get("accessory")]

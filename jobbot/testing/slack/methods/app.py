@@ -56,6 +56,4 @@ def publish_home(slack: Workspace, args: Json) -> Json:
     if content.size(view) > LONGEST_VIEW:
         raise Refusal("view_too_large")
     content.check_blocks(slack, view.get("blocks", []), MOST_BLOCKS)
-    if args.get("hash") and (shown := slack.home(user)) and shown.ts != args["hash"]:
-        raise Refusal("hash_conflict")
     return {"view": view_json(slack.publish_home(user, view.get("blocks", [])))}

@@ -68,14 +68,14 @@ def _page(
     start, stop = 0, len(messages)
     inclusive = flag(args, "inclusive")
     if oldest := _bound(args, "oldest", "invalid_ts_oldest"):
-        start = (bisect_left if inclusive else bisect_right)(messages, oldest, key=_moment)
+        start = (bisect_left if inclusive else bisect_right)(messages, oldest, key=_ts)
     if latest := _bound(args, "latest", "invalid_ts_latest"):
-        stop = (bisect_right if inclusive else bisect_left)(messages, latest, key=_moment)
+        stop = (bisect_right if inclusive else bisect_left)(messages, latest, key=_ts)
     if cursor := _bound(args, "cursor", "invalid_cursor"):  # the ts that this page begins with
         if newest_first:
-            stop = min(stop, bisect_right(messages, cursor, key=_moment))
+            stop = min(stop, bisect_right(messages, cursor, key=_ts))
         else:
-            start = max(start, bisect_left(messages, cursor, key=_moment))
+            start = max(start, bisect_left(messages, cursor, key=_ts))
 
     indexes = range(start, stop)[:: -1 if newest_first else 1]
     now = slack.clock()
@@ -98,7 +98,7 @@ def _bound(args: Json, name: str, error: str) -> Decimal:
         raise Refusal(error) from None
 
 
-def _moment(message: Message) -> Decimal:
+def _ts(message: Message) -> Decimal:
     return Decimal(message.ts)
 
 

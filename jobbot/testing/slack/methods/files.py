@@ -3,7 +3,6 @@
 import asyncio
 import mimetypes
 from collections.abc import Callable
-from functools import partial
 
 from jobbot.testing.slack import content
 from jobbot.testing.slack.model import File
@@ -76,22 +75,15 @@ def _sharing(slack: Workspace, args: Json, files: list[File]) -> Callable[[], No
     text, blocks = args.get("initial_comment", ""), list[Json]()
     if args.get("blocks") and not text:
         _, blocks = content.text_and_blocks(slack, args)
-    return partial(_share, slack, files, channel.id, args.get("thread_ts"), text, blocks)
 
+    def share() -> None:
+        message = slack.draft(channel.id, text, blocks, thread_ts=args.get("thread_ts"))
+        message.files = files
+        for file in files:
+            file.shares.append(message)
+        slack.post(message)
 
-def _share(
-    slack: Workspace,
-    files: list[File],
-    channel: str,
-    thread_ts: str | None,
-    text: str,
-    blocks: list[Json],
-) -> None:
-    message = slack.draft(channel, text, blocks, thread_ts=thread_ts)
-    message.files = files
-    for file in files:
-        file.shares.append(message)
-    slack.post(message)
+    return share
 
 
 async def _process(slack: Workspace, files: list[File], share: Callable[[], None] | None) -> None:
