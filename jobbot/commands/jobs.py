@@ -34,7 +34,7 @@ class Group:
 
 
 def watch(typed: list[Token], keywords: Keywords) -> WatchJobs:
-    """Read the command that has no name of its own."""
+    """Read a request to watch jobs, which is any text that starts with no command's name."""
     tokens = [token for token in meaningful(typed) if token.kind is not Kind.MENTION]
     # Of a `curl` line only the URL and the body count, since its other words could be anything.
     curl = [at for at, token in enumerate(tokens) if token.word in ("curl", "curl.exe", "wget")]
@@ -174,6 +174,7 @@ def jobs_in(group: Group, keywords: Keywords, suffix: str | None = None) -> list
 
 
 def _has_id(tokens: list[Token]) -> bool:
+    """Whether any token is a certain id, or a word that is not plain, such as `48211`."""
     return any(token.is_id or (token.word and not token.is_plain) for token in tokens)
 
 

@@ -106,6 +106,7 @@ def _under_headings(headings: Cells, rows: list[Cells], keywords: Keywords) -> I
 
 
 def _shape(cell: str) -> str:
+    """The cell with each digit as 0, so that ids of one form compare equal."""
     return re.sub("[0-9]", "0", cell)
 
 

@@ -31,16 +31,22 @@ _QUOTED = "|".join(
     ]
 )
 _TOKEN = re.compile(
+    # An option: label=x, label:"x y" or --label x.
     rf"[*_~(]{{0,3}}(?P<flag>--|[{DASHES}])?(?P<name>{'|'.join(OPTIONS)})(?: ?=|:|(?(flag) |(?!)))"
     rf"(?: ?(?P<quoted>{_QUOTED})| ?(?![a-z]+=)(?P<value>(?<=state=)\S+|[^\s,;]+)|)"
+    # The start of pasted JSON, which `replies` reads to its end.
     rf"|(?P<reply>{replies.OPENING})"
+    # Slack writes mentions and links in angle brackets.
     r"|(?P<mention><[@!#][^<>]*>)"
     r"|<(?P<link>https?://[^\s<>|]+)(?:\|(?P<caption>[^<>]*))?>"
     rf"|(?P<url>https?://(?:[^{_NOT_IN_WORD}{SINGLE_QUOTES}|]|[,;](?![\s,;]|https?:))+)"
+    # A code fence's language, an emoji, or a Markdown link's caption.
     r"|(?P<noise>```(?:json|bash|sh|shell|console|text|txt|csv)\n|:[a-z0-9_+-]{1,40}:(?!\w)"
-    r"|\[[^][]{0,200}\]\((?=https?://))"  # a Markdown link's caption
+    r"|\[[^][]{0,200}\]\((?=https?://))"
+    # What may be an item's number in a list.
     r"|\(?(?P<number>[0-9]{1,3})[.):](?=[ \t]+\S)"
     rf"|(?P<quote>[{DOUBLE_QUOTES}]|`+)"
+    # A word, with any dots after it that show it was cut short.
     # A number such as 48,211 or 1,7E14 stays whole, to be asked about.
     r"|(?P<word>(?<!,)[0-9]{1,2}(?:(?:,[0-9]{3})++|,[0-9]++E\+?[0-9]++)(?![-\w,])"
     rf"|(?:(?!https?://|{replies.OPENING})[^{_NOT_IN_WORD}])++)(?: (?:…|\.\.+)(?!\S))?[,;]?",

@@ -79,7 +79,7 @@ OPENINGS = ["", "runpod ", "list ", "subscribe ", '{"id":']
 REPEATED = [
     *("a", "a ", "_a ", "-", " ", "<", "<@", "<http://a|", "{", '{"', '\\"', "label=“", "://"),
     *("key ", "token:", "\u200d", "seedream ", "seedream j1 ", "1. ", ":a", "a?", "http://a,"),
-    *("id,a\n", "1\t2\n", "a(b=", "job 1 "),
+    *("id,a\n", "1\t2\n", "a(b=", "job 1 ", "_a -runpod "),
 ]
 
 

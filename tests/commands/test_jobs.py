@@ -307,6 +307,7 @@ def test_the_most_jobs():
         (f'seedream {{"jobs":["{B}", "{A[:20]}', "cut short", ""),
         *((f"seedream {cut}", "cut short", "") for cut in ["7f3a91c2…", "7f3a-...", "7f3a…4a5b"]),
         *((f"seedream {A[:20]}{dots}", "cut short", "") for dots in ["..", " …", " ..."]),
+        *((f"sidearm 7f3a91c8{dots}", "cut short", "") for dots in ["..", " …"]),
         *((f"seedream {reply}", "both an id and a list", "") for reply in BATCHES),
         (f"{URL[:-9]}…", "cut short", ""),
         *(
