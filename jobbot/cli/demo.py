@@ -9,7 +9,8 @@ from jobbot.cli.logs import set_up_logging
 from jobbot.cli.run import disable_bolt_oauth
 from jobbot.cli.terminal import Exit
 from jobbot.core.errors import NeedsAdmin
-from jobbot.demo import play_tour, serve_demo
+from jobbot.demo.page.server import serve_demo
+from jobbot.demo.tour import play_tour
 
 
 def main(arguments: Namespace) -> Exit:

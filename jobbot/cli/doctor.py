@@ -28,7 +28,7 @@ from jobbot.slack.manifest import GRANT_SCOPES, SCOPES, missing_scopes
 from jobbot.slack.post_check import PostCheck, channel_id
 from jobbot.slack.workspace import identify
 from jobbot.web.health import PROBE_SECONDS
-from jobbot.web.server import http_url, serving
+from jobbot.web.server import serving
 
 SLACK_FAULTS = (GiveUp, TryLater, NeedsAdmin, KeyError)  # KeyError: a reply lacks a field
 DIRECT_MESSAGES = (
@@ -99,7 +99,7 @@ async def _findings(
         yield await _check_connection(api, settings.slack_app_token)
         yield Finding(Level.NOTE, "Events", DIRECT_MESSAGES)
 
-    yield await _check_port(settings.host, settings.port)
+    yield await _check_port(settings)
     yield await _check_database(settings.database)
 
     backends = settings.backends
@@ -163,12 +163,13 @@ def _token_finding(error: Exception, api: SlackApi, subject: str, name: str, fix
     return Finding(Level.WRONG, subject, f"{cause}. {fix}")
 
 
-async def _check_port(host: str, port: int) -> Finding:
+async def _check_port(settings: Settings) -> Finding:
+    host, port = settings.host, settings.port
     try:
         async with serving([], host, port):
             return Finding(Level.OK, "Port", f"Can listen on {host} port {port}.")
     except NeedsAdmin as error:
-        faults = await _faults_of_running_bot(host, port)
+        faults = await _faults_of_running_bot(f"{settings.local_url}/healthz")
         if faults is None:
             return Finding(Level.WRONG, "Port", str(error))
     text = f"A jobbot is running on port {port}. To start a second, change JOBBOT_PORT."
@@ -177,9 +178,8 @@ async def _check_port(host: str, port: int) -> Finding:
     return Finding(Level.NOTE, "Port", f"{text} It is healthy.")
 
 
-async def _faults_of_running_bot(host: str, port: int) -> list[str] | None:
+async def _faults_of_running_bot(url: str) -> list[str] | None:
     """What /healthz says is wrong. None if what holds the port is not a jobbot."""
-    url = http_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port) + "/healthz"
     timeout = aiohttp.ClientTimeout(PROBE_SECONDS + 2)
     try:
         async with aiohttp.request("GET", url, timeout=timeout, allow_redirects=False) as reply:

@@ -48,7 +48,7 @@ async def status(
         else:
             answers = await _follow(follower, watch.jobs, backends, wait)
     _print(answers, backends, as_json)
-    return min(map(_exit_for, answers), key=_WORST_FIRST.index)
+    return _worst_exit(answers)
 
 
 async def explain(settings: Settings, words: Sequence[str]) -> Exit:
@@ -63,7 +63,7 @@ async def explain(settings: Settings, words: Sequence[str]) -> Exit:
                 if answer.snapshot:
                     break
             answers.append(answer)
-    return min(map(_exit_for, answers), key=_WORST_FIRST.index)
+    return _worst_exit(answers)
 
 
 def _parse(words: Sequence[str], backends: Backends) -> WatchJobs:
@@ -129,6 +129,10 @@ def _print(answers: Sequence[PollResult], backends: Backends, as_json: bool) -> 
     errors = [report.poll_error(answer, backends) for answer in answers if answer.poll_error]
     for error in dict.fromkeys(errors):  # a refused key reads the same for every job
         complain(error)
+
+
+def _worst_exit(answers: Sequence[PollResult]) -> Exit:
+    return min(map(_exit_for, answers), key=_WORST_FIRST.index)
 
 
 def _exit_for(answer: PollResult) -> Exit:

@@ -1,4 +1,4 @@
-"""`jobbot demo --tour`: one job per system, all at once, with each thread printed and checked."""
+"""`jobbot demo --tour`: watches a job on each backend, then prints and checks each thread."""
 
 import asyncio
 import textwrap

@@ -119,8 +119,13 @@ class Settings(BaseSettings):
     @property
     def url(self) -> str:
         """Where other programs reach this bot, with no slash at the end."""
+        return self.public_url or self.local_url
+
+    @property
+    def local_url(self) -> str:
+        """Where a program on this machine reaches this bot."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return self.public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 
     @property
     def json_logs(self) -> bool:
@@ -161,7 +166,7 @@ _FIELDS = {field.alias: field for field in Settings.model_fields.values() if fie
 
 
 class _Variables(dict[str, str]):
-    """Variables that note each name asked for, which is how we learn those that backends use."""
+    """The variables. It records each name that is read, so that we know which backends use."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
         # Anyone could guess the token "${CI_TOKEN}", so it counts as unset.

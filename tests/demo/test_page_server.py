@@ -7,9 +7,8 @@ import re
 import aiohttp
 import pytest
 
-from jobbot.demo import serve_demo
 from jobbot.demo.page.actions import as_delivered
-from jobbot.demo.page.server import serving_page
+from jobbot.demo.page.server import serve_demo, serving_page
 from jobbot.demo.samples import SAMPLES
 from jobbot.demo.world import open_world
 from jobbot.testing.slack import File

@@ -2,8 +2,7 @@ import asyncio
 
 import pytest
 
-from jobbot.demo import play_tour
-from jobbot.demo.tour import ExpectedEnding, problems
+from jobbot.demo.tour import ExpectedEnding, play_tour, problems
 from jobbot.testing.backends import StandInJob
 from jobbot.testing.slack import SlackStandIn
 

@@ -17,11 +17,11 @@ from jobbot.backends.configured.requests import RequestTemplate, origin_of, read
 from jobbot.backends.configured.rules import Decision
 from jobbot.backends.configured.schema import BackendTable, BadKey, NoState
 from jobbot.backends.configured.templates import (
-    Environment,
     Filling,
     NothingToFill,
     Scope,
     UrlTemplate,
+    Variables,
 )
 from jobbot.backends.extraction.files import is_link
 from jobbot.backends.extraction.values import line, record
@@ -39,11 +39,6 @@ _ABOUT_THE_BODY = ("accept", "content-type")
 Say = Callable[[str], None]
 
 
-def from_table(name: str, table: BackendTable, env: Mapping[str, str]) -> Backend:
-    """Make the backend. Raises BadKey for a mistake in the table's templates."""
-    return (Cancellable if table.cancel else Configured)(name, table, env)
-
-
 class Configured(Backend):
     """A backend whose requests and replies are described by a table."""
 
@@ -53,10 +48,11 @@ class Configured(Backend):
     )
 
     def __init__(self, name: str, table: BackendTable, env: Mapping[str, str]) -> None:
+        """Raises BadKey for a mistake in the table's templates."""
         super().__init__()
         self._table, self._place = table, f"backends.{name}"
-        self._environment = Environment(env)
-        scope = Scope(self._environment, (*table.endpoint, "id"))
+        self._variables = Variables(env)
+        scope = Scope(self._variables, (*table.endpoint, "id"))
         later = scope._replace(has_reply=True)
         self._status = RequestTemplate(table, scope)
         self._result = table.result and RequestTemplate(table.result, later, "result.")
@@ -87,7 +83,7 @@ class Configured(Backend):
         )
         self.aliases = (alias,)
         # Messages tell people to set or check these.
-        variables = self._environment.missing or self._environment.secret_variables
+        variables = self._variables.missing or self._variables.secret_variables
         self.key_variable = " and ".join(variables) or f"{self._place}.headers"
         self.url_variable = f"{self._place}.url"
         self._no_job = Filling(dict.fromkeys(scope.names, "jobbot") | {"id": NO_SUCH_ID})
@@ -95,11 +91,11 @@ class Configured(Backend):
 
     @property
     def is_on(self) -> bool:
-        return not self._environment.missing
+        return not self._variables.missing
 
     @property
     def secrets(self) -> Sequence[str]:
-        return tuple(self._environment.secrets)
+        return tuple(self._variables.secrets)
 
     def key(self, endpoint: str, job_id: str) -> JobKey:
         """Raises Mistake, which quotes neither the endpoint nor the id, as one may be a key."""
@@ -252,7 +248,7 @@ class Configured(Backend):
 
 
 class Cancellable(Configured):
-    """A class of its own, because Cancel is offered for every backend that has the method."""
+    """A configured backend with `cancel`. Any backend with that method gets a Cancel button."""
 
     def cancel(self, job: JobKey) -> Exchange[None]:
         assert self._cancel

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jobbot.backends.base import Backend
-from jobbot.backends.configured.backend import from_table
+from jobbot.backends.configured.backend import Cancellable, Configured
 from jobbot.backends.configured.schema import BackendTable, BadKey, File
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.names import normalize
@@ -32,13 +32,14 @@ def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list
     Raises NeedsAdmin, with the file, the key and the fix, for the first mistake.
     """
     words = {normalize(word): word for word in taken}
-    backends, place = [], ""
+    backends, place = list[Backend](), ""
     try:
         for name, values in File.read(_parse(file)).backends.items():
             place = f"backends.{name}"
             _check_heading(name, values, words, file.reserved)
             words[normalize(name)] = name
-            backends.append(from_table(name, BackendTable.read(values), env))
+            table = BackendTable.read(values)
+            backends.append((Cancellable if table.cancel else Configured)(name, table, env))
     except BadKey as error:
         key = ".".join(filter(None, (place, error.key)))
         raise NeedsAdmin(_message(file, key, str(error))) from None

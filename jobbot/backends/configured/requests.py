@@ -153,14 +153,14 @@ class RequestTemplate:
 
     def _basic_credentials(self, source: str) -> str:
         key = f"{self._prefix}basic_auth"
-        template = Template(key, source, Scope(self._scope.environment, ()))
+        template = Template(key, source, Scope(self._scope.variables, ()))
         user, _, password = source.rpartition(":")
         # Where the key is the user's name, vendors ask for an empty password or an "x".
         if "${" not in source or (user and len(password) > 3 and "}" not in password):
             raise BadKey(key, 'must take its secret from a variable: "user:${SOME_PASSWORD}".')
         pair = template.fill(Filling({}))
         encoded = base64.b64encode((pair if ":" in pair else f"{pair}:").encode()).decode()
-        self._scope.environment.keep_secret(encoded)
+        self._scope.variables.keep_secret(encoded)
         return encoded
 
     def _read_body(self, table: RequestTable) -> tuple[Callable[[Filling], str] | None, str]:

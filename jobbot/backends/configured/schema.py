@@ -241,7 +241,7 @@ class BackendTable(RequestTable):
 
 
 class File(Table):
-    """The whole file. `file.load` checks each backend's name and picks its table's model."""
+    """The whole file. `file.load` checks each backend's name, and then reads its table."""
 
     backends: dict[str, Any] = {}
 

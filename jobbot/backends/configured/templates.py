@@ -32,7 +32,7 @@ def is_secret(variable: str) -> bool:
     return not _NOT_SECRET.search(variable)
 
 
-class Environment:
+class Variables:
     """Reads one backend's variables, and notes which are unset and which are secrets."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -74,7 +74,7 @@ class NothingToFill(Exception):
 class Scope(NamedTuple):
     """What a template may refer to."""
 
-    environment: Environment
+    variables: Variables
     names: tuple[str, ...]
     has_reply: bool = False
 
@@ -147,7 +147,7 @@ class Template:
             raise BadKey(
                 self._key, f"gives the secret {variable} a default. Set it in the environment."
             )
-        value = self._scope.environment.value(variable, default)
+        value = self._scope.variables.value(variable, default)
         return Piece(value, is_variable=True, is_secret=is_secret(variable))
 
     def _placeholder(self, match: re.Match[str]) -> Piece:
@@ -197,4 +197,4 @@ class UrlTemplate(Template):
     def _variable(self, match: re.Match[str]) -> Piece:
         if match.start():
             return super()._variable(match)
-        return Piece(self._scope.environment.base_url(match["variable"], match["default"]))
+        return Piece(self._scope.variables.base_url(match["variable"], match["default"]))

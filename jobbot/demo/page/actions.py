@@ -56,8 +56,7 @@ class Actions:
     """The handlers of the page's requests."""
 
     def __init__(self, world: World, feed: Feed) -> None:
-        self._slack, self._backends, self._feed = world.slack, world.backends, feed
-        self._world = world
+        self._world, self._slack, self._feed = world, world.slack, feed
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -71,7 +70,7 @@ class Actions:
         ]
 
     async def _launch(self, request: web.Request) -> web.Response:
-        words = SAMPLES[request.match_info["name"]].launch(self._backends)
+        words = SAMPLES[request.match_info["name"]].launch(self._world.backends)
         return web.json_response({"words": words})
 
     async def _storm(self, _: web.Request) -> web.Response:

@@ -12,6 +12,7 @@ class Feed:
     """Sends messages to each open page over a WebSocket."""
 
     def __init__(self, slack: SlackStandIn, introduction: Json) -> None:
+        """`introduction` describes the workspace: its people, channels and sample jobs."""
         self._slack = slack
         self._introduction = introduction
         self.messages: dict[str, Message] = {}
