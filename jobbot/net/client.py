@@ -17,10 +17,10 @@ from httpx_aiohttp import AiohttpTransport
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater, Unreadable
 from jobbot.core.secrets import Scrubber
-from jobbot.net.proxies import Proxies
 from jobbot.net.transfer import (
     LARGE_BODY,
     USER_AGENT,
+    Proxies,
     TooLarge,
     network_fault,
     read_body,

@@ -15,8 +15,7 @@ from yarl import URL
 from jobbot.backends.wire import retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.net.addresses import is_public, may_be_public, parse_address
-from jobbot.net.proxies import Proxies
-from jobbot.net.transfer import USER_AGENT, TooLarge, network_fault, read_body, tls_context
+from jobbot.net.transfer import USER_AGENT, Proxies, TooLarge, network_fault, read_body, tls_context
 
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 2  # for a name that the proxy will resolve in any case

@@ -1,4 +1,4 @@
-"""Calls Slack's Web API, and names each failure for what the caller should do next."""
+"""Calls Slack's Web API. A failure's exception says whether to retry, give up or get an admin."""
 
 import asyncio
 import contextlib
@@ -14,8 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from jobbot.backends.wire import retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.net.proxies import Proxies
-from jobbot.net.transfer import tls_context
+from jobbot.net.transfer import Proxies, tls_context
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import steady_time
 

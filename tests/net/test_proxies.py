@@ -15,7 +15,7 @@ from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
-from jobbot.net.proxies import Proxies
+from jobbot.net.transfer import Proxies
 from tests.net.raw_server import RawServer, redirect, response, tunnel_to
 
 FILE = response(b"picture")
