@@ -25,7 +25,6 @@ from jobbot.runtime.tasks import FAILURES, Failures, KeyedTasks, forever
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
 from jobbot.slack.connection import Connection, Startup
-from jobbot.slack.handlers.commands import Handlers
 from jobbot.slack.handlers.listeners import Listeners
 from jobbot.slack.outbox.sender import Sender
 from jobbot.slack.uploads import Uploads
@@ -108,8 +107,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         loops.start("token", partial(forever, api.check_token))
 
         # In from Slack.
-        handlers = Handlers(tracker, backends, workspace)
-        listeners = Listeners(handlers, tracker.policy, tracker.receipts, api, workspace, scrubber)
+        listeners = Listeners(tracker, api, workspace, scrubber)
         await enter(listeners.background)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
         await enter(connection.delivering_to(bolt, startup))

@@ -30,7 +30,7 @@ SHARED_TURN = 4  # under load, one request in this many goes to the lower ranks,
 
 
 class Rank(IntEnum):
-    """Lowest first. A job is urgent if it was just requested, or a webhook named it."""
+    """The order of due polls. Urgent means just requested, or named by a webhook."""
 
     THREAD_URGENT = 0
     THREAD = 1
@@ -75,7 +75,7 @@ class Schedule:
     def _due(heap: list[tuple[float, int, PollState]]) -> float:
         while heap and heap[0][1] != heap[0][2].entry:
             heapq.heappop(heap)
-        return heap[0][0] if heap else float("inf")
+        return heap[0][0] if heap else math.inf
 
 
 class EndpointWorker:

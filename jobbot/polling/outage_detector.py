@@ -55,9 +55,9 @@ class OutageDetector:
         if self._first_failure is None:
             self._first_failure = now
         flapping = self._first_failure - self._flapped_at < FLAPPING_LASTS
-        patience = REFUSED_AFTER if refused else RELAPSED_AFTER if flapping else UNREACHABLE_AFTER
+        threshold = REFUSED_AFTER if refused else RELAPSED_AFTER if flapping else UNREACHABLE_AFTER
         is_news = self._outage is None or refused > self._outage.needs_admin
-        if is_news and now - self._first_failure >= patience:
+        if is_news and now - self._first_failure >= threshold:
             await self._record(PollError(str(fault), refused))
 
     async def _record(self, poll_error: PollError | None) -> None:

@@ -59,7 +59,7 @@ class PollState:
         self.released, self.draining, self.pending_action = True, False, None
 
     def observation(self, answer: Answer, now: float, asked_at: float) -> Observation | None:
-        """Interpret an answer in the light of earlier ones. None if it is too early to say."""
+        """Interpret an answer, given the earlier ones. None if it is too early to say."""
         if isinstance(answer, TryLater | NeedsAdmin):
             self.failing_since = self.failing_since if self.failures else steady_time()
             self.failures += 1

@@ -87,11 +87,9 @@ class Poller:
         if not await self._leases.claim(_lease(key)):
             return None
         endpoint = Endpoint(*key, self._backends, self._client)
-        outage_detector = self._outage_detectors.setdefault(
-            key[0], OutageDetector(key[0], self._recorder)
-        )
-        outage_detector.take_over()
-        handler = PollHandler(endpoint, self._recorder, outage_detector, run_times, self._clock)
+        detector = self._outage_detectors.setdefault(key[0], OutageDetector(key[0], self._recorder))
+        detector.take_over()
+        handler = PollHandler(endpoint, self._recorder, detector, run_times, self._clock)
         worker = self._workers[key] = EndpointWorker(endpoint, handler, run_times, self._clock)
         self._running.start(key, lambda: self._run_worker(key, worker))
         return worker

@@ -46,13 +46,13 @@ class Workspace:
     """Look-ups in Slack. A lasting refusal means "no"; other faults are raised for a retry."""
 
     def __init__(self, api: SlackApi, identity: Identity, backends: Backends, clock: Clock) -> None:
-        self._api, self.identity, self._backends, self._clock = api, identity, backends, clock
+        self._api, self.identity, self.backends, self._clock = api, identity, backends, clock
         self._names: dict[str, str] = {}
         self._names_expire: dict[str, float] = {}
         self._visibility: dict[str, tuple[bool, float]] = {}
 
     def render_context(self) -> RenderContext:
-        return RenderContext(self._backends, self.identity.url, self._clock(), self._names)
+        return RenderContext(self.backends, self.identity.url, self._clock(), self._names)
 
     async def context_with_names(self, users: Iterable[str]) -> RenderContext:
         with contextlib.suppress(TimeoutError):

@@ -1,4 +1,4 @@
-"""Serves /healthz, /readyz and /metrics. They are open, so name no job, person or channel."""
+"""Serves /healthz, /readyz and /metrics. Anyone may read them, so they hold no names or ids."""
 
 import asyncio
 import contextlib

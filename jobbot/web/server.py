@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import functools
 import hmac
-import json
 import logging
 import os
 from collections.abc import AsyncIterator, Callable, Iterable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -32,16 +31,12 @@ LARGEST_BODY = 1024 * 1024
 
 
 @web.middleware
-async def _unrouted_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _every_request(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Answer an unknown route in JSON, and count a handler's unexpected errors."""
     if unrouted := request.match_info.http_exception:
         error = "No route has this method and path. See /api/v1/openapi.json."
         allow = {name: unrouted.headers[name] for name in ["Allow"] if name in unrouted.headers}
         return HttpError(unrouted.status, "", error, **allow).response
-    return await handler(request)
-
-
-@web.middleware
-async def _counting_bugs(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except (web.HTTPException, ConnectionError):
@@ -54,9 +49,7 @@ async def _counting_bugs(request: web.Request, handler: Handler) -> web.StreamRe
 @contextlib.asynccontextmanager
 async def serving(routes: Iterable[web.RouteDef], host: str, port: int) -> AsyncIterator[str]:
     """Serve the routes until the block ends, and yield the server's URL. Raises NeedsAdmin."""
-    app = web.Application(
-        client_max_size=LARGEST_BODY, middlewares=[_unrouted_as_json, _counting_bugs]
-    )
+    app = web.Application(client_max_size=LARGEST_BODY, middlewares=[_every_request])
     app.add_routes(routes)
     # No access log: a webhook's URL holds its token.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
@@ -90,12 +83,9 @@ class HttpError(Exception):
     """Raised to answer a request with an error."""
 
     def __init__(self, status: int, field: str, error: str, **headers: str) -> None:
-        self.response = web.Response(
-            status=status,
-            text=json.dumps({"error": error, "field": field}),
-            content_type="application/json",
-            headers={name.replace("_", "-"): value for name, value in headers.items()},
-        )
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        body = {"error": error, "field": field}
+        self.response = web.json_response(body, status=status, headers=headers)
 
 
 class Guard:
@@ -142,22 +132,16 @@ class Guard:
 
 async def read_json(request: web.Request, largest: int) -> Any:
     """Read a JSON body of at most `largest` bytes. A large one is parsed in a thread."""
-
-    def too_large() -> NoReturn:
-        raise HttpError(413, "body", f"The body is larger than {largest >> 20} MB.")
-
+    too_large = f"The body is larger than {largest >> 20} MB."
     if (request.content_length or 0) > largest:
-        too_large()
-    body = bytearray()
+        raise HttpError(413, "body", too_large)
     try:
         async with asyncio.timeout(READ_SECONDS):
-            async for chunk in request.content.iter_any():
-                body += chunk
-                if len(body) > largest:
-                    too_large()
-        text = bytes(body)
-        small = len(text) <= LARGEST_ON_LOOP
-        return parse_json(text) if small else await asyncio.to_thread(parse_json, text)
+            body = await request.clone(client_max_size=largest).read()
+        small = len(body) <= LARGEST_ON_LOOP
+        return parse_json(body) if small else await asyncio.to_thread(parse_json, body)
+    except web.HTTPRequestEntityTooLarge:
+        raise HttpError(413, "body", too_large) from None
     except TimeoutError:
         raise HttpError(408, "body", f"The body took over {READ_SECONDS} s to arrive.") from None
     except TooComplex as error:

@@ -28,7 +28,7 @@ from jobbot.core.snapshot import State
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.core.text import one_line, short_id
 from jobbot.core.watch import Entry, Page, Unwatched, UnwatchOutcome
-from jobbot.slack.outbox.folding import MOST_FOLDED
+from jobbot.slack.outbox.sender import MOST_FOLDED
 from jobbot.slack.render import alerts, answers, ending, fold, lists, subscriptions, updates
 from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link
 from jobbot.slack.render.card import card

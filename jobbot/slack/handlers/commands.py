@@ -9,7 +9,6 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import assert_never
 
-from jobbot.backends.registry import Backends
 from jobbot.commands import find_jobs, parse
 from jobbot.core import commands
 from jobbot.core.commands import Action, Command
@@ -29,8 +28,8 @@ SLACK_SECONDS = 2.0  # for what we must ask Slack before the ack is due
 class Handlers:
     """Each method returns the answer, or None if a new card is the answer. Raises Mistake."""
 
-    def __init__(self, tracker: Tracker, backends: Backends, workspace: Workspace) -> None:
-        self._tracker, self._backends, self._workspace = tracker, backends, workspace
+    def __init__(self, tracker: Tracker, workspace: Workspace) -> None:
+        self._tracker, self._backends, self._workspace = tracker, workspace.backends, workspace
 
     async def typed(self, asker: Asker, text: str) -> Draft | None:
         return await self._run(asker, parse(text, self._backends))

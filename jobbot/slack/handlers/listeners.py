@@ -17,7 +17,6 @@ from slack_bolt.authorization import AuthorizeResult
 
 from jobbot.core.errors import Mistake, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
-from jobbot.core.policy import Policy
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
 from jobbot.runtime import metrics
@@ -30,7 +29,7 @@ from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.phrases import COMMAND
 from jobbot.slack.workspace import Workspace
-from jobbot.tracker.receipts import Receipts
+from jobbot.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
@@ -50,17 +49,11 @@ class Listeners:
     """Bolt's listeners. Each finds who asked and where, and calls a handler."""
 
     def __init__(
-        self,
-        handlers: Handlers,
-        policy: Policy,
-        receipts: Receipts,
-        api: SlackApi,
-        workspace: Workspace,
-        scrubber: Scrubber,
+        self, tracker: Tracker, api: SlackApi, workspace: Workspace, scrubber: Scrubber
     ) -> None:
-        self._handlers, self._receipts, self._api = handlers, receipts, api
-        self._workspace, self._scrubber = workspace, scrubber
-        self._policy = policy
+        self._api, self._workspace, self._scrubber = api, workspace, scrubber
+        self._policy, self._receipts = tracker.policy, tracker.receipts
+        self._handlers = Handlers(tracker, workspace)
         self._membership = Membership(api, workspace.identity)
         self._being_handled: set[str] = set()
         self.background = KeyedTasks[int]()  # answers that are being sent after their ack

@@ -1,10 +1,14 @@
-"""Making Slack match the messages in the store.
+"""Makes Slack match the messages in the store.
 
-sender             runs the loops below, with a queue of posts for each channel
-folding            turns a channel's backlog of endings into one post
-poster             posts a message once: look up, compose, record, send, confirm
-editor             brings posted messages up to date
-post_lookup        finds our posts in history, and deletes any that was made twice
+A message passes these stages, in this order:
 
-The other modules serve these. A message's states are in core/message_states.py.
+1. queue    `sender`       each channel takes its next message, within its rate
+2. fold     `sender`       a backlog of endings becomes one post
+3. look up  `post_lookup`  a post in doubt is searched for in Slack's history
+4. compose  `composer`     it is worded from what is true now
+5. post     `poster`       record that it is under way, send it, and store its ts
+6. edit     `editor`       the post follows each newer version
+
+`Sender._post_next` runs 1 and 2, and `Poster.advance` 3 to 5. `failures` decides what becomes of
+a message that is refused or cannot be rendered. The states are in core/message_states.py.
 """

@@ -1,4 +1,4 @@
-"""Wording a message from what is true at the moment of sending."""
+"""Words a message from what is true at the moment of sending."""
 
 import logging
 from collections.abc import Sequence
@@ -77,6 +77,7 @@ class Composer:
         return None if message.is_fold else await self._plain(message)
 
     async def endings(self, keys: Sequence[str]) -> list[fold.Ended]:
+        """Each watch and job that these stored endings tell of."""
         found = []
         for key in keys:
             message = await self._db.messages.get(key)
@@ -88,20 +89,16 @@ class Composer:
         return found
 
     async def _in_full(self, message: Message) -> Post | None:
+        """Render the message in the fullest form that Slack has not refused."""
         if isinstance(message.content, Garbled):
             raise ValueError("its content cannot be read")
-        copy_progress = _files_to_show(message)
-        message = replace(
-            message,
-            copy_progress=copy_progress,
-            simplification=message.simplification % WITHOUT_FILES,
-        )
-        post = await (self._of_watch(message) if message.watch_id else self._of_news(message))
-        if post and copy_progress:
-            shown = tuple(
-                file.id for file in copy_progress.pictures if file.id not in copy_progress.late
-            )
-            post = replace(post, pictures=shown)
+        files = _files_to_show(message)
+        simplification = message.simplification % WITHOUT_FILES
+        message = replace(message, copy_progress=files, simplification=simplification)
+        post = await (self._of_watch(message) if message.watch_id else self._of_channel(message))
+        if post and files:
+            shown = (file.id for file in files.pictures if file.id not in files.late)
+            post = replace(post, pictures=tuple(shown))
         if post and message.simplification >= Simplification.TEXT_ONLY:
             return replace(post, draft=replace(post.draft, blocks=[]))
         return post
@@ -116,7 +113,8 @@ class Composer:
         draft = watch and await self._draft(message, watch)
         return _in_thread(message, watch, draft) if watch and draft else None
 
-    async def _of_news(self, message: Message) -> Post | None:
+    async def _of_channel(self, message: Message) -> Post | None:
+        """Render a message that belongs to no one watch."""
         ctx = self._workspace.render_context()
         match content := message.content:
             case Alert():
@@ -211,8 +209,8 @@ def _has_plain_form(message: Message) -> bool:
 
     An ending must be told. It waits for its card and its fold, so those must not stay stuck either.
     """
-    is_owed = message.is_ending and not message.folded_into
-    return message.is_card or (not message.ts and (is_owed or message.is_fold))
+    must_be_told = message.is_ending and not message.folded_into
+    return message.is_card or (not message.ts and (must_be_told or message.is_fold))
 
 
 def _files_to_show(message: Message) -> CopyProgress | None:

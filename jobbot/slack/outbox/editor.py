@@ -1,4 +1,4 @@
-"""Bringing posted messages up to date, within the one budget that all edits share."""
+"""Brings posted messages up to date, within the one budget that all edits share."""
 
 import asyncio
 import logging

@@ -36,9 +36,8 @@ def next_form(message: Message, refusal: Refused | UnknownRefusal) -> Message | 
         return None  # too long for plain text, so its endings go one by one
     if isinstance(refusal, UnknownRefusal):
         # If Slack takes the plainest form just after refusing the full one, the form was at fault.
-        return (
-            replace(message, simplification=PLAINEST) if message.simplification < PLAINEST else None
-        )
+        is_plainest = message.simplification >= PLAINEST
+        return None if is_plainest else replace(message, simplification=PLAINEST)
     if refusal.code == FORBIDS_FILES:
         can_drop_files = message.copy_progress and message.simplification < WITHOUT_FILES
         return (

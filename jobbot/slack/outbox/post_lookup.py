@@ -9,7 +9,7 @@ from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.message import Message
 from jobbot.core.message_states import POSTED
 from jobbot.runtime.rate_limit import Bucket
-from jobbot.runtime.tasks import forever, steady_time
+from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import Json, Refused, SlackApi
 from jobbot.slack.workspace import Identity
 from jobbot.store import Store
@@ -106,10 +106,7 @@ class DuplicateCleanup:
         self._store, self._api, self._post_lookup, self._clock = store, api, post_lookup, clock
         self._due_at: dict[tuple[str, float], float] = {}
 
-    async def run(self) -> None:
-        await forever(self._step)
-
-    async def _step(self) -> None:
+    async def step(self) -> None:
         requests = await self._store.read.messages.to_clean_up(CLEANUPS_AT_ONCE)
         now = steady_time()
         self._due_at = {each: self._due_at.get(each, now + TIME_TO_SHOW) for each in requests}
@@ -123,7 +120,9 @@ class DuplicateCleanup:
         if not (message and message.state is POSTED):
             return
         try:
-            await self._delete_copies(message)
+            for ts in await self._post_lookup.copies_of(message):
+                if ts != message.ts:
+                    await self._api.call("chat.delete", channel=message.channel, ts=ts)
         except Refused as refusal:
             log.warning("Message %s may have a duplicate: %s", key, refusal)
         except Exception as fault:
@@ -134,8 +133,3 @@ class DuplicateCleanup:
             return
         async with self._store.transaction() as db:
             await db.messages.mark_cleaned_up(key, since)
-
-    async def _delete_copies(self, message: Message) -> None:
-        for ts in await self._post_lookup.copies_of(message):
-            if ts != message.ts:
-                await self._api.call("chat.delete", channel=message.channel, ts=ts)

@@ -1,4 +1,4 @@
-"""Posting each message once, although Slack has no idempotency key.
+"""Posts each message once, although Slack has no idempotency key.
 
 We commit that a post is under way, post it with its key, then store its ts. If anything breaks in
 between, the post is in doubt, and we search Slack's history for its key before we post again.
@@ -17,8 +17,9 @@ from jobbot.runtime.rate_limit import Bucket
 from jobbot.slack.api import FORBIDS_FILES, Refused, SlackApi, UnknownRefusal
 from jobbot.slack.outbox.composer import Composer, Post
 from jobbot.slack.outbox.failures import next_form
-from jobbot.slack.outbox.notices import Notices
 from jobbot.slack.outbox.post_lookup import PostLookup
+from jobbot.slack.render import answers, updates
+from jobbot.slack.render.blocks import Draft
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store
 from jobbot.tracker.threads import Threads
@@ -38,6 +39,8 @@ FAILURES_BEFORE_NOTICE = 5  # then the asker hears why there is no card
 UNKNOWN_FOR_MINUTES = 10
 UNKNOWN_FOR_AN_HOUR = 120
 
+RESPONSE_URL_LASTS = 30 * MINUTE
+
 
 class Poster:
     """Takes a message one step towards being posted."""
@@ -54,7 +57,6 @@ class Poster:
     ) -> None:
         self._store, self._threads, self._api, self._clock = store, threads, api, clock
         self._workspace, self._composer, self._post_lookup = workspace, composer, post_lookup
-        self._notices = Notices(store.read, threads, api, workspace)
 
     async def advance(self, message: Message, rate: Bucket) -> bool:
         """Take the message's next step. Returns False if Slack itself seems to be failing."""
@@ -71,7 +73,7 @@ class Poster:
             await self._try_later(message, fault)
             lasts = isinstance(fault, NeedsAdmin) or message.failures + 1 >= FAILURES_BEFORE_NOTICE
             if message.is_card and lasts:
-                await self._notices.cannot_post(message.watch_id, _reason(fault))
+                await self._say_why_no_card(message.watch_id, _reason(fault))
             return isinstance(fault, TryLater) and fault.after is not None
         return True
 
@@ -85,10 +87,8 @@ class Poster:
         if copies:
             await self._confirm(message, copies[0])
         else:
-            lookups = message.lookups + 1
-            await self._postpone(
-                replace(message, lookups=lookups), NEXT_LOOKUP_DELAY if lookups < LOOKUPS else 0
-            )
+            message = replace(message, lookups=message.lookups + 1)
+            await self._postpone(message, NEXT_LOOKUP_DELAY if message.lookups < LOOKUPS else 0)
 
     async def _copies_of(self, message: Message) -> list[str]:
         """Search history. Raises GiveUp if that keeps failing while the rest of Slack works."""
@@ -141,8 +141,9 @@ class Poster:
         before = await self._threads.posted(message, ts)
         if isinstance(message.content, Results | Fold) and not message.folded_into:
             metrics.POST_DELAY.observe(self._clock() - message.created_at)
-        if before:
-            await self._notices.card_posted(before, ts)
+        if before and before.response_url and before.channel != before.asked_in:
+            ctx = self._workspace.render_context()
+            await self._tell_asker(before, answers.moved(ctx, replace(before, card_ts=ts)))
 
     async def _handle_refusal(
         self, message: Message, post: Post, refusal: Refused | UnknownRefusal
@@ -206,7 +207,7 @@ class Poster:
         log.warning("Message %s can reach neither its channel nor its owner: %s", message.key, why)
         await self._postpone(replace(message, failures=1, simplification=0), NOWHERE_TO_POST)
         reason = f"I can post neither here nor in a direct message to you. {why}."
-        await self._notices.cannot_post(watch.id, reason)
+        await self._say_why_no_card(watch.id, reason)
 
     async def _try_later(self, message: Message, fault: TryLater | NeedsAdmin) -> None:
         if isinstance(fault, TryLater) and fault.after is not None:
@@ -222,6 +223,24 @@ class Poster:
     async def _postpone(self, message: Message, seconds: float) -> None:
         async with self._store.transaction() as db:
             await db.messages.postpone(message, self._clock() + seconds)
+
+    async def _say_why_no_card(self, watch_id: str, reason: str) -> None:
+        """Tell the asker once: their response URL is then forgotten."""
+        watch = await self._store.read.watches.get(watch_id)
+        if not (watch and watch.response_url):
+            return
+        expired = self._clock() - watch.created_at > RESPONSE_URL_LASTS
+        if await self._tell_asker(watch, updates.cannot_post(reason)) or expired:
+            await self._threads.forget_response_url(watch_id)
+
+    async def _tell_asker(self, watch: Watch, draft: Draft) -> bool:
+        """Send a private notice through the command's response URL. False if that failed."""
+        try:
+            await self._api.respond(watch.response_url, answers.private(draft))
+        except TryLater as fault:
+            log.warning("The asker of watch %s could not be told: %s", watch.id, fault)
+            return False
+        return True
 
 
 def _reason(fault: TryLater | NeedsAdmin) -> str:

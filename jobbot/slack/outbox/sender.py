@@ -1,12 +1,14 @@
 """The outbox's loops. Each channel has its own queue, so a failing one holds up no other."""
 
 import asyncio
+import secrets
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.message import Fold, Message, Urgency, WantedMessage
 from jobbot.core.pacing import after_failures
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, forever
@@ -14,9 +16,9 @@ from jobbot.slack.api import SlackApi
 from jobbot.slack.outbox.composer import Composer
 from jobbot.slack.outbox.editor import Editor
 from jobbot.slack.outbox.failures import isolated
-from jobbot.slack.outbox.folding import Folding
 from jobbot.slack.outbox.post_lookup import DuplicateCleanup, PostLookup
 from jobbot.slack.outbox.poster import Poster
+from jobbot.slack.render.fold import Ended, fold, how_many_fit
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic
 from jobbot.tracker.threads import Threads
@@ -24,6 +26,9 @@ from jobbot.tracker.threads import Threads
 CHANNELS_AT_ONCE = 50
 LONGEST_VISIBILITY_PAUSE = 8.0
 TIME_TO_LAND = 10.0  # for a call that was on its way when we lost the lease
+
+BACKLOG = 20  # more waiting endings than this are folded
+MOST_FOLDED = 60
 
 
 @dataclass
@@ -34,6 +39,12 @@ class ChannelQueue:
     failures: int = 0
     folding: bool = False
 
+    async def back_off(self, *, went_well: bool) -> None:
+        """Pause after repeated failures. In an outage, each try is a post to look up later."""
+        self.failures = 0 if went_well else self.failures + 1
+        if self.failures > 1:
+            await asyncio.sleep(after_failures(self.failures - 1))
+
 
 class Sender:
     """Posts, edits and cleans up, for as long as this process holds the sending lease."""
@@ -42,11 +53,10 @@ class Sender:
         self, store: Store, threads: Threads, api: SlackApi, workspace: Workspace, clock: Clock
     ) -> None:
         self._store, self._threads, self._workspace, self._clock = store, threads, workspace, clock
-        composer = Composer(store.read, workspace)
+        composer = self._composer = Composer(store.read, workspace)
         post_lookup = PostLookup(api, workspace.identity, clock)
         self._poster = Poster(store, threads, api, workspace, composer, post_lookup, clock)
         self._cleanup = DuplicateCleanup(store, api, post_lookup, clock)
-        self._folding = Folding(store, composer, workspace, clock)
         self._under_way: set[str] = set()  # keys of the messages being posted or edited
         self._editor = Editor(store, api, composer, self._under_way, clock)
         self._wakeup = store.listen(Topic.SEND)
@@ -57,10 +67,9 @@ class Sender:
 
     async def run(self) -> None:
         async with self._posting, asyncio.TaskGroup() as loops:
-            for step in self._dispatch, self._learn_visibility:
+            for step in self._dispatch, self._learn_visibility, self._cleanup.step:
                 loops.create_task(forever(step))
             loops.create_task(self._editor.run())
-            loops.create_task(self._cleanup.run())
 
     async def have_last_posts_checked(self) -> None:
         """Ask the new lease holder to check our last calls, which Slack may have taken late."""
@@ -84,23 +93,53 @@ class Sender:
         await self._wakeup.wait(min(waits, default=None))
 
     async def _post_next(self, channel: str) -> None:
+        """One turn of a channel: fold its backlog, advance its next message, and back off."""
         queue, messages = self._queues[channel], self._store.read.messages
         message = await messages.next_post(channel, self._clock())
         if not (message and message.is_fold):
-            queue.folding = await self._folding.fold(channel, already_folding=queue.folding)
+            queue.folding = await self._fold(channel, already_folding=queue.folding)
             if queue.folding:
                 message = await messages.next_post(channel, self._clock())
-        if message is None:
-            return
+        if message:
+            went_well = await self._advance(message, queue.rate)
+            await queue.back_off(went_well=went_well)
+
+    async def _advance(self, message: Message, rate: Bucket) -> bool:
         self._under_way.add(message.key)
         went_well = True  # a fault in one message says nothing about Slack
         async with isolated(self._store, message.key, self._clock):
-            went_well = await self._poster.advance(message, queue.rate)
+            went_well = await self._poster.advance(message, rate)
         self._under_way.discard(message.key)
-        queue.failures = 0 if went_well else queue.failures + 1
-        if queue.failures > 1:
-            # In an outage, each post that we try is one more that we must later look up.
-            await asyncio.sleep(after_failures(queue.failures - 1))
+        return went_well
+
+    async def _fold(self, channel: str, *, already_folding: bool) -> bool:
+        """Replace the channel's waiting endings with one post, if there are many. True if so.
+
+        Once begun, folding goes on to the end of the backlog, or its last few endings would lag.
+        """
+        keys = await self._store.read.messages.foldable(channel, MOST_FOLDED)
+        if len(keys) <= (1 if already_folding else BACKLOG):
+            return False
+        endings = await self._renderable(keys)
+        if not endings:
+            return False
+        fitting = how_many_fit(self._workspace.render_context(), list(endings.values()))
+        key = f"fold:{secrets.token_hex(8)}"
+        async with self._store.transaction() as db:
+            if folded := await db.messages.fold(list(endings)[:fitting], key):
+                want = WantedMessage(key, channel, Fold(tuple(folded)), urgency=Urgency.MANY_JOBS)
+                await db.messages.want(want, self._clock())
+        return True
+
+    async def _renderable(self, keys: list[str]) -> dict[str, Ended]:
+        """The endings that a fold can show. Any other is put off, and later posted by itself."""
+        endings = {}
+        for key in keys:
+            async with isolated(self._store, key, self._clock):
+                (ended,) = await self._composer.endings([key])
+                fold(self._workspace.render_context(), [ended])
+                endings[key] = ended
+        return endings
 
     async def _learn_visibility(self) -> None:
         """Learn which threads are public. No post waits for this: until then they are private."""
