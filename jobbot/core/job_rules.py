@@ -55,7 +55,7 @@ def observe(job: Job, seen: Observation, expectations: Expectations, now: float)
     return job
 
 
-def next_look(job: Job, expectations: Expectations, now: float) -> float:
+def next_timed_change(job: Job, expectations: Expectations, now: float) -> float:
     """The next moment at which time alone could change the job, so `observe` must run again."""
     moments = [job.asked_at + WATCH_LIMIT, now + LONGEST_UNSAVED]
     if job.changed_at is not None and not (job.stuck or job.poll_error or job.missing):

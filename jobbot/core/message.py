@@ -92,7 +92,7 @@ class AmbiguousId:
     """The ending of a watch whose bare id belongs to more than one backend."""
 
     matches: tuple[JobKey, ...]
-    kind: Literal["doubt"] = "doubt"
+    kind: Literal["doubt"] = "doubt"  # stored, so it keeps this older name
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The states of a message, and every way from one to another.
 
-The store builds its SQL from TRANSITIONS, so an event changes nothing in a state that is not
+The store builds its SQL from TRANSITIONS, so a trigger changes nothing in a state that is not
 listed for it.
 """
 
@@ -18,8 +18,8 @@ class MessageState(StrEnum):
     GIVEN_UP = "given_up"  # no longer needed, or refused with nothing left to try
 
 
-class Event(Enum):
-    """Something that happens to a message."""
+class Trigger(Enum):
+    """Something that happens to a message, and may change its state."""
 
     SEND = auto()  # we are about to call Slack
     CONFIRM = auto()  # Slack's reply, or its history, gave the post's ts
@@ -36,22 +36,22 @@ class Event(Enum):
 
 WANTED, FOLDED, SENDING, IN_DOUBT, POSTED, GIVEN_UP = MessageState
 
-TRANSITIONS: dict[Event, dict[MessageState, MessageState]] = {
+TRANSITIONS: dict[Trigger, dict[MessageState, MessageState]] = {
     # A second post stays in doubt: even if Slack refuses it, the first may yet turn up.
-    Event.SEND: {WANTED: SENDING, IN_DOUBT: IN_DOUBT},
-    Event.CONFIRM: {SENDING: POSTED, IN_DOUBT: POSTED},
-    Event.NOT_SENT: {WANTED: WANTED, SENDING: WANTED},
-    Event.DOUBT: {SENDING: IN_DOUBT, IN_DOUBT: IN_DOUBT},
-    Event.GIVE_UP: {WANTED: GIVEN_UP, SENDING: GIVEN_UP, IN_DOUBT: GIVEN_UP},
-    Event.WANT_AGAIN: {GIVEN_UP: WANTED},
-    Event.FOLD: {WANTED: FOLDED},
+    Trigger.SEND: {WANTED: SENDING, IN_DOUBT: IN_DOUBT},
+    Trigger.CONFIRM: {SENDING: POSTED, IN_DOUBT: POSTED},
+    Trigger.NOT_SENT: {WANTED: WANTED, SENDING: WANTED},
+    Trigger.DOUBT: {SENDING: IN_DOUBT, IN_DOUBT: IN_DOUBT},
+    Trigger.GIVE_UP: {WANTED: GIVEN_UP, SENDING: GIVEN_UP, IN_DOUBT: GIVEN_UP},
+    Trigger.WANT_AGAIN: {GIVEN_UP: WANTED},
+    Trigger.FOLD: {WANTED: FOLDED},
     # What the fold left out, or the whole ending, is then posted in the ending's own thread.
-    Event.UNFOLD: {FOLDED: WANTED},
-    Event.EDIT: {POSTED: POSTED},
-    Event.LOSE: {POSTED: WANTED},
-    Event.MOVE: dict.fromkeys(MessageState, WANTED) | {FOLDED: FOLDED},
+    Trigger.UNFOLD: {FOLDED: WANTED},
+    Trigger.EDIT: {POSTED: POSTED},
+    Trigger.LOSE: {POSTED: WANTED},
+    Trigger.MOVE: dict.fromkeys(MessageState, WANTED) | {FOLDED: FOLDED},
 }
 
 
 class IllegalTransition(Exception):
-    """The stored message is not in a state from which the event can happen."""
+    """The stored message is not in a state from which the trigger can happen."""

@@ -53,7 +53,9 @@ class PollState:
             self.wait = Wait(job.created_at, job.started_at)
         self.wait.webhook_at = job.webhook_at
         self.recorded = _digest(job.poll_error or job.missing or job.snapshot, job.wait_reason)
-        self.record_at = 0 if job.state.ended else job_rules.next_look(job, expectations, now)
+        self.record_at = (
+            0 if job.state.ended else job_rules.next_timed_change(job, expectations, now)
+        )
 
     def release(self) -> None:
         self.released, self.draining, self.pending_action = True, False, None

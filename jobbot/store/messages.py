@@ -15,7 +15,7 @@ from jobbot.core.message import (
     WantedMessage,
     follow_up,
 )
-from jobbot.core.message_states import TRANSITIONS, Event, IllegalTransition, MessageState
+from jobbot.core.message_states import TRANSITIONS, IllegalTransition, MessageState, Trigger
 from jobbot.store.drivers import Row, Table, Topic, marks
 from jobbot.store.records import CONTENT, COPY_PROGRESS
 
@@ -54,7 +54,7 @@ class Messages(Table):
             return
         # An edit that is already waiting keeps its place in the queue.
         edit = f"""UPDATE SET wanted = messages.wanted + 1, urgency = ?5, content = ?10,
-            state = {_state_after(Event.WANT_AGAIN)},
+            state = {_state_after(Trigger.WANT_AGAIN)},
             due_at = CASE WHEN messages.wanted = messages.shown
                             OR ({NOT_BACKING_OFF} AND messages.due_at > ?7)
                           THEN ?7 ELSE messages.due_at END"""
@@ -85,7 +85,7 @@ class Messages(Table):
         A reply whose parent stays behind becomes a reply to the card.
         """
         await self._apply(
-            Event.MOVE,
+            Trigger.MOVE,
             f"""channel = ?3, wanted = shown + 1, ts = '', thread_ts = '', lookup_after = '',
                 lookups = 0, cleanup_since = NULL, failures = 0, simplification = 0,
                 due_at = CASE WHEN copy_at IS NULL THEN 0 ELSE due_at END,
@@ -163,24 +163,26 @@ class Messages(Table):
 
     # Changes of state
 
-    async def _apply(self, event: Event, changes: str, *args: object) -> set[str]:
-        """Run `SET changes` (which ends in a WHERE) on the rows whose state allows the event.
+    async def _apply(self, trigger: Trigger, changes: str, *args: object) -> set[str]:
+        """Run `SET changes` (which ends in a WHERE) on the rows whose state allows the trigger.
 
         Returns their keys.
         """
-        allowed = " OR ".join(f"state = '{state}'" for state in TRANSITIONS[event])
+        allowed = " OR ".join(f"state = '{state}'" for state in TRANSITIONS[trigger])
         rows = await self._run(
-            f"""UPDATE messages SET state = {_state_after(event)}, {changes} AND ({allowed})
+            f"""UPDATE messages SET state = {_state_after(trigger)}, {changes} AND ({allowed})
                 RETURNING key""",
             *args,
         )
         self._notify(Topic.SEND)
         return {key for (key,) in rows}
 
-    async def _apply_to(self, message: Message, event: Event, changes: str, *args: object) -> bool:
+    async def _apply_to(
+        self, message: Message, trigger: Trigger, changes: str, *args: object
+    ) -> bool:
         """`_apply` to one message, unless it has changed channel since. `args` begin at ?3."""
         changes += " WHERE key = ?1 AND channel = ?2"
-        return bool(await self._apply(event, changes, message.key, message.channel, *args))
+        return bool(await self._apply(trigger, changes, message.key, message.channel, *args))
 
     async def mark_sending(
         self, message: Message, thread_ts: str, digest: str, lookup_at: float
@@ -193,36 +195,40 @@ class Messages(Table):
             lookup_after = CASE WHEN lookup_after <> '' THEN lookup_after ELSE COALESCE(
                 (SELECT MAX(p.ts) FROM messages p WHERE p.channel = ?2 AND p.ts <> ''), '0') END"""
         args = message.wanted, thread_ts, digest, lookup_at
-        if not await self._apply_to(message, Event.SEND, changes, *args):
+        if not await self._apply_to(message, Trigger.SEND, changes, *args):
             raise IllegalTransition(f"message {message.key} may not be posted")
 
     async def mark_posted(self, message: Message, ts: str, now: float) -> None:
         changes = "ts = ?3, shown = sent_version, failures = 0, due_at = ?4"
-        if not await self._apply_to(message, Event.CONFIRM, changes, ts, now):
+        if not await self._apply_to(message, Trigger.CONFIRM, changes, ts, now):
             raise IllegalTransition(f"message {message.key} was not being posted")
         if message.is_fold:
             # Its endings keep its key, so that they post only what it left out.
-            await self._apply(Event.UNFOLD, "folded_into = ?1 WHERE folded_into = ?1", message.key)
+            await self._apply(
+                Trigger.UNFOLD, "folded_into = ?1 WHERE folded_into = ?1", message.key
+            )
 
     async def postpone(self, message: Message, until: float) -> None:
         """Store the given message's counts, and when to try its post or lookup again.
 
         Pass it as it was read before its post, if that post certainly had no effect.
         """
-        event = Event.DOUBT if message.may_have_arrived else Event.NOT_SENT
+        trigger = Trigger.DOUBT if message.may_have_arrived else Trigger.NOT_SENT
         changes = "due_at = ?3, failures = ?4, simplification = ?5, lookup_after = ?6, lookups = ?7"
         args = message.failures, message.simplification, message.lookup_after, message.lookups
-        await self._apply_to(message, event, changes, until, *args)
+        await self._apply_to(message, trigger, changes, until, *args)
 
     async def give_up(self, message: Message, now: float) -> None:
         """Never post this version. If a newer one is already wanted, that is tried instead."""
         changes = """shown = ?3, shown_digest = '', failures = 0, due_at = ?4
                      WHERE key = ?1 AND channel = ?2 AND wanted = ?3"""
-        await self._apply(Event.GIVE_UP, changes, message.key, message.channel, message.wanted, now)
+        await self._apply(
+            Trigger.GIVE_UP, changes, message.key, message.channel, message.wanted, now
+        )
         if message.is_fold:
             # Each ending is posted by itself. Counting a failure keeps it out of another fold.
             changes = f"folded_into = '', failures = 1, urgency = {Urgency.ENDING:d}"
-            await self._apply(Event.UNFOLD, f"{changes} WHERE folded_into = ?1", message.key)
+            await self._apply(Trigger.UNFOLD, f"{changes} WHERE folded_into = ?1", message.key)
 
     async def fold(self, keys: Sequence[str], into: str) -> list[str]:
         """Fold those endings that still can be, and return their keys.
@@ -231,7 +237,7 @@ class Messages(Table):
         """
         routine, listed = f"urgency = {Urgency.ROUTINE:d}", marks(2, len(keys))
         changes = f"{routine}, folded_into = ?1 WHERE key IN ({listed}) AND {FOLDABLE}"
-        folded = await self._apply(Event.FOLD, changes, into, *keys)
+        folded = await self._apply(Trigger.FOLD, changes, into, *keys)
         await self._run(
             f"""UPDATE messages SET {routine} WHERE key IN (
                     SELECT parent FROM messages WHERE state = 'folded' AND folded_into = ?1)""",
@@ -242,19 +248,19 @@ class Messages(Table):
     async def mark_edited(self, message: Message, digest: str, now: float) -> None:
         """Record that this version needs no more editing."""
         changes = "shown = ?3, shown_digest = ?4, failures = 0, due_at = ?5"
-        await self._apply_to(message, Event.EDIT, changes, message.wanted, digest, now)
+        await self._apply_to(message, Trigger.EDIT, changes, message.wanted, digest, now)
 
     async def postpone_edit(self, message: Message, until: float) -> None:
         """Store a failed edit. The digest is cleared, as we no longer know what Slack shows."""
         changes = "due_at = ?3, failures = ?4, simplification = ?5, shown_digest = ''"
         args = until, message.failures, message.simplification
-        await self._apply_to(message, Event.EDIT, changes, *args)
+        await self._apply_to(message, Trigger.EDIT, changes, *args)
 
     async def post_again(self, message: Message) -> None:
         """Forget a post that can no longer be edited, so that a new one is made."""
         changes = """ts = '', lookup_after = '', cleanup_since = NULL, failures = 0,
                      simplification = 0"""
-        await self._apply_to(message, Event.LOSE, changes)
+        await self._apply_to(message, Trigger.LOSE, changes)
 
     # The sender's other records
 
@@ -338,9 +344,9 @@ class Messages(Table):
         self._notify(Topic.SEND)
 
 
-def _state_after(event: Event) -> str:
-    """SQL for a row's state after the event."""
-    cases = " ".join(f"WHEN '{old}' THEN '{new}'" for old, new in TRANSITIONS[event].items())
+def _state_after(trigger: Trigger) -> str:
+    """SQL for a row's state after the trigger."""
+    cases = " ".join(f"WHEN '{old}' THEN '{new}'" for old, new in TRANSITIONS[trigger].items())
     return f"CASE messages.state {cases} ELSE messages.state END"
 
 

@@ -5,7 +5,7 @@ import pytest
 from jobbot.core.clock import DAY, HOUR, MINUTE
 from jobbot.core.commands import Action
 from jobbot.core.job import ActionRequest, Missing, PollError, Stream
-from jobbot.core.job_rules import action_accepted, asked_for, is_news, next_look
+from jobbot.core.job_rules import action_accepted, asked_for, is_news, next_timed_change
 from jobbot.core.run_times import Expectations
 from jobbot.core.snapshot import Snapshot, State
 from tests.core.jobs import KEY, NO_RUN_TIMES, START, after, seen
@@ -96,7 +96,7 @@ def test_a_poll_that_changes_nothing_visible_is_not_news():
     ],
 )
 def test_the_same_answer_is_judged_again_when(job, wait):
-    assert next_look(job, NO_RUN_TIMES, START) == START + wait
+    assert next_timed_change(job, NO_RUN_TIMES, START) == START + wait
 
 
 # Not knowing

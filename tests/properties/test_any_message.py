@@ -169,7 +169,7 @@ def test_updates(data, job, action, reason, streamed, ended):
     assert_sound(updates.plain_card(watch))
     assert_sound(updates.plain_ending(watch), watch.mentions)
     assert_sound(updates.stuck(CONTEXT, watch, Stuck((job,) * 500)), watch.mentions)
-    assert_sound(ending.doubt(CONTEXT, watch, AmbiguousId((job.key,) * 15)), watch.mentions)
+    assert_sound(ending.ambiguous_id(CONTEXT, watch, AmbiguousId((job.key,) * 15)), watch.mentions)
 
 
 @examples(0.6)

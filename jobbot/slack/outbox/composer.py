@@ -165,7 +165,7 @@ class Composer:
                     ctx, watch, content, message.copy_progress, message.simplification
                 )
             case AmbiguousId():
-                return ending.doubt(ctx, watch, content)
+                return ending.ambiguous_id(ctx, watch, content)
             case Files() if await self._ts_of(message.parent):
                 return updates.files(content, message.simplification)
             case Declined():

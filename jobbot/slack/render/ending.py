@@ -121,7 +121,7 @@ def _lay_out(wording: Wording, outputs: Outputs) -> Draft:
     return Draft(text, blocks, shares_files=outputs.links_only)
 
 
-def doubt(ctx: RenderContext, watch: Watch, content: AmbiguousId) -> Draft:
+def ambiguous_id(ctx: RenderContext, watch: Watch, content: AmbiguousId) -> Draft:
     """Render the ending of a watch whose id several backends know: it asks which was meant."""
     headline = words(
         "❓", mentions(watch), f"More than one backend has a job {short(watch.first)}."

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from jobbot.core.message import Card, Fold, WantedMessage
-from jobbot.core.message_states import TRANSITIONS, Event, IllegalTransition, MessageState
+from jobbot.core.message_states import TRANSITIONS, IllegalTransition, MessageState, Trigger
 from jobbot.store import Tables, open_driver, schema
 
-# Each event's outcome in each state. A dash means that it is refused.
+# Each trigger's outcome in each state. A dash means that it is refused.
 EXPECTED = """
             wanted    folded  sending   in_doubt  posted  given_up
 SEND        sending   -       -         in_doubt  -       -
@@ -26,7 +26,7 @@ MOVE        wanted    folded  wanted    wanted    wanted  wanted
 """
 STATES, *ROWS = (line.split() for line in EXPECTED.strip().splitlines())
 MOVES = {
-    Event[name]: {old: new for old, new in zip(STATES, row, strict=True) if new != "-"}
+    Trigger[name]: {old: new for old, new in zip(STATES, row, strict=True) if new != "-"}
     for name, *row in ROWS
 }
 CARD = WantedMessage("w:card", "C1", Card(), "w", edits=True, foldable=True)
@@ -34,7 +34,7 @@ FOLD = WantedMessage("fold:1", "C1", Fold((CARD.key,)))
 
 
 def test_the_table_has_these_moves_and_no_others():
-    assert (list(MessageState), list(Event)) == (STATES, list(MOVES))
+    assert (list(MessageState), list(Trigger)) == (STATES, list(MOVES))
     assert TRANSITIONS == MOVES
 
 
@@ -50,36 +50,36 @@ async def test_the_store_makes_each_legal_move_and_refuses_the_rest(database):
             await messages.want(want, 0)
         card, fold = await messages.get(CARD.key), await messages.get(FOLD.key)
         calls = {
-            Event.SEND: lambda: messages.mark_sending(card, "", "", 0),
-            Event.CONFIRM: lambda: messages.mark_posted(card, "1.0", 0),
-            Event.NOT_SENT: lambda: messages.postpone(card, 0),
-            Event.DOUBT: lambda: messages.postpone(replace(card, state="in_doubt"), 0),
-            Event.GIVE_UP: lambda: messages.give_up(card, 0),
-            Event.WANT_AGAIN: lambda: messages.want(CARD, 0),
-            Event.FOLD: lambda: messages.fold([CARD.key], FOLD.key),
-            Event.UNFOLD: lambda: messages.give_up(fold, 0),
-            Event.EDIT: lambda: messages.mark_edited(card, "", 0),
-            Event.LOSE: lambda: messages.post_again(card),
-            Event.MOVE: lambda: messages.move("w", CARD.key, "C1"),
+            Trigger.SEND: lambda: messages.mark_sending(card, "", "", 0),
+            Trigger.CONFIRM: lambda: messages.mark_posted(card, "1.0", 0),
+            Trigger.NOT_SENT: lambda: messages.postpone(card, 0),
+            Trigger.DOUBT: lambda: messages.postpone(replace(card, state="in_doubt"), 0),
+            Trigger.GIVE_UP: lambda: messages.give_up(card, 0),
+            Trigger.WANT_AGAIN: lambda: messages.want(CARD, 0),
+            Trigger.FOLD: lambda: messages.fold([CARD.key], FOLD.key),
+            Trigger.UNFOLD: lambda: messages.give_up(fold, 0),
+            Trigger.EDIT: lambda: messages.mark_edited(card, "", 0),
+            Trigger.LOSE: lambda: messages.post_again(card),
+            Trigger.MOVE: lambda: messages.move("w", CARD.key, "C1"),
         }
         reset = """UPDATE messages SET state = ?2, folded_into = ?3, wanted = 1, shown = 0,
                    failures = 0, due_at = 99, lookup_after = '1.0' WHERE key = ?1"""
         select = "SELECT * FROM messages WHERE key = ?1"
-        for event, moves in MOVES.items():
+        for trigger, moves in MOVES.items():
             for state in STATES:
-                into = FOLD.key if event is Event.UNFOLD else ""
+                into = FOLD.key if trigger is Trigger.UNFOLD else ""
                 await connection.run(reset, CARD.key, state, into)
                 before = await connection.run(select, CARD.key)
-                raises = state not in moves and event in (Event.SEND, Event.CONFIRM)
+                raises = state not in moves and trigger in (Trigger.SEND, Trigger.CONFIRM)
                 with pytest.raises(IllegalTransition) if raises else contextlib.nullcontext():
-                    await calls[event]()
+                    await calls[trigger]()
                 after = await connection.run(select, CARD.key)
                 assert (await messages.get(CARD.key)).state == moves.get(state, state), (
-                    event,
+                    trigger,
                     state,
                 )
-                if event is not Event.WANT_AGAIN:  # which stores a new version in any state
-                    assert (after != before) == (state in moves), (event, state)
+                if trigger is not Trigger.WANT_AGAIN:  # which stores a new version in any state
+                    assert (after != before) == (state in moves), (trigger, state)
 
 
 async def test_giving_up_an_old_version_leaves_a_newer_one_wanted(database):
