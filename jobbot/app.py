@@ -12,7 +12,6 @@ import time
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from jobbot.core.clock import Clock
 from jobbot.core.policy import Policy
@@ -41,15 +40,12 @@ from jobbot.web.server import serving
 log = logging.getLogger(__name__)
 
 
-class Bot(NamedTuple):
-    """A running bot."""
-
-    url: str  # of its HTTP server
-
-
 @contextlib.asynccontextmanager
-async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator[Bot]:
-    """Run the bot for as long as the block lasts. Raises NeedsAdmin if it cannot start."""
+async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator[str]:
+    """Run the bot for as long as the block lasts, and yield the URL of its HTTP server.
+
+    Raises NeedsAdmin if it cannot start.
+    """
     settings.require_slack()
     backends, scrubber = settings.backends, Scrubber(settings.secrets)
     FAILURES.set(failures := Failures())
@@ -114,7 +110,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
 
         names = ", ".join(backend.title for backend in backends.on) or "none"
         log.info("Connected to %s and serving %s. Backends: %s", identity.url, url, names)
-        yield Bot(url)
+        yield url
 
 
 def _location(database: str) -> str:

@@ -65,7 +65,7 @@ class Team:
             "JOBBOT_HOOK_SECRET": HOOK_SECRET,
         }
         settings = Settings.from_env(self.slack.env | self.backends.env | own | changes)
-        self.url = (await self._bot.enter_async_context(running(settings, self.clock))).url
+        self.url = await self._bot.enter_async_context(running(settings, self.clock))
         await asyncio.sleep(0.1)
 
     async def stop(self):

@@ -44,12 +44,12 @@ async def open_world(clock: Clock) -> AsyncIterator[World]:
             "JOBBOT_API_TOKEN": api_token,
         }
         settings = Settings.from_env(slack.env | backends.env | own_env)
-        bot = await stack.enter_async_context(running(settings, clock=clock))
+        bot_url = await stack.enter_async_context(running(settings, clock=clock))
         await slack.connected()
         yield World(
             slack,
             backends,
-            bot.url,
+            bot_url,
             api_token,
             ada=slack.add_user("ada"),
             grace=slack.add_user("grace"),

@@ -1,7 +1,9 @@
-"""The table of Slack events that were handled.
+"""The table of deliveries from Slack that were handled.
 
-receipts: key (a hash of the event), at (when it was handled)
+receipts: key (a hash of the delivery), at (when it was handled)
 """
+
+from hashlib import sha256
 
 from jobbot.store.drivers import Table
 
@@ -9,8 +11,14 @@ from jobbot.store.drivers import Table
 class Receipts(Table):
     """Reads and writes that table."""
 
-    async def has(self, key: str) -> bool:
-        return bool(await self._run("SELECT 1 FROM receipts WHERE key = ?1", key))
+    async def has(self, delivery: str) -> bool:
+        return bool(await self._run("SELECT 1 FROM receipts WHERE key = ?1", _key(delivery)))
 
-    async def add(self, key: str, now: float) -> None:
-        await self._run("INSERT INTO receipts VALUES (?1, ?2) ON CONFLICT DO NOTHING", key, now)
+    async def add(self, delivery: str, now: float) -> None:
+        sql = "INSERT INTO receipts VALUES (?1, ?2) ON CONFLICT DO NOTHING"
+        await self._run(sql, _key(delivery), now)
+
+
+def _key(delivery: str) -> str:
+    """Hash the delivery, since its text may hold a pasted key."""
+    return sha256(delivery.encode(errors="replace")).hexdigest()[:32]

@@ -10,7 +10,6 @@ from jobbot.store.change import Context
 from jobbot.tracker.api_watches import ApiWatches
 from jobbot.tracker.job_actions import JobActions
 from jobbot.tracker.listing import Listing
-from jobbot.tracker.receipts import Receipts
 from jobbot.tracker.recorder import Recorder
 from jobbot.tracker.threads import Threads
 from jobbot.tracker.timers import Housekeeping, Timers
@@ -24,7 +23,7 @@ class Tracker:
     def __init__(
         self, store: Store, backends: Backends, policy: Policy, scrubber: Scrubber, clock: Clock
     ) -> None:
-        context = Context(store, backends, policy, clock)
+        self._context = context = Context(store, backends, policy, clock)
         self.policy = policy
         self.housekeeping = Housekeeping(context)
         self.watching = Watching(context)
@@ -33,7 +32,14 @@ class Tracker:
         self.listing = Listing(context)
         self.recorder = Recorder(context, scrubber)
         self.threads = Threads(context)
-        self.receipts = Receipts(context)
         self.api_watches = ApiWatches(context)
         self.channels = Channels(context)
         self.timers = Timers(context, self.channels)
+
+    async def was_handled(self, delivery: str) -> bool:
+        """Whether this delivery from Slack came before. Slack may repeat one."""
+        return await self._context.store.read.receipts.has(delivery)
+
+    async def mark_handled(self, delivery: str) -> None:
+        async with self._context.change() as change:
+            await change.db.receipts.add(delivery, change.now)

@@ -142,8 +142,8 @@ async def test_a_file_that_another_program_has_locked(examine, settings, clock, 
 
 
 async def test_a_running_bot_is_no_fault(examine, settings, slack, clock):
-    async with running(settings(), clock) as bot:
-        port = bot.url.rpartition(":")[2]
+    async with running(settings(), clock) as url:
+        port = url.rpartition(":")[2]
         code, lines = await examine(JOBBOT_PORT=port)
         assert await slack.command(slack.add_user("ada"), slack.add_channel("art"), "help")
     assert code == 0

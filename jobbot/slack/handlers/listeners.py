@@ -52,7 +52,7 @@ class Listeners:
         self, tracker: Tracker, api: SlackApi, workspace: Workspace, scrubber: Scrubber
     ) -> None:
         self._api, self._workspace, self._scrubber = api, workspace, scrubber
-        self._policy, self._receipts = tracker.policy, tracker.receipts
+        self._tracker, self._policy = tracker, tracker.policy
         self._handlers = Handlers(tracker, workspace)
         self._membership = Membership(api, workspace.identity)
         self._being_handled: set[str] = set()
@@ -123,13 +123,13 @@ class Listeners:
             return
         self._being_handled.add(receipt)
         try:
-            if await self._receipts.has(receipt):
+            if await self._tracker.was_handled(receipt):
                 return
             asker = Asker(event["user"], event["channel"], event.get("thread_ts") or event["ts"])
             draft = await self._answer(Origin.of_event(body), asker, self._work_for(asker, text))
             if draft == Draft.of(NOT_STORED):
                 raise StoreUnavailable("a message was not stored")  # no ack, so it comes again
-            await self._receipts.add(receipt)
+            await self._tracker.mark_handled(receipt)
         finally:
             self._being_handled.remove(receipt)
         if draft:
