@@ -56,7 +56,7 @@ class Copier:
         if self._copying:
             await self._fetcher.fetch_ahead()
         wait = None
-        for key, at in await self._store.read.messages.to_copy(2 * MESSAGES_AT_ONCE):
+        for key, at in await self._store.read.message_queues.to_copy(2 * MESSAGES_AT_ONCE):
             if at > self._clock():
                 wait = at - self._clock()
                 break

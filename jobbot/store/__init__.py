@@ -19,6 +19,7 @@ from jobbot.store.drivers import Connection, Driver, LeaseLost, Topic
 from jobbot.store.drivers.location import is_postgres, sqlite_path
 from jobbot.store.drivers.sqlite import check_sqlite, open_sqlite
 from jobbot.store.jobs import Jobs
+from jobbot.store.message_queues import MessageQueues
 from jobbot.store.messages import Messages
 from jobbot.store.outcomes import Outcomes, Statistics
 from jobbot.store.outputs import Outputs
@@ -43,6 +44,7 @@ class Tables:
         self.jobs = Jobs(connection)
         self.watches = Watches(connection)
         self.messages = Messages(connection)
+        self.message_queues = MessageQueues(connection)
         self.outputs = Outputs(connection)
         self.outcomes = Outcomes(connection)
         self.receipts = Receipts(connection)

@@ -1,4 +1,7 @@
-"""The messages table: the queues of posts, edits and copies, and each change of state."""
+"""The messages table: storing a message, and each change to it.
+
+Which message comes next is in message_queues.py.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -30,9 +33,6 @@ POSTABLE = "state IN ('wanted', 'sending', 'in_doubt')"
 FOLDABLE = "state = 'wanted' AND folded_into = '' AND failures = 0"
 OUTDATED = "state = 'posted' AND wanted > shown"
 
-# A reply waits until its parent is posted or given up.
-TO_POST = f"""FROM messages m WHERE {POSTABLE}
-    AND NOT EXISTS (SELECT 1 FROM messages p WHERE p.key = m.parent AND {UNPOSTED})"""
 # Only the sender may shorten a wait that it chose after a failure or before a lookup.
 NOT_BACKING_OFF = "messages.failures = 0 AND messages.state NOT IN ('sending', 'in_doubt')"
 
@@ -42,7 +42,7 @@ class Messages(Table):
 
     async def get(self, key: str) -> Message | None:
         rows = await self._run(f"SELECT {COLUMNS} FROM messages WHERE key = ?1", key)
-        return _message(rows[0]) if rows else None
+        return message_from_row(rows[0]) if rows else None
 
     async def copy_progress(self, key: str) -> CopyProgress | None:
         stored = await self._value("SELECT copy_progress FROM messages WHERE key = ?1", key)
@@ -105,61 +105,6 @@ class Messages(Table):
             await self._run_long(sql, latest)
         await self._run_long("UPDATE messages SET copy_at = 0 WHERE copy_at > ?1", latest)
         self._notify(Topic.SEND)
-
-    # The sender's queues
-
-    async def channels_to_post_in(self) -> list[tuple[str, float]]:
-        """Each channel and when its next post is due, the longest due first.
-
-        It skips from channel to channel in the index, so a backlog does not slow it.
-        """
-        rows = await self._run(
-            f"""WITH RECURSIVE waiting (channel) AS (
-                    SELECT MIN(channel) FROM messages WHERE {UNPOSTED}
-                    UNION ALL
-                    SELECT (SELECT MIN(channel) FROM messages
-                            WHERE {UNPOSTED} AND channel > w.channel)
-                    FROM waiting w WHERE w.channel IS NOT NULL)
-                SELECT channel, (SELECT m.due_at {TO_POST} AND {UNPOSTED} AND m.channel = w.channel
-                                 ORDER BY m.due_at LIMIT 1)
-                FROM waiting w ORDER BY 2"""
-        )
-        return [(channel, due_at) for channel, due_at in rows if due_at is not None]
-
-    async def foldable(self, channel: str, most: int) -> list[str]:
-        sql = f"""SELECT key FROM messages WHERE channel = ?1 AND {FOLDABLE}
-                  ORDER BY created_at LIMIT ?2"""
-        return await self._column(sql, channel, most)
-
-    async def next_post(self, channel: str, now: float) -> Message | None:
-        """The channel's next post: those in doubt, then by urgency, then replies before cards.
-
-        The `+ 0` steers SQLite to the index that has this order, so no backlog is sorted.
-        """
-        rows = await self._run(
-            f"""SELECT {COLUMNS} {TO_POST} AND m.channel = ?1 AND m.due_at + 0 <= ?2
-                ORDER BY m.state = 'wanted', m.urgency, m.parent = '', m.created_at, m.key DESC
-                LIMIT 1""",
-            channel,
-            now,
-        )
-        return _message(rows[0]) if rows else None
-
-    async def due_edits(self, now: float, most: int) -> list[str]:
-        sql = f"""SELECT key FROM messages WHERE {OUTDATED} AND due_at <= ?1
-                  ORDER BY urgency, due_at LIMIT ?2"""
-        return await self._column(sql, now, most)
-
-    async def next_edit_after(self, now: float) -> float | None:
-        sql = f"SELECT MIN(due_at) FROM messages WHERE {OUTDATED} AND due_at > ?1"
-        return await self._value(sql, now)
-
-    async def to_clean_up(self, most: int) -> list[tuple[str, float]]:
-        """Posted messages that may have a duplicate, and since when we have thought so."""
-        sql = """SELECT key, cleanup_since FROM messages
-                 WHERE cleanup_since IS NOT NULL AND state = 'posted'
-                 ORDER BY cleanup_since LIMIT ?1"""
-        return await self._pairs(sql, most)
 
     # Changes of state
 
@@ -311,13 +256,7 @@ class Messages(Table):
         sql = "UPDATE messages SET cleanup_since = NULL WHERE key = ?1 AND cleanup_since = ?2"
         await self._run(sql, key, since)
 
-    # The copier's queue
-
-    async def to_copy(self, most: int) -> list[tuple[str, float]]:
-        return await self._pairs(
-            "SELECT key, copy_at FROM messages WHERE copy_at IS NOT NULL ORDER BY copy_at LIMIT ?1",
-            most,
-        )
+    # The copier's records
 
     async def save_copy_progress(self, key: str, copy_progress: CopyProgress) -> None:
         """Store the copier's progress as a new version. Keeps which pictures have been shared."""
@@ -350,7 +289,7 @@ def _state_after(trigger: Trigger) -> str:
     return f"CASE messages.state {cases} ELSE messages.state END"
 
 
-def _message(row: Row) -> Message:
+def message_from_row(row: Row) -> Message:
     values = dict(zip(FIELDS, row, strict=True))
     values["state"] = MessageState(values["state"])
     values["content"] = _content(values["key"], values["content"])

@@ -167,7 +167,7 @@ async def test_a_loop_that_keeps_failing_is_unhealthy_until_it_works(team, monke
         raise KeyError(team.channel)
 
     with monkeypatch.context() as broken:
-        broken.setattr("jobbot.store.messages.Messages.channels_to_post_in", broken_read)
+        broken.setattr("jobbot.store.message_queues.MessageQueues.channels_to_post_in", broken_read)
         await team.restart()
         await asyncio.sleep(5)
         assert await faults(team) == {}

@@ -43,13 +43,13 @@ class Editor:
     async def _step(self) -> None:
         # Choose as late as possible: a card that has ended meanwhile goes first.
         await asyncio.sleep(self._rate.delay())
-        messages, now = self._store.read.messages, self._clock()
-        due = [key for key in await messages.due_edits(now, AT_ONCE) if key not in self._edits]
+        queues, now = self._store.read.message_queues, self._clock()
+        due = [key for key in await queues.due_edits(now, AT_ONCE) if key not in self._edits]
         if due and len(self._edits) < AT_ONCE:
             edit = self._edits.start(due[0], partial(self._edit, due[0]))
             await asyncio.wait([edit], timeout=SLOW_EDIT)
         else:
-            next_at = await messages.next_edit_after(now)
+            next_at = await queues.next_edit_after(now)
             await self._wakeup.wait(next_at and next_at - now)
 
     async def _edit(self, key: str) -> None:

@@ -107,7 +107,7 @@ class DuplicateCleanup:
         self._due_at: dict[tuple[str, float], float] = {}
 
     async def step(self) -> None:
-        requests = await self._store.read.messages.to_clean_up(CLEANUPS_AT_ONCE)
+        requests = await self._store.read.message_queues.to_clean_up(CLEANUPS_AT_ONCE)
         now = steady_time()
         self._due_at = {each: self._due_at.get(each, now + TIME_TO_SHOW) for each in requests}
         for (key, since), due_at in self._due_at.items():

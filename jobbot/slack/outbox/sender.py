@@ -80,7 +80,7 @@ class Sender:
 
     async def _dispatch(self) -> None:
         """Start one post in each channel that has one due and is within its rate."""
-        due = await self._store.read.messages.channels_to_post_in()
+        due = await self._store.read.message_queues.channels_to_post_in()
         now, waits = self._clock(), []
         for channel, due_at in due:
             if channel in self._posting or len(self._posting) >= CHANNELS_AT_ONCE:
@@ -94,12 +94,12 @@ class Sender:
 
     async def _post_next(self, channel: str) -> None:
         """One turn of a channel: fold its backlog, advance its next message, and back off."""
-        queue, messages = self._queues[channel], self._store.read.messages
-        message = await messages.next_post(channel, self._clock())
+        queue, stored = self._queues[channel], self._store.read.message_queues
+        message = await stored.next_post(channel, self._clock())
         if not (message and message.is_fold):
             queue.folding = await self._fold(channel, already_folding=queue.folding)
             if queue.folding:
-                message = await messages.next_post(channel, self._clock())
+                message = await stored.next_post(channel, self._clock())
         if message:
             went_well = await self._advance(message, queue.rate)
             await queue.back_off(went_well=went_well)
@@ -117,7 +117,7 @@ class Sender:
 
         Once begun, folding goes on to the end of the backlog, or its last few endings would lag.
         """
-        keys = await self._store.read.messages.foldable(channel, MOST_FOLDED)
+        keys = await self._store.read.message_queues.foldable(channel, MOST_FOLDED)
         if len(keys) <= (1 if already_folding else BACKLOG):
             return False
         endings = await self._renderable(keys)

@@ -8,6 +8,7 @@ import pytest
 from jobbot.core.message import Card, Fold, WantedMessage
 from jobbot.core.message_states import TRANSITIONS, IllegalTransition, MessageState, Trigger
 from jobbot.store import Tables, open_driver, schema
+from jobbot.store.message_queues import MessageQueues
 
 # Each trigger's outcome in each state. A dash means that it is refused.
 EXPECTED = """
@@ -83,24 +84,26 @@ async def test_the_store_makes_each_legal_move_and_refuses_the_rest(database):
 
 
 async def test_giving_up_an_old_version_leaves_a_newer_one_wanted(database):
-    async with transaction(database) as (_, messages):
+    async with transaction(database) as (connection, messages):
+        queues = MessageQueues(connection)
         await messages.want(CARD, 0)
         old = await messages.get(CARD.key)
         await messages.want(CARD, 0)
         await messages.give_up(old, 0)
-        assert (await messages.next_post("C1", 0)).wanted == 2
+        assert (await queues.next_post("C1", 0)).wanted == 2
 
 
 async def test_a_folded_ending_waits_for_its_fold_and_remembers_it(database):
-    async with transaction(database) as (_, messages):
+    async with transaction(database) as (connection, messages):
+        queues = MessageQueues(connection)
         await messages.want(CARD, 0)
         await messages.fold([CARD.key], FOLD.key)
-        assert await messages.next_post("C1", 0) is None
+        assert await queues.next_post("C1", 0) is None
         await messages.want(FOLD, 0)
-        fold = await messages.next_post("C1", 0)
+        fold = await queues.next_post("C1", 0)
         await messages.mark_sending(fold, "", "", 0)
         await messages.mark_posted(fold, "1.0", 0)
-        assert (await messages.next_post("C1", 0)).folded_into == FOLD.key
+        assert (await queues.next_post("C1", 0)).folded_into == FOLD.key
 
 
 async def test_format_3_rows_get_the_state_that_their_columns_implied(database, monkeypatch):
@@ -143,15 +146,16 @@ async def test_each_queue_is_read_from_its_own_index(database):
 
         await messages.want(FOLD, 0)
         fold = await messages.get(FOLD.key)
-        messages._run = explain
+        queues = MessageQueues(connection)
+        messages._run = queues._run = explain
         for index, query in [
-            ("messages_to_post", messages.channels_to_post_in),
-            ("messages_in_turn", lambda: messages.next_post("C1", 0)),
-            ("messages_to_fold", lambda: messages.foldable("C1", 60)),
+            ("messages_to_post", queues.channels_to_post_in),
+            ("messages_in_turn", lambda: queues.next_post("C1", 0)),
+            ("messages_to_fold", lambda: queues.foldable("C1", 60)),
             ("messages_folded", lambda: messages.give_up(fold, 0)),
-            ("messages_to_edit", lambda: messages.due_edits(0, 4)),
-            ("messages_to_edit", lambda: messages.next_edit_after(0)),
-            ("messages_to_clean_up", lambda: messages.to_clean_up(100)),
+            ("messages_to_edit", lambda: queues.due_edits(0, 4)),
+            ("messages_to_edit", lambda: queues.next_edit_after(0)),
+            ("messages_to_clean_up", lambda: queues.to_clean_up(100)),
         ]:
             plans.clear()
             await query()
