@@ -4,6 +4,7 @@ import sqlite3
 import pytest
 
 from jobbot.app import running
+from jobbot.backends.registry import BUILT_IN
 from jobbot.cli.doctor import DIRECT_MESSAGES, doctor
 from jobbot.core.errors import NeedsAdmin
 from jobbot.settings import Settings
@@ -123,7 +124,8 @@ async def test_backends_are_asked_together(examine, backends, clock):
 
 
 async def test_one_backend_at_least_must_be_on(examine):
-    assert "None is on" in only_fault(await examine(**dict.fromkeys([*KEYS, "COMFYUI_URL"], "")))
+    all_off = {backend.key_variable: "" for backend in BUILT_IN}
+    assert "None is on" in only_fault(await examine(**all_off))
 
 
 async def test_a_file_that_is_no_database(examine, tmp_path):

@@ -16,7 +16,9 @@ from jobbot.core.snapshot import State
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.testing.backends import BackendStandIns, Plan, Scripted
+from jobbot.testing.backends.finedata import FineData
 from jobbot.testing.backends.pictures import landscape
+from jobbot.testing.backends.sidearm import Sidearm
 
 every_backend = pytest.mark.parametrize("name", [backend.name for backend in BUILT_IN])
 
@@ -216,3 +218,9 @@ async def test_files_are_served(stand_ins):
 
 def test_every_seed_paints_its_own_picture():
     assert len({landscape(seed) for seed in range(30)}) == 30
+
+
+def test_two_stand_ins_may_not_share_a_route(monkeypatch, clock):
+    monkeypatch.setattr(FineData, "routes", lambda self: Sidearm(clock).routes())
+    with pytest.raises(ValueError, match="give finedata a base_path"):
+        BackendStandIns(clock)

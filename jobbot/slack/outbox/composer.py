@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 from jobbot.core.alert import Alert, HeldBack, JobList, Outage, Summary
 from jobbot.core.errors import StoreUnavailable
@@ -147,6 +148,7 @@ class Composer:
         return found
 
     async def _draft(self, message: Message, watch: Watch) -> Draft | None:
+        """Render a watch's message. Every kind is listed, so that mypy finds a forgotten one."""
         ctx = self._workspace.render_context()
         is_current = watch.open and message.key.startswith(watch.key_for(""))
         match content := message.content:
@@ -176,7 +178,12 @@ class Composer:
                 return updates.started(ctx, content)
             case Stuck() if is_current:
                 return updates.stuck(ctx, watch, content)
-        return None
+            case Results() | Files() | Started() | Stuck():
+                return None  # no longer needed
+            case Alert() | JobList() | Fold() | Outage() | HeldBack() | Summary() | Garbled():
+                return None  # never a watch's: see `_of_channel`
+            case _:
+                assert_never(content)
 
     async def _jobs(self, watch: Watch) -> Numbered:
         """The jobs for a card. Once the watch has ended they are the ending's, so both agree."""

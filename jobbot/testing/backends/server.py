@@ -29,6 +29,15 @@ def _stand_in_for(backend: type[Backend]) -> type[Vendor]:
     return cast(type[Vendor], getattr(module, backend.__name__))
 
 
+def _require_distinct_routes(vendors: dict[str, Vendor]) -> None:
+    """The stand-ins share one port, where the first with a route would take another's requests."""
+    owners: dict[tuple[str, str], str] = {}
+    for name, vendor in vendors.items():
+        for route in vendor.guarded_routes():
+            if (owner := owners.setdefault((route.method, route.path), name)) != name:
+                raise ValueError(f"{owner} already serves {route.path}: give {name} a base_path")
+
+
 class BackendStandIns:
     """Runs the stand-ins in an `async with` block. Tests submit jobs and set faults here."""
 
@@ -39,6 +48,7 @@ class BackendStandIns:
         self._clock = clock
         self._files = FileServer()
         self._vendors = {backend.name: _stand_in_for(backend)(clock) for backend in BUILT_IN}
+        _require_distinct_routes(self._vendors)
         self._runpod = cast(RunPod, self._vendors["runpod"])
         self._ids = random.Random("job ids")  # the same on every run, as are the pictures
         self._servers = AsyncExitStack()

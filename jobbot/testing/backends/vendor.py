@@ -19,7 +19,7 @@ class Vendor(ABC):
     """Holds one backend's jobs, checks its key, and serves its routes."""
 
     api_key: str
-    base_path = ""
+    base_path = ""  # ends its base URL; set it if another stand-in has one of its routes
     default_endpoint = ""
     id_suffix = ""
 
