@@ -4,7 +4,7 @@ import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.extraction.ending import completed, failed
 from jobbot.commands import find_jobs, parse
 from tests.backends.extraction import test_outputs
 from tests.commands import test_any_text

@@ -12,7 +12,7 @@ from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import Mistake
-from jobbot.core.snapshot import JobKey, Snapshot, StreamRead
+from jobbot.core.snapshot import JobKey, Snapshot, Stream, StreamRead
 
 LONGEST_ID = 200
 NO_SUCH_ID = "00000000-0000-4000-8000-000000000000"
@@ -161,10 +161,13 @@ class PollsMany(Protocol):
 
 @runtime_checkable
 class Streams(Protocol):
-    """Can read a job's text while it is being written."""
+    """Can read a job's output while it is being written."""
 
-    def read_stream(self, job: JobKey) -> Exchange[StreamRead]:
-        """Take the new chunks. The backend deletes them, so this must not fail once it has any."""
+    def read_stream(self, job: JobKey, stream: Stream) -> Exchange[StreamRead]:
+        """Take the chunks that follow those in `stream`.
+
+        The backend deletes them, so this must not fail once it has any.
+        """
 
 
 @runtime_checkable

@@ -5,14 +5,20 @@ hides a job's ending. Declare free-form data as `Any`, which validation neither 
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError
 
-from jobbot.backends.extraction.values import LONGEST_DURATION, number, record, word
+from jobbot.backends.extraction.values import number, record, word
+from jobbot.core.clock import DAY
 from jobbot.core.errors import TryLater
 
 M = TypeVar("M")
+
+LONGEST_DURATION = 365 * DAY
+_LATEST_TIME = 1e10  # the year 2286
 
 Text = Annotated[str, PlainValidator(lambda value: value if isinstance(value, str) else "")]
 Word = Annotated[str, PlainValidator(word)]  # a state or a code, in lower case
@@ -46,3 +52,17 @@ class JobEnvelope(Envelope):
 
     id: Any = None
     status: Text = ""
+
+
+def seconds_between(start: Any, end: Any) -> float | None:
+    """Each end is ISO 8601, or seconds since the epoch."""
+    since, until = _moment(start), _moment(end)
+    return None if since is None or until is None else number(until - since, LONGEST_DURATION)
+
+
+def _moment(value: Any) -> float | None:
+    if isinstance(value, str):
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(value)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return number(value, _LATEST_TIME)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from jobbot.backends.base import NO_SUCH_ID, Backend
 from jobbot.backends.envelope import JobEnvelope
-from jobbot.backends.extraction.failures import read_failure
+from jobbot.backends.extraction.ending import reason_in
 from jobbot.backends.extraction.values import line, word
 from jobbot.backends.wire import Reply, retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
@@ -96,7 +96,7 @@ def says_unknown_job(status: int, body: Any) -> bool:
 
     A wrong base URL gets a 404 too, with any key. That one names no job, or quotes the path.
     """
-    reason = read_failure(body).error
+    reason = reason_in(body)
     return status in _ID_REFUSED and "/" not in reason and bool(_NAMES_A_JOB.search(reason))
 
 
@@ -122,7 +122,7 @@ def no_balance(backend: Backend) -> NeedsAdmin:
 
 def complaint(reply: Reply) -> str:
     """An error reply in one line: its status and the backend's reason."""
-    reason = line(read_failure(reply.json()).error, 200)
+    reason = reason_in(reply.json())
     return f"HTTP {reply.status}: {reason}" if reason else f"HTTP {reply.status}"
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from jobbot.backends.base import Backend, Streams
+from jobbot.backends.extraction.streams import with_stream
 from jobbot.backends.registry import Backends
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.pacing import back_off, is_gone
-from jobbot.core.snapshot import JobKey, Snapshot, State
+from jobbot.core.snapshot import JobKey, Snapshot, State, Stream, StreamRead
 from jobbot.net.client import BackendClient
 
 STREAM_GAP = 0.5  # seconds between reads of a running stream
@@ -40,12 +41,29 @@ class PollResult:
         return ended or isinstance(self.poll_error, NeedsAdmin | GiveUp)
 
 
+class StreamSoFar:
+    """All that has been read of one job's stream."""
+
+    def __init__(self) -> None:
+        self.stream, self._text, self._data = Stream(), "", ""
+
+    def add(self, read: StreamRead) -> Snapshot | None:
+        """Take in a read, and return the job's snapshot. The last one has the whole stream."""
+        if read.has_chunks:
+            self.stream = Stream(outputs=read.outputs, cut_event=read.cut_event)
+            self._text, self._data = self._text + read.text, self._data + read.data
+        if read.snapshot and read.snapshot.state.ended:
+            return with_stream(read.snapshot, self.stream, self._text, self._data)
+        return read.snapshot
+
+
 class Follower:
     """Polls jobs within each backend's limits."""
 
     def __init__(self, backends: Backends, client: BackendClient, *, streaming: bool) -> None:
         self._backends = {backend.name: backend for backend in backends.on}
         self._client, self._streaming = client, streaming
+        self._streams = defaultdict[JobKey, StreamSoFar](StreamSoFar)
         self._now = asyncio.get_running_loop().time
         self._slots = {each.name: asyncio.Semaphore(each.limits.at_once) for each in backends.on}
         self._next_request_at: defaultdict[str, float] = defaultdict(self._now)
@@ -91,8 +109,10 @@ class Follower:
         try:
             async with self._slots[key.backend]:
                 if self._streaming and isinstance(backend, Streams):
-                    read = await self._client.run(backend.read_stream(key), wait_turn)
-                    return PollResult(key, read.snapshot, streamed=read.text)
+                    so_far = self._streams[key]
+                    exchange = backend.read_stream(key, so_far.stream)
+                    read = await self._client.run(exchange, wait_turn)
+                    return PollResult(key, so_far.add(read), streamed=read.text)
                 return PollResult(key, await self._client.run(backend.poll(key), wait_turn))
         except (TryLater, NeedsAdmin, GiveUp) as error:
             return PollResult(key, poll_error=error)

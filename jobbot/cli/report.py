@@ -67,17 +67,19 @@ def _results(snapshot: Snapshot, streamed: str) -> Iterator[str]:
     yield snapshot.note
     yield snapshot.error
     yield indent(snapshot.traceback, "  ")
+    yield indent(snapshot.logs, "  ")
     repeats_stream = snapshot.text.removesuffix("…") in streamed
     if not repeats_stream:
         yield snapshot.text
     for output in snapshot.outputs:
         size = count(len(output.data or b""), "byte")
         if output.url:
-            yield output.url
+            yield f"{output.url}  {output.caption}"
         elif output.media is not Media.TEXT:
             yield f"{output.name}: {output.media} of {size}, sent in the reply with no link"
-        elif not repeats_stream:
-            yield f"That is an excerpt of {size}."
+        elif not (repeats_stream and output.name == "stream.txt"):
+            yield f"{output.name} ({size}) has more than is shown here."
+    yield from (f"{name}: {value}" for name, value in snapshot.fields)
 
 
 def _details(snapshot: Snapshot) -> Iterator[str]:
@@ -85,6 +87,7 @@ def _details(snapshot: Snapshot) -> Iterator[str]:
         "Prompt": snapshot.prompt,
         "Seed": snapshot.seed,
         "Size": snapshot.size,
+        "Model": snapshot.model,
         "Queued for": "" if snapshot.queued_for is None else duration(snapshot.queued_for),
         "Ran for": "" if snapshot.ran_for is None else duration(snapshot.ran_for),
         "Cost": "" if snapshot.cost is None else dollars(snapshot.cost),

@@ -12,7 +12,15 @@ from typing import NoReturn
 from jobbot.commands.cleaning import echo, host_of
 from jobbot.commands.keywords import Keywords
 from jobbot.commands.resolving import checked_id, named_jobs, submitted_to, unnamed_jobs, watch_of
-from jobbot.commands.tokens import Kind, Token, check_typo, mark_backends, meaningful, option
+from jobbot.commands.tokens import (
+    Kind,
+    Token,
+    check_typo,
+    first_warning,
+    mark_backends,
+    meaningful,
+    option,
+)
 from jobbot.commands.vocabulary import ASIDES, is_uuid
 from jobbot.core.commands import BackendAlias, Candidates, WatchJobs
 from jobbot.core.errors import Mistake
@@ -50,7 +58,8 @@ def watch(typed: list[Token], keywords: Keywords) -> WatchJobs:
     # A correction can be copied only if it is the whole command.
     suffix = (f' label="{echo(label, 100)}"' if label else "") if len(groups) == 1 else None
     jobs = [job for group in groups for job in jobs_in(group, keywords, suffix)]
-    return watch_of(jobs, label, streaming=any(g.alias and g.alias.streams for g in groups))
+    command = watch_of(jobs, label, streaming=any(g.alias and g.alias.streams for g in groups))
+    return replace(command, warning=first_warning(tokens))
 
 
 def one_id(command: str, typed: list[Token], keywords: Keywords) -> str:

@@ -12,7 +12,7 @@ from jobbot.commands.jobs import Group, by_backend, jobs_in
 from jobbot.commands.keywords import Keywords
 from jobbot.commands.resolving import watch_of
 from jobbot.commands.tokenizer import tokenize
-from jobbot.commands.tokens import Kind, Token, mark_backends, meaningful
+from jobbot.commands.tokens import Kind, Token, first_warning, mark_backends, meaningful
 from jobbot.commands.vocabulary import NOUNS, UUID, is_uuid
 from jobbot.core.commands import Catalog, WatchJobs
 from jobbot.core.errors import Mistake
@@ -29,7 +29,7 @@ def find_jobs(text: str, catalog: Catalog) -> WatchJobs:
     tokens = mark_backends(list(_tokens(text, keywords)), keywords)
     groups = filter(None, (_as_command(each, keywords) for each in by_backend(tokens, keywords)))
     if jobs := [job for group in groups for job in jobs_in(group, keywords)]:
-        return watch_of(jobs)
+        return replace(watch_of(jobs), warning=first_warning(tokens))
     cause = "There is no job id in that message."
     raise Mistake(cause, example=keywords.example(), hint=keywords.backends_hint)
 

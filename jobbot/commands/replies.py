@@ -11,12 +11,15 @@ from jobbot.commands.cleaning import DOUBLE_QUOTES, HIDDEN, SINGLE_QUOTES, undo_
 from jobbot.commands.vocabulary import JOB_ID_NAMES
 from jobbot.core.errors import Mistake
 from jobbot.core.names import normalize
+from jobbot.core.text import clip
 
 OPENING = (
     rf"\{{\s*(?:\\?[{DOUBLE_QUOTES}{SINGLE_QUOTES}]|[A-Za-z_]{{1,30}}: )"
     r"|(?<![\w.])[A-Za-z]{1,40}\(\s*\w{1,30}="  # Prediction(id='…', …)
 )
 _DEEPEST = 20
+_IN_NODE_ERRORS = ("message", "details", "classtype")
+_LONGEST_WARNING = 500
 
 # Where to look in an object, best first. A request id comes last because an envelope often has one
 # of its own, and an object's own id before its contents because results have ids too.
@@ -40,6 +43,14 @@ class PastedReply:
     ids: list[str]
     values: list[tuple[str, str]]  # each under its normalized name; some say whose ids these are
     end: int
+
+    @property
+    def warning(self) -> str:
+        """What ComfyUI's `node_errors` say. It accepts such a job, and skips some outputs."""
+        said = [value for name, value in self.values if name in _IN_NODE_ERRORS and value]
+        if not {"promptid", "classtype"} <= dict(self.values).keys():
+            return ""
+        return clip(f"Warning: ComfyUI skipped some outputs: {'; '.join(said)}", _LONGEST_WARNING)
 
 
 @dataclass

@@ -224,4 +224,4 @@ def _reply_tokens(reply: replies.PastedReply, keywords: Keywords) -> Iterator[To
     linked = {link.text: link for link in links if link.key}
     for job_id in reply.ids:
         if HIDDEN not in job_id:
-            yield linked.get(job_id) or Token(Kind.ID, job_id, job_id)
+            yield linked.get(job_id) or Token(Kind.ID, job_id, job_id, warning=reply.warning)

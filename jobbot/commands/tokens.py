@@ -45,6 +45,7 @@ class Token:
     key: JobKey | None = None  # a JOB's
     url: str = ""  # a JOB's, fit to quote back
     alias: BackendAlias | None = None  # a BACKEND's
+    warning: str = ""  # an ID's, from the reply that it came in
     end: int = 0  # where it ends in the text
     quote: str = ""  # the double quote or backtick that it lies within
 
@@ -91,6 +92,10 @@ def mark_backends(tokens: list[Token], keywords: Keywords) -> list[Token]:
 
 def meaningful(tokens: list[Token]) -> list[Token]:
     return [token for token in tokens if token.kind not in (Kind.NOISE, Kind.KEY)]
+
+
+def first_warning(tokens: list[Token]) -> str:
+    return next((token.warning for token in tokens if token.warning), "")
 
 
 def option(tokens: list[Token], name: str) -> str:

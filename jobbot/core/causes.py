@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from jobbot.core.job import Job
 from jobbot.core.snapshot import State
-from jobbot.core.text import clip, one_line
+from jobbot.core.text import clip_middle, one_line
 
 # What varies between failures of one cause. Each becomes "#", in this order.
 _VARYING = [
@@ -40,12 +40,12 @@ def cause_of(job: Job) -> str:
         text = text.replace(job.key.id.lower(), "0")
     for varying in _VARYING:
         text = varying.sub("#", text)
-    return f"{job.state.value}: {text[: _CLIPPED_CAUSE if text.endswith('…') else _LONGEST_CAUSE]}"
+    return f"{job.state.value}: {text[: _CLIPPED_CAUSE if '…' in text else _LONGEST_CAUSE]}"
 
 
 def error_of(job: Job) -> str:
     """A failed job's error on one short line, as an example of its cause."""
-    return clip(one_line(job.snapshot.error), 200) if job.state.failure else ""
+    return clip_middle(one_line(job.snapshot.error), 200) if job.state.failure else ""
 
 
 def by_cause(jobs: Iterable[tuple[int, Job]]) -> list[list[tuple[int, Job]]]:

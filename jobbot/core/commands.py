@@ -96,6 +96,7 @@ class WatchJobs:
     jobs: tuple[Candidates, ...]  # distinct, in the order given; 1 to MOST_JOBS
     label: str = ""
     streaming: bool = False
+    warning: str = ""  # from a pasted reply; no poll would tell of it
 
 
 @dataclass(frozen=True)

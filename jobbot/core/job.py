@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from jobbot.core.commands import Action
-from jobbot.core.snapshot import JobKey, Output, Snapshot, State
+from jobbot.core.snapshot import JobKey, Output, Snapshot, State, Stream
 
 NO_SNAPSHOT = Snapshot(state=State.UNSEEN)
 
@@ -35,16 +35,6 @@ class ActionRequest:
     action: Action
     user: str
     at: float
-
-
-@dataclass(frozen=True)
-class Stream:
-    """How much of a job's stream we have read."""
-
-    length: int = 0  # characters stored
-    reading: bool = False  # if still set at start-up, a read may have died with the process
-    gap: bool = False  # some text may have been lost
-    full: bool = False  # it has reached the most that we store
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,16 @@
 """What a backend said about a job at one moment, in words common to all backends."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+# How much of each a snapshot keeps. The whole is in an attachment.
 EXCERPT_LENGTH = 1500
+ERROR_LENGTH = 600
+TRACEBACK_LENGTH = 1500
+MOST_OUTPUTS = 200
 
 
 class JobKey(NamedTuple):
@@ -70,6 +75,9 @@ class Output(BaseModel, frozen=True):
     name: str
     url: str = ""
     data: bytes | None = Field(default=None, exclude=True, repr=False)
+    digest: str = ""  # of `data`
+    copies: int = 1  # how many identical files it stands for
+    caption: str = ""  # such as the title of the ComfyUI node that saved it
 
 
 class Snapshot(BaseModel, frozen=True):
@@ -80,19 +88,40 @@ class Snapshot(BaseModel, frozen=True):
     note: str = ""  # a progress note, a warning, or why there is no output
     outputs: tuple[Output, ...] = ()
     text: str = ""  # text or data that is itself the result, up to EXCERPT_LENGTH
+    text_was_streamed: bool = False
+    fields: tuple[tuple[str, str], ...] = ()  # the name and value of a few others in the output
     error: str = ""
     traceback: str = ""
+    logs: str = ""  # their last lines, for a failure
     queued_for: float | None = None  # seconds
     ran_for: float | None = None
     prompt: str = ""
     seed: str = ""
     size: str = ""
+    model: str = ""
     cost: float | None = None  # US dollars
     dashboard: str = ""  # a page where a person can see the job or its logs
 
 
-class StreamRead(BaseModel, frozen=True):
-    """One read of a job's stream. The backend has now forgotten this text."""
+@dataclass(frozen=True)
+class Stream:
+    """What has been read of a job's stream so far. The store holds the text and the data."""
 
-    text: str
+    length: int = 0  # characters of text
+    reading: bool = False  # if still set at start-up, a read may have died with the process
+    gap: bool = False  # a read was lost
+    full: bool = False
+    data_length: int = 0
+    outputs: tuple[Output, ...] = ()
+    cut_event: str = ""  # the start of a server-sent event whose end is yet to be read
+
+
+class StreamRead(BaseModel, frozen=True):
+    """One read of a job's stream. The backend has now forgotten these chunks."""
+
     snapshot: Snapshot | None  # None: the backend does not know the job. Final only once drained.
+    has_chunks: bool = False
+    text: str = ""
+    data: str = ""  # the chunks' other values, as lines of JSON
+    outputs: tuple[Output, ...] = ()  # all of the stream's files; the new ones have their bytes
+    cut_event: str = ""

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from jobbot.core.job import Job, Stream
-from jobbot.core.snapshot import EXCERPT_LENGTH, Media, Output, Snapshot
-from jobbot.core.text import clip
+from jobbot.core.job import Job
+from jobbot.core.snapshot import MOST_OUTPUTS, Snapshot, State, Stream, StreamRead
 
 LONGEST_STREAM = 2_000_000  # characters; past this, the rest is left for its real consumer
 
@@ -15,15 +14,17 @@ def read_begun(job: Job) -> Job:
     return replace(job, stream=replace(stream, reading=True, gap=stream.gap or stream.reading))
 
 
-def read_ended(job: Job, text: str) -> Job:
-    length = job.stream.length + len(text)
-    return replace(job, stream=Stream(length, gap=job.stream.gap, full=length >= LONGEST_STREAM))
+def after_read(stream: Stream, read: StreamRead) -> Stream:
+    if not read.has_chunks:
+        return replace(stream, reading=False)
+    length, data_length = stream.length + len(read.text), stream.data_length + len(read.data)
+    size = length + data_length + len(read.cut_event)
+    outputs = tuple(output.model_copy(update={"data": None}) for output in read.outputs)
+    full = size >= LONGEST_STREAM or len(outputs) >= MOST_OUTPUTS
+    return Stream(length, False, stream.gap, full, data_length, outputs, read.cut_event)
 
 
-def with_text(snapshot: Snapshot, text: str) -> Snapshot:
-    """A final snapshot, with what was streamed as its result unless it has one of its own."""
-    outputs = snapshot.outputs
-    if len(text) > EXCERPT_LENGTH:
-        outputs += (Output(media=Media.TEXT, name="stream.txt", data=text.encode()),)
-    excerpt = snapshot.text or clip(text, EXCERPT_LENGTH)
-    return snapshot.model_copy(update={"text": excerpt, "outputs": outputs})
+def keeping_progress(before: Snapshot, seen: Snapshot) -> Snapshot:
+    """Keep the bar where it was, since most reads hold no progress chunk."""
+    says_nothing = seen == Snapshot(state=State.RUNNING)
+    return before if says_nothing and before.state is State.RUNNING else seen

@@ -17,6 +17,13 @@ def clip_start(text: str, most: int) -> str:
     return text if len(text) <= most else "…" + text[len(text) - most + 1 :].lstrip()
 
 
+def clip_middle(text: str, most: int) -> str:
+    """Keep the start and the end. A tool's output often ends with the cause of its failure."""
+    if len(text) <= most:
+        return text
+    return text[: most // 3].rstrip() + " … " + text[len(text) - (most - most // 3 - 3) :].lstrip()
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

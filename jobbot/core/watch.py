@@ -37,6 +37,7 @@ class Watch:
     mentions: tuple[str, ...] = ()  # the owner and followers, until they stop watching
     label: str = ""
     streaming: bool = False
+    warning: str = ""  # from a pasted reply, for the ending
 
     asked_in: str = ""
     channel: str = ""  # where its thread is: `asked_in`, unless we could not post there

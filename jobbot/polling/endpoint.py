@@ -19,7 +19,7 @@ from jobbot.backends.wire import Exchange
 from jobbot.core.clock import HOUR
 from jobbot.core.commands import Action
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
-from jobbot.core.snapshot import JobKey, StreamRead
+from jobbot.core.snapshot import JobKey, Stream, StreamRead
 from jobbot.net.client import BackendClient
 from jobbot.polling.poll_state import Answer
 from jobbot.runtime.rate_limit import Bucket
@@ -64,11 +64,11 @@ class Endpoint:
         except (TryLater, NeedsAdmin) as fault:
             return [fault] * len(keys)
 
-    async def read_stream(self, job_id: str) -> StreamRead:
+    async def read_stream(self, job_id: str, stream: Stream) -> StreamRead:
         backend = self._configured()
         if not isinstance(backend, Streams):
             raise NeedsAdmin(f"{backend.title} is no longer set up to stream.")
-        return await self._run(backend.read_stream(self.key(job_id)))
+        return await self._run(backend.read_stream(self.key(job_id), stream))
 
     async def act(self, action: Action, job_id: str) -> None:
         backend = self._configured()

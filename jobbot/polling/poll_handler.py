@@ -9,7 +9,7 @@ from jobbot.core.commands import Action
 from jobbot.core.errors import GiveUp, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.job import Job
 from jobbot.core.run_times import RunTimes, Timing
-from jobbot.core.snapshot import Snapshot, State
+from jobbot.core.snapshot import Snapshot, State, StreamRead
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.outage_detector import OutageDetector
 from jobbot.polling.poll_state import Answer, PollState
@@ -47,27 +47,30 @@ class PollHandler:
         await self._isolate(job, self._read_stream(job))
 
     async def _read_stream(self, job: PollState) -> None:
-        self._update(job, await self._recorder.begin_stream_read(self._endpoint.key(job.id)))
-        if not job.draining:
+        stored = await self._recorder.begin_stream_read(self._endpoint.key(job.id))
+        self._update(job, stored)
+        if not (stored and job.draining):
             return
         asked_at = steady_time()
         try:
-            read = await self._endpoint.read_stream(job.id)
+            read = await self._endpoint.read_stream(job.id, stored.stream)
         except (TryLater, NeedsAdmin) as fault:
             took_nothing = isinstance(fault, NeedsAdmin) or fault.unsent
-            await self._handle_answer(job, fault, asked_at, streamed="" if took_nothing else None)
+            await self._handle_answer(
+                job, fault, asked_at, StreamRead(snapshot=None) if took_nothing else None
+            )
         else:
-            await self._handle_answer(job, read.snapshot, asked_at, streamed=read.text)
+            await self._handle_answer(job, read.snapshot, asked_at, read)
 
     async def _handle_answer(
-        self, job: PollState, answer: Answer, asked_at: float, streamed: str | None = None
+        self, job: PollState, answer: Answer, asked_at: float, read: StreamRead | None = None
     ) -> None:
         """Record the answer if it is news, then make any further request that the job needs."""
         _count(job, answer, self._clock())
         seen = job.observation(answer, self._clock(), asked_at)
         reason = self._endpoint.wait_reason if self._needs_wait_reason(job, answer) else ""
-        if streamed is not None or (seen and job.is_worth_recording(seen, reason, self._clock())):
-            report = Report(seen, self._run_times.expectations, job.seen_at, reason, streamed)
+        if read or (seen and job.is_worth_recording(seen, reason, self._clock())):
+            report = Report(seen, self._run_times.expectations, job.seen_at, reason, read)
             if isinstance(seen, Snapshot) and seen.state.ended:
                 report = replace(report, wait_timing=job.wait.ending(seen, self._clock()))
             await self._record(job, report)
@@ -83,7 +86,7 @@ class PollHandler:
                 stored = await self._recorder.record(self._endpoint.key(job.id), report)
                 break
             except StoreUnavailable:
-                if not report.streamed:
+                if not (report.read and report.read.has_chunks):
                     raise
                 await asyncio.sleep(PAUSE_AFTER_FAULT)  # these chunks exist nowhere else
         if stored and stored.state is State.SUCCEEDED and not job.state.ended and stored.took:

@@ -20,6 +20,7 @@ ZIP_BYTES = 100 * 2**20  # a ZIP is built in memory
 COLUMNS = (
     *("number", "id", "backend", "endpoint", "state", "links", "error"),
     *("text", "prompt", "seed", "seconds", "cost", "not copied"),
+    *("model", "size", "files", "fields", "note"),
 )
 
 
@@ -118,6 +119,10 @@ class Bundler:
                 "" if job.took is None else f"{job.took:.1f}",
                 "" if seen.cost is None else f"{seen.cost:g}",
                 "; ".join(dict.fromkeys(problems[part] for part in parts if part in problems)),
+                *(seen.model, seen.size),
+                "; ".join(f"{o.name} ({o.caption})" if o.caption else o.name for o in job.outputs),
+                "; ".join(f"{name}: {value}" for name, value in seen.fields),
+                seen.note,
             )
 
 

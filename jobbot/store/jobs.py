@@ -1,10 +1,11 @@
-"""The tables of jobs and their streamed text.
+"""The tables of jobs and what they have streamed.
 
 jobs: key (backend:endpoint:id), backend, endpoint, state, body (a Job)
     id, prompt: in lower case, for searching
     polled: the poller should be asking about it
     needs_refresh: the poller has yet to read a change that it did not make
 chunks: job_key, attempt, text (one read of a stream), start (the characters before it)
+    data: the read's other values, as lines of JSON
 """
 
 from jobbot.core.job import Job
@@ -82,14 +83,21 @@ class Jobs(RebuildingTable):
             self._notify(Topic.POLL)
         return [await self._job(*row) for row in rows]
 
-    async def add_chunk(self, job: Job, text: str) -> None:
-        await self._run(
-            "INSERT INTO chunks VALUES (?1, ?2, ?3, ?4)",
+    async def add_chunk(self, job: Job, text: str, data: str) -> None:
+        await self._run_long(
+            """INSERT INTO chunks (job_key, attempt, start, text, data) VALUES (?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT (job_key, attempt, start)
+               DO UPDATE SET text = chunks.text || ?4, data = chunks.data || ?5""",
             str(job.key),
             job.attempt,
             job.stream.length,
             text,
+            data,
         )
+
+    async def stream_data(self, key: JobKey, attempt: int) -> str:
+        sql = "SELECT data FROM chunks WHERE job_key = ?1 AND attempt = ?2 ORDER BY start"
+        return "".join(data for (data,) in await self._run_long(sql, str(key), attempt))
 
     async def stream_text(self, key: JobKey, attempt: int, start: int = 0) -> str:
         """The streamed text, from the beginning of the chunk that holds character `start`."""

@@ -7,8 +7,8 @@ go on to its ending. It carries the unreadable text as `original`, so saving it 
 import contextlib
 from collections import Counter
 
-from jobbot.core.job import NO_SNAPSHOT, Job, Stream
-from jobbot.core.snapshot import JobKey, Snapshot, State
+from jobbot.core.job import NO_SNAPSHOT, Job
+from jobbot.core.snapshot import JobKey, Snapshot, State, Stream
 from jobbot.core.watch import Watch
 from jobbot.store.drivers import Table
 from jobbot.store.records import JOB, WATCH, report_unreadable

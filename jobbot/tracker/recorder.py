@@ -1,15 +1,17 @@
 """Store what the poller learns, and the messages that follow from it, in one transaction."""
 
+import asyncio
 from dataclasses import dataclass, replace
 
 from jobbot.alerts import announce as alerts
+from jobbot.backends.extraction.streams import with_stream
 from jobbot.core import job_rules, streams, watch_rules
 from jobbot.core.alert import Outage
 from jobbot.core.job import Job, Observation, PollError
 from jobbot.core.message import Declined
 from jobbot.core.run_times import Expectations
 from jobbot.core.secrets import Scrubber
-from jobbot.core.snapshot import JobKey, Snapshot, State
+from jobbot.core.snapshot import JobKey, Snapshot, State, StreamRead
 from jobbot.store.change import Change, Context
 from jobbot.store.outputs import OutputKey
 from jobbot.store.records import JOB
@@ -26,7 +28,7 @@ class Report:
     expectations: Expectations
     last_seen_at: float | None = None  # the poller knows this better than the store does
     wait_reason: str = ""
-    streamed: str | None = None  # the text of a stream read whose fate is known
+    read: StreamRead | None = None  # a read of the stream, if we know what it took
     wait_timing: WaitTiming = (None, False)
 
 
@@ -41,10 +43,9 @@ class Recorder:
             if not (before := await change.db.jobs.get(key)):
                 return None
             job = replace(before, seen_at=report.last_seen_at or before.seen_at)
-            if report.streamed:
-                await change.db.jobs.add_chunk(job, report.streamed)
-            if report.streamed is not None:
-                job = streams.read_ended(job, report.streamed)
+            if report.read:
+                await _keep_chunks(change, job, report.read)
+                job = replace(job, stream=streams.after_read(job.stream, report.read))
             if seen := await self._observation(change, job, report):
                 job = job_rules.observe(job, seen, report.expectations, change.now)
             if job.state is State.QUEUED:
@@ -112,11 +113,24 @@ class Recorder:
             return seen
         if not seen.state.ended:
             # Leftover chunks of a job that has ended are no sign of a retry.
-            return None if job.state.ended and report.streamed else seen
-        if job.draining and report.streamed is None:
+            if job.state.ended and report.read and report.read.has_chunks:
+                return None
+            return streams.keeping_progress(job.snapshot, seen)
+        if job.draining and report.read is None:
             return None  # a plain poll was under way when the stream was asked for
         text = await change.db.jobs.stream_text(job.key, job.attempt)
-        return streams.with_text(seen, self._scrubber.text(text))  # a key may span two chunks
+        text = self._scrubber.text(text)  # a key may span two chunks
+        data = await change.db.jobs.stream_data(job.key, job.attempt)
+        return await asyncio.to_thread(with_stream, seen, job.stream, text, data)
+
+
+async def _keep_chunks(change: Change, job: Job, read: StreamRead) -> None:
+    """Store a read. Its files get the places that they will have in the job's last snapshot."""
+    if read.text or read.data:
+        await change.db.jobs.add_chunk(job, read.text, read.data)
+    for place, output in enumerate(read.outputs, 1):
+        if change.policy.copying and place > len(job.stream.outputs):
+            await change.db.outputs.found(OutputKey(str(job.key), job.attempt, place), output)
 
 
 async def _keep_outputs(change: Change, job: Job, seen: Snapshot) -> None:

@@ -50,7 +50,7 @@ class Threads:
             )
             if jobs and not (watch.stopped or (ending and (ending.ts or ending.folded_into))):
                 for other, theirs in others:
-                    command = WatchJobs(jobs, watch.label, watch.streaming)
+                    command = WatchJobs(jobs, watch.label, watch.streaming, watch.warning)
                     await watching.begin(change, Asker(other, theirs), command)
             mentions = tuple(each for each in watch.mentions if each == user)
             watch = replace(

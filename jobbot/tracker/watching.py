@@ -119,6 +119,7 @@ async def begin(
         mentions=(asker.user,) if asker.user else (),
         label=command.label,
         streaming=command.streaming,
+        warning=command.warning,
         asked_in=asker.channel,
         channel=asker.channel,
         thread=asker.thread,
@@ -155,6 +156,7 @@ async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -
         await mention(change, watch, asker.user),
         streaming=watch.streaming or command.streaming,
         label=watch.label or command.label,
+        warning=watch.warning or command.warning,
     )
     await change.db.watches.save(watch)
     keys = await change.db.watches.keys(watch.id)

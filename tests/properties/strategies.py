@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import cycle
 
 from hypothesis import strategies as st
+from jobbot.backends.extraction.failures import ERROR_LENGTH, TRACEBACK_LENGTH
 
 from jobbot.backends.base import LONGEST_ID
 from jobbot.backends.extraction.blobs import LONGEST_URL
-from jobbot.backends.extraction.failures import ERROR_LENGTH, TRACEBACK_LENGTH
 from jobbot.backends.extraction.files import MOST_OUTPUTS, is_link
 from jobbot.backends.extraction.values import LINE_LENGTH, LONGEST_DURATION, printable
 from jobbot.commands import LONGEST_LABEL

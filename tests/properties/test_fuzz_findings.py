@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobbot.backends.extraction.outputs import completed
+from jobbot.backends.extraction.ending import completed
 
 
 @pytest.mark.parametrize("padding", range(4))

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobbot.backends.extraction.outputs import completed
+from jobbot.backends.extraction.ending import completed
 from jobbot.backends.extraction.walk import Sifted
 from jobbot.core.snapshot import Media
 from tests.backends.exchanges import FILES, RED_BASE64

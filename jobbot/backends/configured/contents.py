@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from jobbot.backends.configured import defaults
+from jobbot.backends.extraction.ending import reason_in
 from jobbot.backends.wire import Reply, TooComplex, parse_json
 from jobbot.core.errors import Unreadable
 from jobbot.core.sniff import UNKNOWN, sniff
@@ -46,7 +47,7 @@ class Content:
     @property
     def problem(self) -> str:
         """The reply described as an error, such as "HTTP 410: Gone"."""
-        reason = defaults.reason_in(self.document)
+        reason = reason_in(self.document)
         if code := self.error_code:
             return f"code {code}: {reason}" if reason else f"code {code}"
         return f"HTTP {self.reply.status}: {reason}" if reason else str(self)

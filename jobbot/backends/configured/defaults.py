@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jobbot.backends.extraction.failures import ERROR_NAMES, TRACEBACK_NAMES, is_error, read_failure
-from jobbot.backends.extraction.progress import running
-from jobbot.backends.extraction.values import fields, line, record, snake_case, word
-from jobbot.backends.extraction.walk import Sifted
+from jobbot.backends.extraction import names
+from jobbot.backends.extraction.ending import reason_in
+from jobbot.backends.extraction.errors import is_error
+from jobbot.backends.extraction.progress import PROGRESS_NAMES, running
+from jobbot.backends.extraction.values import fields, record, snake_case, word
+from jobbot.backends.extraction.walk import Contents
 from jobbot.core.snapshot import State
 
 # "ready" is left out: it means finished at Black Forest Labs, and not yet started at Apify.
@@ -33,7 +35,7 @@ _OUTPUT_NAMES = (
     *("result_json", "output_json"),
 )
 _ERROR_NAMES = (
-    *ERROR_NAMES,
+    *names.ERROR,
     *("errors", "last_error", "failure", "failure_reason", "failure_message", "failed_reason"),
     *("fail_reason", "fail_msg", "task_error"),
 )
@@ -41,6 +43,8 @@ _MESSAGE_NAMES = (
     *("status_message", "status_msg", "task_status_msg", "message", "reason", "detail", "details"),
 )
 _NOT_OUTPUT = {*_STATE_NAMES, "urls", "links", "_links", "self", "href", "next", "progress", "done"}
+_TIMES = ("created_at", "started_at", "updated_at", "completed_at", "finished_at", "ended_at")
+_REQUEST_NAMES = ("input", "inputs", "request", "params", "parameters", "data", "meta", "metadata")
 _DEEPEST = 3
 _CODE_NAMES = ("code", "status_code", "error_code", "status")
 _PART_OF_AN_ERROR = re.compile(
@@ -104,13 +108,20 @@ def is_null_job(document: Any) -> bool:
     return list(said.values()) == [None] and bool(_NAMES_A_JOB.fullmatch(next(iter(said))))
 
 
+def named_output(document: Any) -> Any:
+    """The value under one of the usual names for results, if there is one."""
+    said = fields(report_in(document).said).items()
+    found = (value for name, value in said if name in _OUTPUT_NAMES and value)
+    return next(filter(_is_more_than_a_state, found), None)
+
+
 def output_in(document: Any) -> Any:
     """The part of a reply that holds the results."""
+    if output := named_output(document):
+        return output
     said = report_in(document).said
-    for name, value in fields(said).items():
-        if name in _OUTPUT_NAMES and value and _is_more_than_a_state(value):
-            return value
-    rest = {name: value for name, value in said.items() if snake_case(name) not in _NOT_OUTPUT}
+    shown_otherwise = {*_NOT_OUTPUT, *_TIMES, "id"}
+    rest = {name: value for name, value in said.items() if snake_case(name) not in shown_otherwise}
     return rest if isinstance(document, dict) else document
 
 
@@ -121,17 +132,19 @@ def errors_in(document: Any) -> list[Any]:
     places += [(fields(said.get(name)), (*_ERROR_NAMES, "message")) for name in _ENVELOPES]
     places += [(fields(outer.get("base_resp")), _MESSAGE_NAMES)]
     places += [(outer, (*_ERROR_NAMES, *_MESSAGE_NAMES, "msg"))]
-    traceback = {name: said[name] for name in TRACEBACK_NAMES if name in said}
-    for place, names in places:
-        found = [place[name] for name in names if is_error(place.get(name))]
+    traceback = {name: said[name] for name in names.TRACEBACK if name in said}
+    for place, candidates in places:
+        found = [place[name] for name in candidates if is_error(place.get(name))]
         if telling := [each for each in found if normalize_state(each) not in (*STATES, "true")]:
             return [*telling, traceback]
     return [traceback]
 
 
-def reason_in(*values: Any) -> str:
-    """One line that says what went wrong, if the values do."""
-    return line(read_failure(*values).error, 200)
+def request_in(document: Any) -> Mapping[str, Any]:
+    """The fields among which a job's prompt, seed and size may be."""
+    said = fields(report_in(document).said)
+    places = [*(fields(said.get(name)) for name in _REQUEST_NAMES), said]
+    return {name: value for place in places for name, value in place.items()}
 
 
 def has_error(document: Any, name: str) -> bool:
@@ -149,12 +162,13 @@ def error_code_in(document: Any) -> int | None:
     if 400 <= code < 600:
         return code
     # Vendors number success as they please, so a code of their own needs a reason beside it.
-    return code if code and not 200 <= code < 300 and read_failure(report).error else None
+    return code if code and not 200 <= code < 300 and reason_in(report) else None
 
 
 def progress_in(document: Any) -> Mapping[str, Any]:
-    """The job's fields but for the state, which would otherwise be repeated as the note."""
-    return {n: v for n, v in fields(report_in(document).said).items() if n not in _STATE_NAMES}
+    """The fields that tell of progress. The state is left out, or it would be the note."""
+    said, wanted = fields(report_in(document).said), {*PROGRESS_NAMES, "loss"} - {*_STATE_NAMES}
+    return {name: value for name, value in said.items() if name in wanted}
 
 
 def _stated_in(said: Mapping[str, Any]) -> Report:
@@ -183,7 +197,9 @@ def _lone_wrapper(said: Mapping[str, Any]) -> list[str]:
 
 def _has_result(said: Mapping[str, Any]) -> bool:
     has_text = any(isinstance(said.get(name), str) and said[name] for name in _OUTPUT_NAMES)
-    return has_text or bool(Sifted({n: v for n, v in said.items() if n not in _NOT_OUTPUT}).files)
+    return has_text or bool(
+        Contents({n: v for n, v in said.items() if n not in _NOT_OUTPUT}).files.outputs
+    )
 
 
 def _is_more_than_a_state(value: Any) -> bool:

@@ -7,12 +7,15 @@ from jobbot.backends.configured import defaults
 from jobbot.backends.configured.contents import Content, Kind
 from jobbot.backends.configured.paths import Path
 from jobbot.backends.configured.schema import BackendTable
+from jobbot.backends.envelope import seconds_between
+from jobbot.backends.extraction.ending import completed, ending, failed
+from jobbot.backends.extraction.errors import is_error
 from jobbot.backends.extraction.files import Files, is_link
-from jobbot.backends.extraction.metadata import HIGHEST_COST, read_facts
-from jobbot.backends.extraction.outputs import completed, failed, succeeded
+from jobbot.backends.extraction.metadata import HIGHEST_COST, metadata_of
 from jobbot.backends.extraction.progress import percentage, ratio, running
-from jobbot.backends.extraction.values import clean, fields, line, number, seconds_between
-from jobbot.core.snapshot import Media, Snapshot, State
+from jobbot.backends.extraction.values import clean, fields, line, number
+from jobbot.backends.extraction.walk import Contents
+from jobbot.core.snapshot import Snapshot, State
 
 _ENDED_AT = ("completed_at", "finished_at", "ended_at")
 
@@ -50,11 +53,12 @@ class Reader:
     def _success(self, content: Content) -> Snapshot:
         if content.kind is Kind.FILE:
             files = Files()
-            files.add_bytes(content.reply.body, "result")
-            return succeeded(files, "", "txt")
+            files.add(data=content.reply.body, filename="result")
+            return ending(State.SUCCEEDED, Contents(None, files=files))
         if content.kind is Kind.TEXT and not is_link(content.document):
             extension = "jsonl" if content.document.startswith("{") else "txt"
-            return succeeded(Files(), clean(content.document), extension)
+            text, name = clean(content.document), f"output.{extension}"
+            return ending(State.SUCCEEDED, Contents(None), text=text, text_name=name)
         document = content.document
         output = (
             self._table.output.find(document)
@@ -64,14 +68,14 @@ class Reader:
         error = defaults.report_in(document).said.get("error")
         if self._table.output and self._table.output.misses(document):
             miss = self._describe_miss("output", self._table.output)
-            return completed(None, error=error, if_empty=f"No result is shown: {miss}.")
-        return completed(output, error=error, if_empty="The job returned no output.")
+            note = f"No result is shown: {miss}."
+            return completed(None, error=error).model_copy(update={"note": note})
+        return completed(output, error=error)
 
     def with_facts(self, snapshot: Snapshot, document: Any) -> Snapshot:
         """Add the prompt, seed, size, cost and times that the status reply gives."""
         said = fields(defaults.report_in(document).said)
-        visual = any(output.media in (Media.IMAGE, Media.VIDEO) for output in snapshot.outputs)
-        facts = read_facts(said, visual=visual)
+        facts = metadata_of(defaults.request_in(document), snapshot.outputs)
         facts = {name: getattr(snapshot, name) or value for name, value in facts.items()}
         # Vendors count cost in credits as often as in dollars, so it is never guessed.
         facts["cost"] = self._table.cost and number(self._table.cost.find(document), HIGHEST_COST)
@@ -83,12 +87,14 @@ class Reader:
         return snapshot.model_copy(update=facts)
 
     def _failure(self, state: State, document: Any, word: str) -> Snapshot:
-        snapshot = failed(self._table.error and self._table.error.find(document), state=state)
-        if not snapshot.error:
-            snapshot = failed(*defaults.errors_in(document), state=state)
-        if not snapshot.error and defaults.normalize_state(word) not in defaults.STATES:
-            snapshot = failed(word, state=state)  # such as "Content Moderated"
-        return snapshot
+        stated = self._table.error and self._table.error.find(document)
+        error = stated if is_error(stated) else defaults.errors_in(document)
+        if not is_error(error) and defaults.normalize_state(word) not in defaults.STATES:
+            error = word  # such as "Content Moderated"
+        path = self._table.output
+        return failed(
+            error, path.find(document) if path else defaults.named_output(document), state=state
+        )
 
     def _paths_for(self, state: State, content: Content) -> dict[str, Path | None]:
         """The paths that are read in this state, by key."""
@@ -114,7 +120,6 @@ class Reader:
 
 def linked_result(url: str) -> Snapshot:
     """A success with one file, which is downloaded later like any other link."""
-    files = Files()
-    if is_link(url):
-        files.add_link(url, Media.FILE)
-    return succeeded(files, "", "txt", if_empty="The result's address is not an http(s) link.")
+    if not is_link(url):
+        return Snapshot(state=State.SUCCEEDED, note="The result's address is not an http(s) link.")
+    return completed(url)

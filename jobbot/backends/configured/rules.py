@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from jobbot.backends.configured import defaults
 from jobbot.backends.configured.contents import Content, Kind
 from jobbot.backends.configured.schema import BackendTable, NoState, Outcome, Rule
+from jobbot.backends.extraction.ending import reason_in
 from jobbot.backends.extraction.values import line, record
 from jobbot.backends.wire import Reply
 from jobbot.core.snapshot import State
@@ -127,7 +128,7 @@ def _without_word(table: BackendTable, content: Content) -> Decision:
         return Decision(NoState.NOT_FOUND, "null in place of the job usually means not_found")
     where = f"at {table.state.source}" if table.state else "in the usual places"
     because = f'no rule matched, and no state is {where}. Set state = "<path>", or add a rule'
-    reason = defaults.reason_in(*defaults.errors_in(said))
+    reason = reason_in(defaults.errors_in(said))
     poll_error = f"a reply with no state: {reason}" if reason else "a reply with no state"
     return Decision(NoState.TRY_LATER, because, poll_error=poll_error)
 

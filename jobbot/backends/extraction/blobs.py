@@ -42,7 +42,7 @@ def decode_blob(text: str) -> bytes | None:
     return _decode(text) if match and _is_base64(text.strip()) else None
 
 
-def without_blobs(text: str, keep: Callable[[bytes], None] | None = None) -> str:
+def without_blobs(text: str, keep: Callable[[bytes], object] | None = None) -> str:
     """Puts a placeholder where base64 was. Files of a known type among it are given to `keep`."""
 
     def replace(match: re.Match[str]) -> str:

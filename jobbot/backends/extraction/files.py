@@ -1,16 +1,16 @@
-"""Collect a job's result files: each once, typed, and safely named."""
+"""Collects a job's result files, and gives each a kind and a safe, distinct name."""
 
 import re
+from collections.abc import Iterable
+from hashlib import sha256
 from urllib.parse import unquote, urlsplit
 
 from jobbot.backends.extraction.blobs import LONGEST_URL
-from jobbot.core.snapshot import Media, Output
+from jobbot.core.snapshot import MOST_OUTPUTS, Media, Output
 from jobbot.core.sniff import UNKNOWN, sniff
 
-MOST_OUTPUTS = 200
-
 _LONGEST_STEM = 80
-_UNSAFE = re.compile(r"[^A-Za-z0-9_-]+")
+_UNSAFE = re.compile(r"[^\w .+()-]+")
 _EXTENSION = re.compile(r"[a-z][a-z0-9]{0,10}")
 _MEDIA_BY_EXTENSION = {
     extension: media
@@ -18,8 +18,8 @@ _MEDIA_BY_EXTENSION = {
         Media.IMAGE: "png jpg jpeg jfif gif webp bmp tif tiff avif heic",
         Media.VIDEO: "mp4 m4v mov webm mkv avi",
         Media.AUDIO: "mp3 wav flac ogg opus m4a aac",
-        Media.FILE: "zip gz tar pdf txt log json jsonl csv html svg srt vtt glb obj ply npy psd "
-        "bin pt ckpt safetensors",
+        Media.FILE: "zip gz tar pdf txt log json jsonl csv html svg srt vtt glb gltf fbx stl obj "
+        "ply npy psd bin pt ckpt safetensors",
     }.items()
     for extension in extensions.split()
 }
@@ -34,48 +34,88 @@ def is_link(text: str) -> bool:
         return False
 
 
+def media_by_name(filename: str) -> Media | None:
+    return _MEDIA_BY_EXTENSION.get(_split(filename)[1])
+
+
 class Files:
-    def __init__(self) -> None:
-        self.outputs: list[Output] = []  # the first MOST_OUTPUTS
-        self._seen: set[str | bytes] = set()
-        self._names: set[str] = set()
+    """A job's files in the order found, each once."""
 
-    def __len__(self) -> int:
-        """How many were found, kept or not."""
-        return len(self._seen)
+    def __init__(self, earlier: Iterable[Output] = ()) -> None:
+        self.outputs: list[Output] = []
+        self.left_out = 0  # past MOST_OUTPUTS
+        self.paths: dict[str, str] = {}  # where in the JSON each was found, by its name
+        self._indexes: dict[str, int] = {}  # by digest and by link
+        for output in earlier:
+            self._append(output)
 
-    def add_link(self, url: str, presumed: Media, filename: str = "") -> None:
-        """`presumed` is the kind of a link whose extension does not tell."""
-        if self._admits(url):
-            stem, extension = _split(filename)
-            path_stem, path_extension = _split(unquote(urlsplit(url).path))
-            if path_extension in _MEDIA_BY_EXTENSION:
-                extension = path_extension
-            media = _MEDIA_BY_EXTENSION.get(extension, presumed)
-            name = self._name(media, stem or path_stem, extension)
-            self.outputs.append(Output(media=media, name=name, url=url))
+    @property
+    def has_result(self) -> bool:
+        """Whether any is surely a file. A link of no known kind may be a help page."""
+        return any(
+            o.data or o.media is not Media.FILE or media_by_name(o.name) for o in self.outputs
+        )
 
-    def add_bytes(self, data: bytes, filename: str = "") -> None:
-        if data and self._admits(data):
-            stem, claimed = _split(filename)
-            media, extension = kind = sniff(data)
-            if kind == UNKNOWN and _MEDIA_BY_EXTENSION.get(claimed) is Media.FILE:
-                extension = claimed
-            name = self._name(media, stem, extension)
-            self.outputs.append(Output(media=media, name=name, data=data))
+    def add(
+        self,
+        url: str = "",
+        data: bytes | None = None,
+        filename: str = "",
+        presumed: Media = Media.FILE,
+        *,
+        caption: str = "",
+        path: str = "",
+    ) -> Output | None:
+        """Add a file that came as a link, as bytes, or as both. None if there are too many.
 
-    def _admits(self, content: str | bytes) -> bool:
-        is_new = content not in self._seen
-        self._seen.add(content)
-        return is_new and len(self.outputs) < MOST_OUTPUTS
+        `presumed` is the kind of a link whose extension does not tell.
+        """
+        digest = _digest(data)
+        if (index := self._indexes.get(digest, self._indexes.get(url))) is not None:
+            known = self.outputs[index]
+            # Under another name, it is the same file mentioned again.
+            copies = known.copies + (self.paths.get(known.name, path) == path)
+            self.outputs[index] = known.model_copy(
+                update={"copies": copies, "data": known.data or data}
+            )
+            return known
+        if len(self.outputs) >= MOST_OUTPUTS:
+            self.left_out += 1
+            return None
+        stem, extension = _split(filename)
+        path_stem, path_extension = _split(unquote(urlsplit(url).path))
+        if path_extension in _MEDIA_BY_EXTENSION:
+            extension = path_extension
+        media = _MEDIA_BY_EXTENSION.get(extension, presumed)
+        if data and not (sniff(data) == UNKNOWN and media is Media.FILE and extension):
+            media, extension = sniff(data)
+        name = self._distinct(stem or path_stem or f"{media}-{len(self.outputs) + 1}", extension)
+        self.paths[name] = path
+        self._append(
+            Output(media=media, name=name, url=url, data=data, digest=digest, caption=caption)
+        )
+        return self.outputs[-1]
 
-    def _name(self, media: Media, stem: str, extension: str) -> str:
-        position = len(self.outputs) + 1
-        stem, suffix = stem or f"{media}-{position}", f".{extension}" if extension else ""
-        while (stem + suffix).lower() in self._names:
-            stem = f"{stem}-{position}"
-        self._names.add((stem + suffix).lower())
+    def add_output(self, output: Output) -> None:
+        """Add a file of another collection, or an attachment, unless it is here already."""
+        output = output.model_copy(update={"digest": output.digest or _digest(output.data)})
+        if (output.digest or output.url) not in self._indexes:
+            name = self._distinct(*_split(output.name))
+            self._append(output.model_copy(update={"name": name}))
+
+    def _append(self, output: Output) -> None:
+        self._indexes |= dict.fromkeys(filter(None, (output.digest, output.url)), len(self.outputs))
+        self.outputs.append(output)
+
+    def _distinct(self, stem: str, extension: str) -> str:
+        suffix, taken = extension and f".{extension}", {each.name.lower() for each in self.outputs}
+        while (stem + suffix).lower() in taken:
+            stem = f"{stem}-{len(self.outputs) + 1}"
         return stem + suffix
+
+
+def _digest(data: bytes | None) -> str:
+    return sha256(data).hexdigest()[:16] if data else ""
 
 
 def _split(path: str) -> tuple[str, str]:
@@ -84,5 +124,4 @@ def _split(path: str) -> tuple[str, str]:
     stem, dot, extension = name.rpartition(".")
     if not dot or not _EXTENSION.fullmatch(extension.lower()):
         stem, extension = name, ""
-    stem = _UNSAFE.sub("_", stem[:_LONGEST_STEM]).strip("_-")
-    return stem, extension.lower()
+    return _UNSAFE.sub("_", stem[:_LONGEST_STEM]).strip(". -"), extension.lower()

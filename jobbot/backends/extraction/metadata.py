@@ -1,52 +1,61 @@
-"""Find the prompt, seed, size and cost that workers report beside their results."""
+"""Finds the prompt, seed, size, model and cost that a worker reports beside its results."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable
 from typing import Any
 
-from jobbot.backends.extraction.values import fields, line, number, unquoted
+from jobbot.backends.extraction.files import Files
+from jobbot.backends.extraction.values import LINE_LENGTH, fields, line, number, snake_case
+from jobbot.backends.extraction.walk import Contents
+from jobbot.core.snapshot import Media, Output
 
-# In order of trust: Automatic1111 echoes a seed of -1 in `parameters`; `info` has the real one.
-_PLACES = (
-    *("output", "result", "data", "images", "image", "info", "meta", "metadata", "usage"),
-    *("parameters", "params", "param", "input", "request"),
-)
-_DEEPEST = 3
 HIGHEST_COST = 100_000
-_WIDEST = 100_000
-_SEED = re.compile(r"[0-9]{1,20}")
+# Objects that describe the whole job, in order of trust: where the request has a seed of -1, `info`
+# has the real one. Elsewhere, a `width` or a `model` may be that of something the job found.
+_ABOUT_THE_JOB = ("", "output", "result", "data", "info", "meta", "metadata", "parameters", "input")
 _SIZE = re.compile(r"[0-9]{2,5} ?[x×*] ?[0-9]{2,5}|[0-9]{1,2}[Kk]|[0-9]{3,4}p")
+_FORMS = {
+    "prompt": re.compile(r"\s*\S"),
+    "model": re.compile(r"\S"),
+    "seed": re.compile(r"\d{1,20}$"),
+}
 
 
-def read_facts(output: Any, *, visual: bool) -> dict[str, Any]:
-    """Fields for a snapshot. Without a picture, a width and a height may measure anything."""
-    facts: dict[str, Any] = {}
-    for said in _records(output, depth=0):
-        found = {
-            "prompt": line(said.get("prompt")),
-            "seed": _seed(said.get("seed")),
-            "size": _size(said) if visual else "",
-            "cost": number(said.get("cost", said.get("cost_usd")), HIGHEST_COST),
-        }
-        facts = {name: value for name, value in found.items() if value not in ("", None)} | facts
-    return facts
+def metadata_of(request: Any, outputs: Iterable[Output] = ()) -> dict[str, Any]:
+    """Fields for a snapshot, read from a job's request."""
+    return take_metadata(Contents(None, files=Files(outputs)), request, has_cost=False)
 
 
-def _records(value: Any, depth: int) -> Iterator[Mapping[str, Any]]:
-    said = fields(value[0] if isinstance(value, list) and value else unquoted(value))
-    if said and depth <= _DEEPEST:
-        yield said
-        for place in _PLACES:
-            yield from _records(said.get(place), depth + 1)
+def take_metadata(contents: Contents, request: Any, *, has_cost: bool) -> dict[str, Any]:
+    """Fields for a snapshot, taken out of `contents.values` or else read from the job's request."""
+    parents = [
+        *(path.rpartition(".")[0] for path in contents.files.paths.values()),
+        *_ABOUT_THE_JOB,
+    ]
+    paths: dict[str, str] = {}
+    for parent in dict.fromkeys(parents):
+        for path in contents.values:
+            if path.rpartition(".")[0] == parent:
+                paths.setdefault(snake_case(path.rpartition(".")[2]), path)
+    # Where the files differ in one, it stays among the other fields, which lists them in order.
+    own = {name: set(contents.values[path]) for name, path in paths.items()}
+    said = {
+        **fields(request),
+        **{name: each.pop() if len(each) == 1 else None for name, each in own.items()},
+    }
+    text = {name: str(value) for name, value in said.items() if type(value) in (str, int)}
 
-
-def _seed(value: Any) -> str:
-    return str(value) if isinstance(value, int | str) and _SEED.fullmatch(str(value)) else ""
-
-
-def _size(said: Mapping[str, Any]) -> str:
-    width, height = (number(said.get(side), _WIDEST) for side in ("width", "height"))
-    if width and height:
-        return f"{width:.0f}x{height:.0f}"
-    sizes = (said.get(name) for name in ("size", "image_size", "resolution"))
-    return next((size for size in sizes if isinstance(size, str) and _SIZE.fullmatch(size)), "")
+    found = {name: [name] for name, form in _FORMS.items() if form.match(text.get(name, ""))}
+    if any(output.media in (Media.IMAGE, Media.VIDEO) for output in contents.files.outputs):
+        for parts in ["resolution"], ["image_size"], ["size"], ["width", "height"]:
+            if _SIZE.fullmatch("x".join(text.get(part, "") for part in parts)):
+                found["size"] = parts
+    metadata: dict[str, Any] = {
+        name: line("x".join(text[part] for part in parts)) for name, parts in found.items()
+    }
+    if has_cost and "cost" in own and (cost := number(said["cost"], HIGHEST_COST)) is not None:
+        metadata["cost"], found["cost"] = cost, ["cost"]
+    for part in (part for parts in found.values() for part in parts if part in paths):
+        if len(text.get(part, "")) <= LINE_LENGTH:
+            del contents.values[paths[part]]
+    return metadata

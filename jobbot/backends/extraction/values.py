@@ -1,26 +1,30 @@
 """Turn any JSON value into a string or a number that is fit to store, or into nothing."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from jobbot.backends.extraction.blobs import without_blobs
+from jobbot.backends.extraction.names import SECRET
 from jobbot.backends.extraction.scanning import substitute
 from jobbot.backends.wire import parse_json
-from jobbot.core.clock import DAY
+from jobbot.core.secrets import HIDDEN, KEY_PREFIXES
 from jobbot.core.text import clip, one_line
 
 LINE_LENGTH = 300  # of a note or a prompt
-LONGEST_DURATION = 365 * DAY
 
 _MOST_FIELDS = 500  # a record with more is a table of data, not a report
-_LATEST_TIME = 1e10  # the year 2286
 _COLOURS_AND_CONTROLS = re.compile(r"\x1b\[[0-9;]{0,20}+[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
+# A key that shows by its name or by how it starts. It has a digit, which a word or a path lacks.
+_SECRET_IN_TEXT = re.compile(
+    rf"(?:(?P<name>(?i:(?:{SECRET})[\\\"']{{0,3}} ?[:=] ?[\\\"']{{0,3}}(?:basic )?|\bbearer ))"
+    rf"|(?<![\w/=.-])(?:{'|'.join(KEY_PREFIXES)})(?=[\w-]{{20}}))"
+    r"(?=[\w.~+/=-]{0,60}[0-9])[\w.~+/=-]{8,}+"
+)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -32,8 +36,10 @@ def printable(text: str) -> str:
     return substitute(_SURROGATES, lambda _: "\ufffd", text)
 
 
-def clean(text: str) -> str:
-    return without_blobs(printable(text))
+def clean(text: str, keep: Callable[[bytes], object] | None = None) -> str:
+    """The text without control characters, base64 or secrets. `keep` is given each file in it."""
+    text = without_blobs(printable(text), keep)
+    return substitute(_SECRET_IN_TEXT, lambda found: (found["name"] or "") + HIDDEN, text)
 
 
 def line(value: Any, most: int = LINE_LENGTH) -> str:
@@ -54,20 +60,6 @@ def number(value: Any, most: float) -> float | None:
     return float(value) if type(value) in (int, float) and 0 <= value <= most else None
 
 
-def seconds_between(start: Any, end: Any) -> float | None:
-    """Each end is ISO 8601, or seconds since the epoch."""
-    since, until = _moment(start), _moment(end)
-    return None if since is None or until is None else number(until - since, LONGEST_DURATION)
-
-
-def _moment(value: Any) -> float | None:
-    if isinstance(value, str):
-        with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(value)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return number(value, _LATEST_TIME)
-
-
 def record(value: Any) -> Mapping[str, Any]:
     """An object, or an empty one in place of any other value."""
     return value if isinstance(value, dict) else {}
@@ -76,6 +68,10 @@ def record(value: Any) -> Mapping[str, Any]:
 def fields(value: Any) -> Mapping[str, Any]:
     """A record with its names in snake case, however the worker spelled them."""
     return {snake_case(name): item for name, item in islice(record(value).items(), _MOST_FIELDS)}
+
+
+def last_name(path: str) -> str:
+    return snake_case(path.rpartition(".")[2])
 
 
 def snake_case(name: str) -> str:

@@ -1,186 +1,124 @@
-"""Walk any JSON once, parting its result files from the data that is fit to show."""
+"""Walks any JSON once. It takes out the files, hides the secrets, and lists every other value."""
 
-import math
-import re
-from enum import Enum, auto
 from functools import lru_cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from jobbot.backends.extraction.blobs import PLACEHOLDER, decode_blob, without_blobs
-from jobbot.backends.extraction.failures import ERROR_NAMES, TRACEBACK_NAMES
+from jobbot.backends.extraction import names
+from jobbot.backends.extraction.blobs import PLACEHOLDER, decode_blob
 from jobbot.backends.extraction.files import Files, is_link
-from jobbot.backends.extraction.prose import TEXT_NAMES
-from jobbot.backends.extraction.siblings import EITHER_WAY, is_input_among
 from jobbot.backends.extraction.values import clean, printable, snake_case, unquoted
+from jobbot.core.secrets import HIDDEN
 from jobbot.core.snapshot import Media
 
-_DEEPEST = 100
+DEEPEST = 100
+_MOST_PATHS = 1000
+_LONGEST_NAME = 80
 _LONGEST_INDENTED = 100_000  # indenting multiplies the size of deep data
-_SHORTEST_FILE = 11  # "http://a/b"; shorter strings need no second look
-_SHORTEST_RUN, _RUN = 16, 4096  # of a list's items, judged together
-_DEEPEST_PLAIN = 6
-
-_INPUTS = {
-    *("input", "inputs", "request", "parameters", "params", "args", "workflow", "prompt"),
-    *("job_input", "request_body", "request_data", "original_request", "input_data", "param"),
-}
-_SECRET = re.compile(
-    r"(^|_)(headers|cookies?|authorization|password|secret|api_?key|(access|auth)_token)$"
-    r"|(^|_)(web_?hooks?|call_?backs?)(_|$)"
-)
-_NOT_A_RESULT = re.compile(
-    r"(^|_)(inputs?|init|request)(_|$)"
-    r"|^(status|cancel|poll|polling|docs?|documentation|help|support|dashboard|logs?)(_url)?$"
-)
-_SOURCE = re.compile(r"(^|_)source(_|$)|^(original|src)_(im|url)|^timeline$")
-_GUIDE = re.compile(r"(^|_)(reference|ref)(_|$)|^(control|mask)_(im|url)")
-_COMPLAINTS = {*ERROR_NAMES, *TRACEBACK_NAMES, "errors", "warning", "warnings"}
-_PICTURE = re.compile(r"image|img|picture|photo|thumbnail|screenshot")
-_NOT_A_PICTURE = re.compile(r"video|audio|zip|archive")
-
-
-class _Role(Enum):
-    RESULT = auto()
-    EITHER_WAY = auto()  # a result, unless its siblings say otherwise
-    GUIDE = auto()
-    SOURCE = auto()
-    ASIDE = auto()  # shown as data, though no file in it is a result
-    HIDDEN = auto()
+_SHORTEST_FILE = len("http://a/b")
 
 
 class _Place(NamedTuple):
-    """What the enclosing objects say about the files in a value."""
-
-    presumed: Media
-    files: Files | None  # where they go, if they are kept
+    path: str  # the names that lead to it, without list positions: "images.url"
+    presumed: Media | None  # the kind of a link here, if its own name does not tell. None: no file
+    name: str = ""  # the last one, in snake case
+    is_input: bool = False
     filename: str = ""
+    link: str = ""  # to the file whose bytes are here
 
 
-class Sifted:
-    def __init__(self, value: Any, links_are: Media = Media.FILE) -> None:
-        self.files = Files()
-        self.guides = Files()  # masks and the like, which some jobs take and others make
-        self.sources = Files()  # named as what the job worked on
-        self.withheld = False  # whether anything is in neither `files` nor `data`
-        self.data = self._sift(value, _Place(links_are, self.files), 0)  # clean, with no base64
+class Contents:
+    """What is in a job's output. If `links_are` None, it is plain data, and names mean nothing."""
 
-    def _sift(self, value: Any, place: _Place, depth: int) -> Any:
+    def __init__(
+        self, output: Any, links_are: Media | None = Media.FILE, files: Files | None = None
+    ) -> None:
+        self.files, self.is_plain = files or Files(), links_are is None
+        self.values: dict[str, list[Any]] = {}  # by path: all but files, secrets and blanks
+        self.warnings: list[str] = []
+        self.has_more = False  # `data` holds something that the message will not show
+        self.has_hidden = False  # a secret or an input was taken out
+        self.data = self._visit(output, _Place("", links_are), 0)  # the same JSON, fit to show
+
+    def add_error(self, error: Any) -> Any:
+        """Walk the backend's own error field, and return it fit to show."""
+        return self._visit(error, _Place("error", None, "error"), 0)
+
+    def _visit(self, value: Any, place: _Place, depth: int) -> Any:
         if isinstance(value, str):
-            return self._sift_text(value, place)
-        if isinstance(value, float):
-            return value if math.isfinite(value) else None
-        if not value or isinstance(value, int):
-            return value
-        if depth >= _DEEPEST:
+            return self._visit_text(value, place, depth)
+        if isinstance(value, int | float):
+            return self._list(place, [value])[0]
+        if value and depth >= DEEPEST:
+            self.warnings.append(f"data nested deeper than {DEEPEST} levels is left out")
             return "…"
-        if isinstance(value, list):
-            return self._sift_list(value, place, depth + 1)
-        return self._sift_record(value, place, depth + 1)
+        if isinstance(value, dict):
+            return self._visit_object(value, place, depth + 1)
+        if value and set(map(type, value)) <= {int, float}:  # an embedding, at ten times the speed
+            return self._list(place, value)
+        return value and [self._visit(item, place, depth + 1) for item in value]
 
-    def _sift_list(self, items: list[Any], place: _Place, depth: int) -> list[Any]:
-        kept = []
-        for start in range(0, len(items), _RUN):
-            run = items[start : start + _RUN]
-            is_plain = len(run) >= _SHORTEST_RUN and _is_plain(run, _DEEPEST - depth)
-            kept += run if is_plain else [self._sift(item, place, depth) for item in run]
-        return kept
-
-    def _sift_record(self, value: dict[str, Any], place: _Place, depth: int) -> dict[str, Any]:
+    def _visit_object(self, value: dict[str, Any], outer: _Place, depth: int) -> dict[str, Any]:
         filename = value.get("filename") or value.get("file_name")
-        kept = {}
+        outer = outer._replace(filename="", link="") if outer.filename or outer.link else outer
+        kept: dict[str, Any] = {}
         for name, item in value.items():
-            role, presumed = _meaning(snake_case(name))
-            if role is _Role.HIDDEN:
-                self.withheld = self.withheld or bool(item)
-                continue
-            if role is _Role.EITHER_WAY:
-                role = (
-                    _Role.ASIDE if is_input_among(snake_case(name), item, value) else _Role.RESULT
+            shown, place = _enter(outer, name[: _LONGEST_NAME + 1], self.is_plain)
+            if len(name) > _LONGEST_NAME:
+                shown, self.has_more = clean(name), True
+            if isinstance(item, str) and len(item) >= _SHORTEST_FILE:
+                link = value.get(names.link_beside(place.name))
+                place = place._replace(
+                    filename=clean(filename) if isinstance(filename, str) else "",
+                    link=link if isinstance(link, str) and is_link(link) else "",
                 )
-            inner = _Place(
-                presumed or place.presumed,
-                place.files if role is _Role.RESULT else self._apart(role, place),
-                filename if isinstance(filename, str) else "",
-            )
-            if isinstance(item, str) and len(item) >= _SHORTEST_FILE and name not in TEXT_NAMES:
-                item = unquoted(item)  # but JSON that a model wrote stays its text
-            kept[clean(name)] = self._sift(item, inner, depth)
+            while shown in kept:  # two names may differ only in what was cleaned away
+                shown += "'"
+            is_secret = names.is_secret(place.name, item)
+            self.has_hidden |= is_secret
+            kept[shown] = HIDDEN if is_secret else self._visit(item, place, depth)
         return kept
 
-    def _apart(self, role: _Role, place: _Place) -> Files | None:
-        if role is _Role.ASIDE or place.files is None:
-            return None
-        return self.guides if role is _Role.GUIDE else self.sources
-
-    def _sift_text(self, text: str, place: _Place) -> str:
+    def _visit_text(self, text: str, place: _Place, depth: int) -> Any:
         if len(text) < _SHORTEST_FILE:
-            return printable(text)
-        if is_link(link := text.strip()):
-            if place.files is not None:
-                place.files.add_link(link, place.presumed, place.filename)
-            if place.files is self.files:
-                return link
-            self.withheld = True
-            return ""
-        if place.files is None:
-            shown = clean(text)
-            self.withheld = self.withheld or PLACEHOLDER in shown
-            return shown
-        self.withheld = self.withheld or place.files is not self.files
-        if data := decode_blob(text):
-            place.files.add_bytes(data, place.filename)
-            return PLACEHOLDER
-        return without_blobs(printable(text), keep=place.files.add_bytes)
+            return text and self._list(place, [printable(text)])[0]
+        if place.name not in names.TEXT and (inner := unquoted(text)) is not text:
+            return self._visit(inner, place, depth + 1)  # but JSON that a model wrote is its text
+        url, data = text.strip() if is_link(text.strip()) else "", decode_blob(text)
+        if (url or data) and place.is_input:
+            self.has_hidden = True
+            return "[input file]"
+        if (url or data) and place.presumed:
+            link = url or place.link
+            output = self.files.add(link, data, place.filename, place.presumed, path=place.path)
+            self.has_more |= output is None
+            return url or (f"[file: {output.name}]" if output else PLACEHOLDER)
+        keep = None if place.is_input else lambda inline: self.files.add(data=inline)
+        return self._list(place, [url or clean(text, keep if place.name != "error" else None)])[0]
+
+    def _list(self, place: _Place, values: list[Any]) -> list[Any]:
+        if place.path in self.values or len(self.values) < _MOST_PATHS:
+            self.values.setdefault(place.path, []).extend(values)
+        else:
+            self.has_more = True
+        return values
 
 
-def as_json(data: Any, *, indented: bool) -> str:
-    """Sifted data as text."""
-    compact = to_json(data)
-    fits = indented and len(compact) <= _LONGEST_INDENTED
-    return (to_json(data, indent=2) if fits else compact).decode()
-
-
-def _is_plain(values: list[Any], levels: int) -> bool:
-    """Whether sifting would leave them as they are, as it does a table of measurements.
-
-    Judging a whole level at once is ten times faster than visiting each value, and copies nothing.
-    """
-    for _ in range(min(levels, _DEEPEST_PLAIN)):
-        kinds = set(map(type, values))
-        texts, floats, lists, records = (
-            _of_kind(kind, values) if kind in kinds else [] for kind in (str, float, list, dict)
-        )
-        if not (
-            all(map(math.isfinite, floats))
-            and all(len(text) < _SHORTEST_FILE and text.isprintable() for text in set(texts))
-            and all(map(_is_plain_name, set().union(*records)))
-        ):
-            return False
-        values = list(chain(*lists, *map(dict.values, records)))
-        if not values:
-            return True
-    return False
-
-
-def _of_kind(kind: type, values: list[Any]) -> list[Any]:
-    return [value for value in values if type(value) is kind]
-
-
-def _is_plain_name(name: str) -> bool:
-    return _meaning(snake_case(name))[0] is not _Role.HIDDEN and clean(name) == name
+def as_json(data: Any) -> str:
+    text = to_json(data, inf_nan_mode="strings")
+    fits = len(text) <= _LONGEST_INDENTED
+    return (to_json(data, indent=2, inf_nan_mode="strings") if fits else text).decode()
 
 
 @lru_cache(maxsize=1024)
-def _meaning(name: str) -> tuple[_Role, Media | None]:
-    if name.removesuffix("_json") in _INPUTS or _SECRET.search(name):
-        return _Role.HIDDEN, None
-    if name in _COMPLAINTS or _NOT_A_RESULT.search(name):
-        return _Role.ASIDE, None
-    patterns = {_Role.SOURCE: _SOURCE, _Role.GUIDE: _GUIDE, _Role.EITHER_WAY: EITHER_WAY}
-    role = next((role for role, each in patterns.items() if each.search(name)), _Role.RESULT)
-    if _NOT_A_PICTURE.search(name):
-        return role, Media.FILE
-    return role, Media.IMAGE if _PICTURE.search(name) else None
+def _enter(outer: _Place, name: str, is_plain: bool) -> tuple[str, _Place]:
+    """A field's name, fit to show, and its place."""
+    shown, name = clean(name), snake_case(name)
+    path = f"{outer.path}.{shown}" if outer.path else shown
+    if is_plain:
+        return shown, _Place(path, None, name)
+    presumed = next((media for media, words in names.MEDIA if words.search(name)), outer.presumed)
+    is_file = outer.presumed and not names.NO_FILES.fullmatch(name)
+    is_input = outer.is_input or bool(names.INPUT.search(name))
+    return shown, _Place(path, presumed if is_file else None, name, is_input)

@@ -8,12 +8,12 @@ from pydantic import BeforeValidator
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
-from jobbot.backends.envelope import Envelope, Flag, Number, Seconds, Time, Word
-from jobbot.backends.extraction.failures import is_error
-from jobbot.backends.extraction.metadata import read_facts
-from jobbot.backends.extraction.outputs import failed, succeeded
-from jobbot.backends.extraction.values import line, record, seconds_between, word
-from jobbot.backends.extraction.walk import Sifted
+from jobbot.backends.envelope import Envelope, Flag, Number, Seconds, Time, Word, seconds_between
+from jobbot.backends.extraction.ending import ending, reason_in
+from jobbot.backends.extraction.errors import is_error
+from jobbot.backends.extraction.metadata import metadata_of
+from jobbot.backends.extraction.values import record, word
+from jobbot.backends.extraction.walk import Contents
 from jobbot.backends.wire import Exchange
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import NeedsAdmin, TryLater
@@ -131,19 +131,16 @@ class AceData(Backend):
 
 def _snapshot(task: Task) -> Snapshot:
     response = task.response
-    files = Sifted(response.data, links_are=Media.IMAGE).files
-    match state := _state(response, finished=bool(task.finished_at), has_images=bool(files)):
-        case State.SUCCEEDED:
-            snapshot = succeeded(files, "", "txt", if_empty="The task returned no image.")
-        case State.FAILED:
-            snapshot = failed(response.error or response.message)
-        case _:
-            snapshot = Snapshot(state=state, note=line(failed(response.error).error))
-
-    facts = read_facts({"data": response.data, "request": task.request}, visual=True)
-    if state.ended:
-        facts["ran_for"] = task.elapsed or seconds_between(task.created_at, task.finished_at)
-    return snapshot.model_copy(update=facts)
+    contents = Contents(response.data, links_are=Media.IMAGE)
+    has_images = bool(contents.files.outputs)
+    state = _state(response, finished=bool(task.finished_at), has_images=has_images)
+    if not state.ended:
+        note = reason_in({"error": response.error})
+        return Snapshot(state=state, note=note, **metadata_of(task.request))
+    error = response.error or response.message if state.failure else None
+    ran_for = task.elapsed or seconds_between(task.created_at, task.finished_at)
+    snapshot = ending(state, contents, error=error, request=task.request)
+    return snapshot.model_copy(update={"ran_for": ran_for})
 
 
 def _state(response: Response, *, finished: bool, has_images: bool) -> State:

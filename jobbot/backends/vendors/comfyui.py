@@ -1,38 +1,25 @@
 """A team's own ComfyUI server. A job is in its queue, then in its history."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Self
-from urllib.parse import quote, urlencode
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from jobbot.backends import replies
 from jobbot.backends.base import Backend, Limits
-from jobbot.backends.envelope import Envelope, Items, Number, Object, Text, Word
-from jobbot.backends.extraction.files import Files
-from jobbot.backends.extraction.outputs import failed, succeeded
+from jobbot.backends.envelope import Envelope
 from jobbot.backends.extraction.progress import queued_behind
-from jobbot.backends.extraction.values import (
-    LONGEST_DURATION,
-    clean,
-    line,
-    number,
-    printable,
-    record,
-    word,
-)
+from jobbot.backends.extraction.values import record
 from jobbot.backends.variables import read_base_url
+from jobbot.backends.vendors.comfyui_history import read_entry
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, TryLater
-from jobbot.core.snapshot import JobKey, Media, Snapshot, State
-
-NOTHING_SAVED = "The workflow saved no file. It may lack a Save node, or every node was cached."
+from jobbot.core.snapshot import JobKey, Snapshot, State
 
 _NO_SUCH_ROUTE = (404, 405)
-_LAST_EVENTS = ("execution_success", "execution_error", "execution_interrupted")
 
 QueueItem = Annotated[list[Any], Field(min_length=2)]  # its turn, its id, its workflow, ...
 
@@ -42,31 +29,6 @@ class Queue(Envelope):
 
     queue_running: list[QueueItem]
     queue_pending: list[QueueItem]
-
-
-class Event(Envelope):
-    """A step in a job's execution. Only `execution_error` has more than a timestamp."""
-
-    timestamp: Number = None  # in milliseconds
-    node_type: Text = ""
-    node_id: Any = ""
-    exception_type: Any = None
-    exception_message: Any = None
-    traceback: Any = None
-
-
-class Status(Envelope):
-    """How a job ended."""
-
-    status_str: Word = ""
-    messages: Items = ()  # of [name, Event]
-
-
-class HistoryEntry(Envelope):
-    """What the reply to `GET /history/<id>` holds under the job's id."""
-
-    status: Annotated[Status | None, BeforeValidator(lambda value: record(value) or None)] = None
-    outputs: Object = Field(default_factory=dict)  # by node
 
 
 class ComfyUI(Backend):
@@ -164,62 +126,10 @@ class ComfyUI(Backend):
             return None
         if job.id not in history:
             raise TryLater("a reply about another job")
-        entry = HistoryEntry.read(history[job.id])
-        status = entry.status or Status()
-        events = _events(status.messages)
-        only_outputs = "outputs" in entry.model_fields_set and not entry.status
-        if status.status_str == "error":
-            interrupted = "execution_interrupted" in events
-            snapshot = Snapshot(state=State.CANCELLED) if interrupted else _failure(events)
-        elif status.status_str == "success" or only_outputs:
-            snapshot = self._success(entry.outputs)
-        else:
-            raise TryLater("a history with no outcome in it")
-        return snapshot.model_copy(
-            update={"ran_for": _run_time(events), "dashboard": self.base_url}
-        )
-
-    def _success(self, by_node: Mapping[str, Any]) -> Snapshot:
-        files, texts = Files(), []
-        for kind, item in _items(by_node):
-            if kind == "text" and isinstance(item, str):
-                texts.append(clean(item))
-            elif isinstance(record(item).get("filename"), str) and item.get("type") == "output":
-                place = {name: item.get(name) or "" for name in ("filename", "subfolder", "type")}
-                query = urlencode({n: printable(str(v)) for n, v in place.items()}, quote_via=quote)
-                files.add_link(f"{self.base_url}/view?{query}", Media.FILE, item["filename"])
-        return succeeded(files, "\n\n".join(texts), "txt", if_empty=NOTHING_SAVED)
+        return read_entry(history[job.id], self.base_url)
 
 
 def _ids_in_turn(items: list[QueueItem]) -> list[str]:
     """The ids in the order that they will run. The server lists them in the order of its heap."""
     in_turn = sorted(items, key=lambda item: item[0] if isinstance(item[0], int | float) else 0)
     return [str(item[1]) for item in in_turn]
-
-
-def _items(by_node: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each output with its kind, which the node names freely: images, gifs, audio, text."""
-    for node in by_node.values():
-        for kind, items in record(node).items():
-            if isinstance(items, list):
-                yield from ((kind, item) for item in items)
-
-
-def _events(messages: Sequence[Any]) -> dict[str, Event]:
-    pairs = (each for each in messages if isinstance(each, list) and len(each) == 2)
-    return {word(name): Event.read(event) for name, event in pairs}
-
-
-def _failure(events: Mapping[str, Event]) -> Snapshot:
-    error = events.get("execution_error", Event())
-    message = error.exception_message or error.exception_type
-    if isinstance(message, str) and (node := line(error.node_type, 80)):
-        node_id = line(str(error.node_id), 20)
-        message = f"{node} (node {node_id}): {message}" if node_id else f"{node}: {message}"
-    return failed({"error": message, "traceback": error.traceback})
-
-
-def _run_time(events: Mapping[str, Event]) -> float | None:
-    start = events.get("execution_start", Event()).timestamp
-    end = next((events[name].timestamp for name in _LAST_EVENTS if name in events), None)
-    return number((end - start) / 1000, LONGEST_DURATION) if start and end else None

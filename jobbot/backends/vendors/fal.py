@@ -11,8 +11,8 @@ from pydantic import Field
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
 from jobbot.backends.envelope import Envelope, Items, JobEnvelope, Nested, Number, Seconds
-from jobbot.backends.extraction.failures import is_error
-from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.extraction.ending import completed, failed
+from jobbot.backends.extraction.errors import is_error
 from jobbot.backends.extraction.progress import queued_behind, running_by_logs
 from jobbot.backends.extraction.values import line, record, word
 from jobbot.backends.variables import read_api_key, read_base_url
@@ -126,12 +126,12 @@ class Fal(Backend):
             case State.RUNNING:
                 return running_by_logs(_logs(status))
         if is_error(status.error) or word(status.error_type):
-            ending = _failure(status.error, status.error_type)
+            ending = _failure(status, status.error, status.error_type)
         else:
             result = yield self._request("GET", job)
             if _is_unknown_request(result):  # the result has expired, and with it the outcome
                 return None
-            ending = self._read_result(result)
+            ending = self._read_result(result, status)
         facts = {"ran_for": status.metrics.inference_time, "dashboard": "https://fal.ai/dashboard"}
         return ending.model_copy(update=facts)
 
@@ -157,16 +157,17 @@ class Fal(Backend):
             f"and that the key in {self.key_variable} may use this model."
         )
 
-    def _read_result(self, reply: Reply) -> Snapshot:
+    def _read_result(self, reply: Reply, status: Status) -> Snapshot:
         if reply.status == 200:
-            return completed(reply.json(), if_empty="The job returned no output.")
+            return completed(reply.json())
         body = _object_in(reply)
         detail = body.get("detail")
         error_type = body.get("error_type") or reply.headers.get("x-fal-error-type")
         if _is_jobs_own_error(reply, body, error_type):
             cause = detail or body.get("error") or body.get("message") or error_type
             state = _ENDINGS_BY_STATUS.get(reply.status, State.FAILED)
-            return _failure(cause or f"The model answered HTTP {reply.status}.", error_type, state)
+            cause = cause or f"The model answered HTTP {reply.status}."
+            return _failure(status, cause, error_type, state)
         self._raise_if_forbidden(reply)
         if reply.status < 500:
             replies.read_json(self, reply)  # raises for a bad key or a proxy's page
@@ -208,13 +209,13 @@ def _object_in(reply: Reply) -> Mapping[str, Any]:
     return {}
 
 
-def _failure(error: Any, error_type: Any, otherwise: State = State.FAILED) -> Snapshot:
+def _failure(
+    status: Status, error: Any, error_type: Any, otherwise: State = State.FAILED
+) -> Snapshot:
     state = _ENDINGS_BY_ERROR_TYPE.get(word(error_type), otherwise)
-    return (
-        Snapshot(state=state)
-        if state is State.CANCELLED
-        else failed(error or error_type, state=state)
-    )
+    if state is State.CANCELLED:
+        return Snapshot(state=state)
+    return failed(error or error_type, state=state, logs=_logs(status))
 
 
 def _logs(status: Status) -> str:

@@ -1,4 +1,4 @@
-"""FineData's scraping jobs. Only named fields are read: the rest holds cookies and links."""
+"""FineData's scraping jobs. A page's links are never fetched, and its headers never shown."""
 
 import re
 from collections.abc import Mapping
@@ -9,16 +9,25 @@ from pydantic import Field
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.envelope import Envelope, Flag, Items, JobEnvelope, Nested, Text, Time
+from jobbot.backends.envelope import (
+    Envelope,
+    Flag,
+    Items,
+    JobEnvelope,
+    Nested,
+    Text,
+    Time,
+    seconds_between,
+)
 from jobbot.backends.extraction.blobs import decode_blob
-from jobbot.backends.extraction.failures import is_error
+from jobbot.backends.extraction.ending import ending
+from jobbot.backends.extraction.errors import is_error
 from jobbot.backends.extraction.files import Files, is_link
-from jobbot.backends.extraction.outputs import failed, succeeded
-from jobbot.backends.extraction.values import clean, number, record, seconds_between
-from jobbot.backends.extraction.walk import Sifted, as_json
+from jobbot.backends.extraction.values import clean, number, record
+from jobbot.backends.extraction.walk import Contents
 from jobbot.backends.wire import Exchange, Reply, Request
 from jobbot.core.commands import BackendAlias
-from jobbot.core.snapshot import JobKey, Media, Snapshot, State
+from jobbot.core.snapshot import JobKey, Media, Output, Snapshot, State
 
 _STATES = {
     "pending": State.QUEUED,
@@ -29,12 +38,11 @@ _STATES = {
 }
 
 
-class Data(Envelope):
-    """The forms of the page that the job asked for."""
+class Data(Envelope, extra="allow"):
+    """The forms of the page that the job asked for. Any others, such as `links`, are data."""
 
     markdown: Text = ""
     text: Text = ""
-    extract: Any = None
     screenshot: Any = None  # a link or base64
 
 
@@ -111,12 +119,22 @@ def _snapshot(job: Job) -> Snapshot:
     if state not in (State.SUCCEEDED, State.FAILED):
         return Snapshot(state=state)
     result = job.result
-    ending = _page(result)
-    has_error = is_error(job.error) or is_error(result.error)
-    has_page = ending.outputs or ending.text or result.success
-    if state is State.FAILED or result.success is False or (has_error and not has_page):
-        ending = failed(job.error, result.error or result.detail or _site_refusal(result))
-    return ending.model_copy(update={"ran_for": seconds_between(job.created_at, job.completed_at)})
+    data = {name: value for name, value in (result.data.model_extra or {}).items() if value}
+    contents = Contents(data, links_are=None, files=_screenshots(result))
+    name, page = _page(result)
+    errors = [each for each in (job.error, result.error) if is_error(each)]
+    has_result = page or data or contents.files.outputs or result.success
+    if state is State.FAILED or result.success is False or (errors and not has_result):
+        state = State.FAILED
+        errors += [] if result.error else [result.detail or _site_refusal(result)]
+    # What was extracted, or why the scrape failed, matters more than the page.
+    page_is_shown = state is State.SUCCEEDED and "extract" not in data
+    snapshot = ending(state, contents, error=errors, text=page * page_is_shown, text_name=name)
+    outputs = snapshot.outputs
+    if page and not page_is_shown:
+        outputs += (Output(media=Media.TEXT, name=name, data=page.encode()),)
+    ran_for = seconds_between(job.created_at, job.completed_at)
+    return snapshot.model_copy(update={"outputs": outputs, "ran_for": ran_for})
 
 
 def _site_refusal(result: Result) -> str | None:
@@ -126,20 +144,19 @@ def _site_refusal(result: Result) -> str | None:
     return f"The site answered with HTTP {code:.0f}." if code else None
 
 
-def _page(result: Result) -> Snapshot:
+def _page(result: Result) -> tuple[str, str]:
+    """A file name and the text of the page, in its most readable form."""
     forms = [("md", result.data.markdown), ("txt", result.data.text), ("html", result.body)]
-    extension, text = next(((kind, text) for kind, text in forms if text.strip()), ("json", ""))
-    text = clean(text)
-    if result.data.extract:  # it comes first, since the person asked for these fields
-        text = f"{as_json(Sifted(result.data.extract).data, indented=True)}\n\n{text}"
-    return succeeded(_screenshot(result), text, extension, if_empty="The page had no content.")
+    extension, text = next(((kind, text) for kind, text in forms if text.strip()), ("txt", ""))
+    return f"page.{extension}", clean(text)
 
 
-def _screenshot(result: Result) -> Files:
-    screenshot = result.data.screenshot or next(iter(result.meta.screenshots), None)
+def _screenshots(result: Result) -> Files:
     files = Files()
-    if isinstance(screenshot, str) and is_link(screenshot):
-        files.add_link(screenshot, Media.IMAGE, "screenshot")
-    elif isinstance(screenshot, str):
-        files.add_bytes(decode_blob(screenshot) or b"", "screenshot")
+    for place, each in enumerate((result.data.screenshot, *result.meta.screenshots)):
+        if not isinstance(each, str):
+            continue
+        url, data = (each, None) if is_link(each) else ("", decode_blob(each))
+        if url or data:
+            files.add(url, data, "screenshot", Media.IMAGE, path=str(place))
     return files

@@ -7,21 +7,25 @@ from typing import Any
 
 from jobbot.backends import replies
 from jobbot.backends.base import Backend, Limits
-from jobbot.backends.envelope import Envelope, Flag, JobEnvelope, Nested, Seconds, Text, Time
-from jobbot.backends.extraction.files import is_link
-from jobbot.backends.extraction.metadata import read_facts
-from jobbot.backends.extraction.outputs import completed, failed
-from jobbot.backends.extraction.progress import running_by_logs
-from jobbot.backends.extraction.values import (
+from jobbot.backends.envelope import (
     LONGEST_DURATION,
-    line,
-    number,
-    record,
+    Envelope,
+    Flag,
+    JobEnvelope,
+    Nested,
+    Seconds,
+    Text,
+    Time,
     seconds_between,
 )
+from jobbot.backends.extraction.ending import completed, failed
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.metadata import metadata_of
+from jobbot.backends.extraction.progress import running_by_logs
+from jobbot.backends.extraction.values import line, number, record
 from jobbot.backends.wire import LONGEST_RETRY_AFTER, Exchange, Request, parse_json
 from jobbot.core.commands import BackendAlias
-from jobbot.core.snapshot import JobKey, Media, Snapshot, State
+from jobbot.core.snapshot import JobKey, Snapshot, State
 
 EXPIRED = "The output has expired: Replicate deletes it an hour after the job ends."
 
@@ -111,42 +115,35 @@ def _seconds_to_wait(body: bytes) -> float | None:
 
 
 def _snapshot(job: JobKey, body: Prediction) -> Snapshot:
+    output = {"text": "".join(body.output)} if _is_tokens(body.output) else body.output
     match state := replies.read_state(_STATES, body.status):
+        case State.QUEUED:
+            snapshot = Snapshot(state=state)
         case State.RUNNING:
             snapshot = running_by_logs(body.logs)
+        case State.SUCCEEDED if body.data_removed:  # any link that remains is dead
+            snapshot = Snapshot(state=state, note=EXPIRED)
         case State.SUCCEEDED:
-            snapshot = _success(body)
+            snapshot = completed(output, error=body.error, request=body.input)
         case State.FAILED:
-            snapshot = failed(body.error)
-            # The error is one line. Its traceback, if there is one, is in the logs.
-            traceback = snapshot.traceback or failed([body.logs]).traceback
-            snapshot = snapshot.model_copy(update={"traceback": traceback})
+            snapshot = failed(body.error, output, logs=body.logs, request=body.input)
         case State.TIMED_OUT:
             snapshot = failed(body.error or "Its deadline passed in the queue.", state=state)
         case _:
-            snapshot = Snapshot(state=state)
+            snapshot = failed(None, output, state=state, request=body.input)
 
-    visual = any(output.media in (Media.IMAGE, Media.VIDEO) for output in snapshot.outputs)
-    facts = read_facts({"output": body.output, "input": body.input}, visual=visual)
+    known = metadata_of(body.input)
     if seed := _LOGGED_SEED.search(body.logs[:_HEAD_OF_LOGS]):
-        facts.setdefault("seed", seed[1])
+        known.setdefault("seed", seed[1])
     elapsed = seconds_between(body.started_at, body.completed_at)
     return snapshot.model_copy(
         update={
-            **facts,
-            "cost": None,  # Replicate states none, so a field of that name is the model's own
+            **{name: getattr(snapshot, name) or value for name, value in known.items()},
             "queued_for": seconds_between(body.created_at, body.started_at),
             "ran_for": body.metrics.predict_time or elapsed,
             "dashboard": f"https://replicate.com/p/{job.id}",
         }
     )
-
-
-def _success(body: Prediction) -> Snapshot:
-    if body.data_removed:  # any link that remains is dead
-        return Snapshot(state=State.SUCCEEDED, note=EXPIRED)
-    output = {"text": "".join(body.output)} if _is_tokens(body.output) else body.output
-    return completed(output, error=body.error, if_empty="The job returned no output.")
 
 
 def _is_tokens(output: Any) -> bool:

@@ -9,20 +9,19 @@ from pydantic import Field, PlainValidator
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
-from jobbot.backends.envelope import Envelope, JobEnvelope, Number
-from jobbot.backends.extraction.chunks import chunks_as_text
-from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.envelope import LONGEST_DURATION, Envelope, JobEnvelope, Number
+from jobbot.backends.extraction.ending import completed, failed
 from jobbot.backends.extraction.progress import running
-from jobbot.backends.extraction.values import LONGEST_DURATION, number, record, word
+from jobbot.backends.extraction.streams import read_chunks
+from jobbot.backends.extraction.values import number, record, word
 from jobbot.backends.wire import Exchange, Reply
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, TryLater
-from jobbot.core.snapshot import JobKey, Media, Snapshot, State, StreamRead
+from jobbot.core.snapshot import JobKey, Media, Snapshot, State, Stream, StreamRead
 from jobbot.core.text import count
 
 SEEDREAM = "seedream-v4-t2i"
 NANO_BANANA = "nano-banana-pro-edit"
-NO_OUTPUT = "The job returned no output. The worker's logs may say why."
 
 _NICKNAMES = {"seedream": SEEDREAM, "nano_banana": NANO_BANANA, "nanobanana": NANO_BANANA}
 _STREAM_WAIT_MS = 2000
@@ -122,14 +121,14 @@ class RunPod(Backend):
         body = self._read(job, reply)
         return _snapshot(job, body) if body else None
 
-    def read_stream(self, job: JobKey) -> Exchange[StreamRead]:
+    def read_stream(self, job: JobKey, stream: Stream) -> Exchange[StreamRead]:
         chunks, state = yield from self._take_chunks(job)
         if chunks:
-            return _still_streaming(chunks)
+            return _still_streaming(chunks, stream)
         if state is State.NOT_FOUND:
-            return StreamRead(text="", snapshot=None)
+            return StreamRead(snapshot=None)
         if state and not state.ended:
-            return StreamRead(text="", snapshot=Snapshot(state=state))
+            return StreamRead(snapshot=Snapshot(state=state))
 
         # Errors, results and times are not streamed.
         try:
@@ -137,16 +136,14 @@ class RunPod(Backend):
         except TryLater as error:
             raise TryLater(str(error), after=error.after, unsent=True) from None  # nothing was lost
         if snapshot is None:
-            return StreamRead(text="", snapshot=Snapshot(state=state) if state else None)
+            return StreamRead(snapshot=Snapshot(state=state) if state else None)
 
         if state is None and snapshot.state.ended:
             # The job may have written its last chunks between our two requests.
             chunks, _ = yield from self._take_chunks(job)
             if chunks:
-                return _still_streaming(chunks)
-        if snapshot.note == NO_OUTPUT:  # the stream was the output
-            snapshot = snapshot.model_copy(update={"note": ""})
-        return StreamRead(text="", snapshot=snapshot)
+                return _still_streaming(chunks, stream)
+        return StreamRead(snapshot=snapshot)
 
     def cancel(self, job: JobKey) -> Exchange[None]:
         reply = yield self.build_request("POST", f"/{job.endpoint}/cancel/{job.id}")
@@ -190,14 +187,13 @@ def _snapshot(job: JobKey, body: Job) -> Snapshot:
             snapshot = running(output)
         case State.SUCCEEDED:
             links_are = Media.IMAGE if job.endpoint in (SEEDREAM, NANO_BANANA) else Media.FILE
-            snapshot = completed(output, error=error, links_are=links_are, if_empty=NO_OUTPUT)
-        case State.FAILED:
-            # Beside an error, only an object adds detail; anything else is the last progress note.
-            snapshot = failed(error, record(output) if error else output)
-        case State.TIMED_OUT:
-            snapshot = failed(error, state=state)
-        case _:
+            snapshot = completed(output, links_are, error=error, has_cost=True)
+        case State.QUEUED:
             snapshot = Snapshot(state=state)
+        case State.FAILED:
+            snapshot = failed(error, output, has_cost=True)
+        case _:  # the job was stopped, so its output is only its last progress note
+            snapshot = failed(error, state=state).model_copy(update={"note": running(output).note})
     return snapshot.model_copy(
         update={
             "queued_for": _seconds(body.queued_ms),
@@ -211,9 +207,8 @@ def _seconds(milliseconds: float | None) -> float | None:
     return None if milliseconds is None else number(milliseconds / 1000, LONGEST_DURATION)
 
 
-def _still_streaming(chunks: list[Any]) -> StreamRead:
-    text = chunks_as_text(record(chunk).get("output", chunk) for chunk in chunks)
-    return StreamRead(text=text, snapshot=Snapshot(state=State.RUNNING))
+def _still_streaming(chunks: list[Any], stream: Stream) -> StreamRead:
+    return read_chunks((record(chunk).get("output", chunk) for chunk in chunks), stream)
 
 
 def _reason_for_wait(health: Health) -> str:

@@ -9,10 +9,10 @@ from pydantic import AliasChoices, Field, model_validator
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.envelope import JobEnvelope, Time
-from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.envelope import JobEnvelope, Time, seconds_between
+from jobbot.backends.extraction.ending import completed, failed
 from jobbot.backends.extraction.progress import percentage, ratio
-from jobbot.backends.extraction.values import record, seconds_between
+from jobbot.backends.extraction.values import record
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import BackendAlias
 from jobbot.core.snapshot import JobKey, Snapshot, State
@@ -80,9 +80,9 @@ def _snapshot(job: Job) -> Snapshot:
             read = ratio if isinstance(job.progress, dict) else percentage
             return Snapshot(state=state, progress=read(job.progress))
         case State.SUCCEEDED:
-            ending = completed(job.result, error=job.error, if_empty="The job returned no result.")
+            ending = completed(job.result, error=job.error)
         case State.FAILED:
-            ending = failed(job.error or job.result or job.message)
+            ending = failed(job.error or (None if job.result else job.message), job.result)
         case _:
             return Snapshot(state=state)
     ran_for = seconds_between(job.created_at, job.completed_at or job.updated_at) or None

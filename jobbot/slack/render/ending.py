@@ -4,16 +4,18 @@
 them together.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from jobbot.backends.extraction.files import is_link
 from jobbot.core.causes import by_cause
 from jobbot.core.job import Job
 from jobbot.core.job_rules import WATCH_LIMIT
 from jobbot.core.message import AmbiguousId, CopyProgress, Results
-from jobbot.core.snapshot import Media, State
-from jobbot.core.text import clip, clip_start, count, dollars, duration, one_line
+from jobbot.core.snapshot import ERROR_LENGTH, EXCERPT_LENGTH, TRACEBACK_LENGTH, State
+from jobbot.core.text import clip, clip_middle, clip_start, count, dollars, duration, one_line
 from jobbot.core.watch import Watch
 from jobbot.slack.render import buttons
 from jobbot.slack.render.blocks import (
@@ -52,6 +54,7 @@ LONGEST_MESSAGE_TEXT = 3900
 # The most characters of the backend's text, and of a link, that a line of a fold can hold.
 LONGEST_FOLDED_TEXT = 160
 LONGEST_FOLDED_LINK = 1500
+_OUT_OF_MEMORY = re.compile("out ?of ?memory", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ def remainder(
     """Render what a job's line in a fold had no room for, if anything. It mentions nobody."""
     (job,) = results.jobs.values()
     has_files = bool(copies and job.outputs)
-    if _fits_a_folded_line(job) and not has_files:
+    if _fits_a_folded_line(job) and not (has_files or watch.warning):
         return None
     wording = replace(_of_one(ctx, watch, job, ""), headline=f"From {ctx.job(job.key)}:")
     return _lay_out(wording, Outputs(results, copies, simplification))
@@ -100,9 +103,11 @@ def remainder(
 
 def _fits_a_folded_line(job: Job) -> bool:
     snapshot = job.snapshot
-    if snapshot.text or snapshot.traceback or job.stream.gap or len(snapshot.outputs) > 1:
+    if snapshot.text or snapshot.traceback or snapshot.logs or snapshot.fields or job.stream.gap:
         return False
-    if len(escape(snapshot.error)) > LONGEST_FOLDED_TEXT:
+    if len(snapshot.outputs) > 1 or (snapshot.error and snapshot.note):
+        return False
+    if len(escape(snapshot.error or snapshot.note)) > LONGEST_FOLDED_TEXT:
         return False
     return all(
         output.url and len(link(output.url)) <= LONGEST_FOLDED_LINK for output in snapshot.outputs
@@ -158,16 +163,34 @@ def _of_one(ctx: RenderContext, watch: Watch, job: Job, summary: str) -> Wording
     headline = words(
         STATE_LABELS[job.state][0], mentions(watch), name, f"{what_happened(ctx, job)}."
     )
-    if job.state is State.SUCCEEDED:
-        headline = words(headline, summary)
+    if summary:
+        headline = words(headline, "" if job.state is State.SUCCEEDED else "It made", summary)
+    # The stream's own reply stands just above, and the cause just above the traceback.
+    text = "" if snapshot.text_was_streamed and watch.streaming else snapshot.text
+    traceback = snapshot.traceback.removesuffix(snapshot.error.partition("\n")[0]).rstrip()
     above = [
-        *quote(clip(snapshot.error, 600)),
-        *code(clip_start(snapshot.traceback, 1500)),
-        *code(clip(snapshot.text, 1500)),
+        *quote(clip_middle(snapshot.error, ERROR_LENGTH)),
+        *code(clip_start(traceback, TRACEBACK_LENGTH)),
+        *code(snapshot.logs),
+        *code(clip(text, EXCERPT_LENGTH)),
         *sections(_advice(ctx, watch, job)),
     ]
-    below = context(*_caveats(job)) + context(*_details(job))
-    return Wording(headline, snapshot.error or snapshot.text, above, below)
+    below = (
+        _fields(job) + context(inline(watch.warning, 700), *_caveats(job)) + context(*_details(job))
+    )
+    return Wording(headline, snapshot.error or text, above, below)
+
+
+def _fields(job: Job) -> list[Block]:
+    return sections(
+        f"{inline(name)}: {link(value) if is_link(value) else literal(value)}"
+        for name, value in job.snapshot.fields
+    )
+
+
+def _shows_nothing(job: Job) -> bool:
+    snapshot = job.snapshot
+    return not (snapshot.outputs or snapshot.text or snapshot.fields or snapshot.logs)
 
 
 def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
@@ -178,11 +201,13 @@ def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
         link(snapshot.dashboard, f"Open {title}") + " for the logs." if snapshot.dashboard else ""
     )
     match job.state:
-        case State.SUCCEEDED if not (snapshot.outputs or snapshot.text):
-            yield words(inline(snapshot.note) or "No output came with it.", logs)
+        case State.SUCCEEDED if _shows_nothing(job):
+            yield words(inline(snapshot.note, 700) or "No output came with it.", logs)
+            if not job.streaming and (command := ctx.command_to_stream(job.key)):
+                yield f"If its worker streams, read that with {command}"
         case State.FAILED if not snapshot.error:
-            yield words(f"{title} gave no reason.", logs)
-        case State.FAILED if "out of memory" in snapshot.error.lower():
+            yield words(f"{title} gave no reason." if _shows_nothing(job) else "", logs)
+        case State.FAILED if _OUT_OF_MEMORY.search(snapshot.error):
             yield "Try a smaller image or batch, or a GPU with more memory."
         case State.TIMED_OUT:
             yield "It waited or ran past its time limit. Check that workers are up, then try again."
@@ -214,18 +239,15 @@ def _last_seen(ctx: RenderContext, job: Job) -> str:
 
 
 def _caveats(job: Job) -> Iterator[str]:
-    """Small print on what is missing from the text shown."""
+    """Small print: warnings, and what is missing from a stream."""
     snapshot = job.snapshot
     if job.stream.gap:
         yield "A read of the stream was lost, so the text is possibly incomplete."
     if job.stream.full:
         yield "The stream passed the size limit, and the rest was left unread."
-    if any(output.media is Media.TEXT for output in snapshot.outputs):
-        yield "The text above is an excerpt."
-    is_in_advice = job.state is State.SUCCEEDED and not (snapshot.outputs or snapshot.text)
-    # A backend does not know of streamed text, so its note may wrongly say "no output".
-    if not (is_in_advice or job.state.lost or job.stream.full):
-        yield inline(snapshot.note)
+    is_in_advice = job.state is State.SUCCEEDED and _shows_nothing(job)
+    if not (is_in_advice or job.state.lost):
+        yield inline(snapshot.note, 700)
 
 
 def _details(job: Job) -> Iterator[str]:
@@ -233,6 +255,7 @@ def _details(job: Job) -> Iterator[str]:
     yield snapshot.prompt and f"Prompt: {inline(snapshot.prompt, 400)}"
     yield snapshot.seed and f"Seed {inline(snapshot.seed, 40)}"
     yield inline(snapshot.size, 40)
+    yield inline(snapshot.model, 300)
     if snapshot.queued_for and snapshot.ran_for is not None:
         yield f"Queued {duration(snapshot.queued_for)}, ran {duration(snapshot.ran_for)}"
     if snapshot.cost is not None:
@@ -258,7 +281,10 @@ def _of_many(ctx: RenderContext, watch: Watch, results: Results) -> Wording:
         )
     costs = [job.snapshot.cost for job in jobs.values() if job.snapshot.cost is not None]
     times = [job.took for job in jobs.values() if job.took is not None]
+    warned = sum(job.snapshot.note.startswith("Warning") for job in jobs.values())
     below = context(
+        inline(watch.warning, 700),
+        f"{count(warned, 'job')} with a warning: see jobs.csv." if warned else "",
         "The files here are those of the retried jobs." if len(results.fresh) < len(jobs) else "",
         f"Slowest {duration(max(times))}" if times else "",
         f"{dollars(sum(costs))} for {count(len(costs), 'job')}" if costs else "",
@@ -272,4 +298,4 @@ def _cause(ctx: RenderContext, group: Sequence[tuple[int, Job]]) -> list[Block]:
     which = [f"#{number} {short(job.key)}" for number, job in group[:MOST_JOBS_NAMED]]
     more = f" and {len(group) - MOST_JOBS_NAMED:,} more" if len(group) > MOST_JOBS_NAMED else ""
     line = f"*{tallied({first.state: len(group)})}:* {', '.join(which)}{more}"
-    return [section(line), *quote(clip(one_line(first.snapshot.error), 300))]
+    return [section(line), *quote(clip_middle(one_line(first.snapshot.error), 300))]

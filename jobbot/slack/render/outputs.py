@@ -73,6 +73,13 @@ class Outputs:
             for number, place, output in results.outputs
             if (part := part_name(number, place)) not in copies.repeats
         ]
+        self._repeats = [
+            output
+            for number, place, output in results.outputs
+            # A link to a picture that also came as bytes is the same picture, not another.
+            if part_name(number, place) in copies.repeats
+            and all(each.url for each in results.jobs[number].outputs if each.media is output.media)
+        ]
         self._bundles = list(copies.files.values()) if self._bundled else []
 
     @property
@@ -82,7 +89,9 @@ class Outputs:
             "image" if item.file and item.file.picture else NOUNS.get(item.output.media, "file")
             for item in self._items
             if item.output.media is not Media.TEXT
+            for _ in range(item.output.copies)
         ]
+        nouns += [NOUNS.get(o.media, "file") for o in self._repeats for _ in range(o.copies)]
         counts = [count(nouns.count(noun), noun) for noun in dict.fromkeys(nouns)]
         return " and ".join(counts) + "." if counts else ""
 
@@ -117,6 +126,10 @@ class Outputs:
         parts = [link(output.url)] if output.url else []
         if file and not self._is_inline(file):
             parts.append(link(file.permalink, inline(file.name, 60)))
+        if output.media is Media.TEXT and parts:
+            parts = [f"All of it: {' · '.join(parts)}"]
+        if output.caption:
+            parts.insert(0, inline(output.caption))
         if item.problem and not (file or self._bundled):
             parts = parts or [inline(output.name, 60)]
             parts.append(f"Not copied: {inline(item.problem, 120)}.")
@@ -142,6 +155,8 @@ class Outputs:
                 yield linked_image(output.url, output.name or "result")
 
     def _notes(self) -> Iterator[str]:
+        if self._repeats or any(item.output.copies > 1 for item in self._items):
+            yield "Identical files are shown once."
         if self._copying:
             yield "Still copying files into Slack. They will follow in a reply."
         elif self._copies.late:

@@ -65,6 +65,12 @@ class RenderContext:
         """The command that watches this job, for a person to copy."""
         return literal(f"{COMMAND} {self.backends.words_for(key)}", 500)
 
+    def command_to_stream(self, key: JobKey) -> str:
+        """The command that reads this job's stream, if its backend has one."""
+        aliases = (each for each in self.backends.aliases if each.backend == key.backend)
+        alias = next((each for each in aliases if each.streams), None)
+        return literal(f"{COMMAND} {alias.example(key.endpoint, key.id)}", 500) if alias else ""
+
 
 def mentions(watch: Watch) -> str:
     return " ".join(map(mention, watch.mentions[:MOST_MENTIONS]))

@@ -1,7 +1,7 @@
 """Words the other replies in a watch's thread, and the fallbacks for a card and an ending."""
 
-from jobbot.core.job import Stream
 from jobbot.core.message import Declined, Files, Started, Stuck
+from jobbot.core.snapshot import Stream
 from jobbot.core.text import clip_start, count, duration
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import (

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from jobbot.backends.extraction.outputs import completed, failed
+from jobbot.backends.extraction.ending import completed, failed
 from jobbot.core.snapshot import EXCERPT_LENGTH, Media, State
 from tests.backends.exchanges import (
     FILES,

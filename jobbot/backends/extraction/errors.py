@@ -1,0 +1,124 @@
+"""Tells whether an output carries an error, and puts any error into words, the cause first."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jobbot.backends.extraction import names, tracebacks
+from jobbot.backends.extraction.values import clean, fields, word
+from jobbot.core.snapshot import ERROR_LENGTH, State
+from jobbot.core.text import clip_middle, clip_start
+
+_LOG_LINES = 8
+_MOST_PARTS = 20
+_STATE_NAMES = ("status", "state", "object", "finish_reason")
+_STATES = {
+    **dict.fromkeys(("error", "errored", "failed", "failure", "fail"), State.FAILED),
+    **dict.fromkeys(("timeout", "timed_out"), State.TIMED_OUT),
+    **dict.fromkeys(("cancelled", "canceled"), State.CANCELLED),
+}
+_NO_ERROR = ("", "none", "null", "false", "no", "n/a", "0", "ok", "success", "no error")
+_ERROR_LINE = re.compile(r"\s*((error|ERROR|[\w.]*(Error|Exception)): +[^\d\s]|Traceback \(most)")
+_CLASS = re.compile(r"<class '(?:__main__\.)?(.+)'>")  # as RunPod's SDK writes an exception's type
+
+
+def is_error(value: Any) -> bool:
+    """Whether an error field is filled in. There, a number is a measurement."""
+    if isinstance(value, dict):
+        code = value.get("code")
+        return code != 0 and (bool(code) or any(map(is_error, value.values())))
+    if isinstance(value, list):
+        return any(map(is_error, value))
+    return value is True or word(value) not in _NO_ERROR
+
+
+def carried_error(data: Any, has_text: bool) -> State | None:
+    """How an output with no file says that its job ended badly, if it does."""
+    if isinstance(data, str):  # as a handler writes when it catches an exception
+        return State.FAILED if _ERROR_LINE.match(data) else None
+    if isinstance(data, list):  # some bad rows among good ones are data
+        return State.FAILED if data and all(carried_error(row, has_text) for row in data) else None
+    said = {name: value for name, value in fields(data).items() if value not in (None, "", [], {})}
+    states = [_STATES.get(word(said.get(name))) for name in _STATE_NAMES]
+    states.append(State.FAILED if not has_text and _has_error_message(said) else None)
+    states += [
+        carried_error(said[name], has_text)
+        for name in names.WRAPPER
+        if name in said and not (name in names.TEXT and has_text)
+    ]
+    return next(filter(None, states), None)
+
+
+def _has_error_message(said: Mapping[str, Any]) -> bool:
+    if said.get("success") is True or word(said.get("status")).startswith("success"):
+        return False
+    if any(is_error(said.get(name)) for name in (*names.ERROR, *names.TRACEBACK)):
+        return True
+    codes = (said.get(name) for name in ("status", "status_code", "code"))
+    is_refusal = said.get("success") is False or any(
+        type(c) is int and 400 <= c < 600 for c in codes
+    )
+    is_all = said.keys() - {"status"} in (
+        {"errors"},
+        {"detail"},
+    )  # or they are a checker's findings
+    is_explained = any(is_error(said.get(name)) for name in (*names.MESSAGE, "body"))
+    return (is_refusal or is_all) and (is_explained or said.keys() == {"status_code"})
+
+
+class Cause:
+    """Why a job failed, from strings, lists and objects that are fit to show."""
+
+    def __init__(self, error: Any, output: Any = None, logs: str = "") -> None:
+        self.used: set[tuple[str, Any]] = set()  # the name and value of all that it quotes
+        self._traceback, self._stderr = "", ""
+        lines = dict.fromkeys([*self._lines("error", error), *self._lines("", output)])
+        logs, head, frames = clean(logs).partition(tracebacks.HEAD)
+        traceback = tracebacks.without_runner(self._traceback or head + frames)
+        error = "\n".join(filter(None, lines)) or tracebacks.exception_in(traceback)
+        last_lines = (self._stderr or ("" if frames else logs)).strip().split("\n")[-_LOG_LINES:]
+        self.error, self.traceback = (
+            clip_middle(error, ERROR_LENGTH),
+            tracebacks.shortened(traceback),
+        )
+        self.logs = clip_start("\n".join(last_lines), ERROR_LENGTH)
+        is_cut = self.error != error or (self._traceback and self.traceback != traceback)
+        self.is_whole = not is_cut and self._stderr.strip() in ("", self.logs)
+
+    def _lines(self, name: str, value: Any) -> Iterator[str]:
+        if isinstance(value, list):
+            for item in value[:_MOST_PARTS]:
+                yield from self._lines(name, item)
+        elif isinstance(value, dict):
+            lines = self._lines_of_object(fields(value))
+            is_unknown = name in names.WARNING and not (any(lines) or self._traceback)
+            yield from [json.dumps(value, ensure_ascii=False)] if is_unknown else lines
+        elif isinstance(value, str):
+            self.used.add((name, value))
+            message, traceback = tracebacks.split(value)
+            self._traceback = self._traceback or traceback
+            yield message
+
+    def _lines_of_object(self, said: Mapping[str, Any]) -> list[str]:
+        self._traceback = self._traceback or self._take(said, *names.TRACEBACK)
+        self._stderr = self._stderr or self._take(said, "stderr", "logs")
+        telling = [name for name in (*names.ERROR, *names.MESSAGE) if is_error(said.get(name))]
+        inner = [n for n in names.WRAPPER if n in said and (not telling or type(said[n]) is dict)]
+        lines = [line for name in telling + inner for line in self._lines(name, said[name]) if line]
+        # The exception's type, or the field that failed validation, leads the message.
+        subject = _CLASS.sub(r"\1", self._take(said, "error_type", "exception_type"))
+        subject = subject or self._take(said, "loc").replace("\n", ".").removeprefix("body.")
+        if lines and subject and not lines[0].startswith(f"{subject}:"):
+            lines[0] = f"{subject}: {lines[0]}"
+        return lines or [subject]
+
+    def _take(self, said: Mapping[str, Any], *candidates: str) -> str:
+        """The text of the first of these fields, which may be a list of lines."""
+        name = next((name for name in candidates if said.get(name)), "")
+        value = said.get(name) if name else None
+        items = [
+            each for each in (value if type(value) is list else [value]) if type(each) in (str, int)
+        ]
+        self.used.update((name, each) for each in items)
+        return "\n".join(str(each).rstrip() for each in items)

@@ -1,0 +1,66 @@
+"""Reads from a ComfyUI graph what made a picture: its prompt, seed, size and model."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jobbot.backends.extraction.values import line, record
+
+Graph = Mapping[str, Any]  # nodes by id; an input is a value, or a link: [node id, output number]
+
+_PROMPTS = ("text", "prompt", "positive_prompt", "text_g", "t5xxl")
+_SEEDS = ("seed", "noise_seed")
+_MODELS = ("ckpt_name", "unet_name")
+_CONSTANTS = ("value", "string", "int")  # as primitive nodes hold them
+_MOST_LINKS = 5
+
+
+def title_of(graph: Graph, node_id: str) -> str:
+    node = record(graph.get(node_id))
+    return line(record(node.get("_meta")).get("title") or node.get("class_type"), 80)
+
+
+def settings_of(graph: Graph, node_id: str) -> dict[str, str]:
+    """Each setting comes from the nearest node, among those that feed this one, that has it."""
+    settings: dict[str, str] = {}
+    for inputs in _upstream(graph, node_id):
+        width, height = (_value(graph, inputs, side) for side in ("width", "height"))
+        seed = _value(graph, inputs, *_SEEDS)
+        found = {
+            "prompt": line(_value(graph, inputs, *_PROMPTS), 2000),
+            "seed": str(seed) if type(seed) is int else "",
+            "size": f"{width}x{height}" if type(width) is type(height) is int and width else "",
+            "model": line(_value(graph, inputs, *_MODELS)),
+        }
+        settings = {name: value for name, value in found.items() if value} | settings
+    return settings
+
+
+def _upstream(graph: Graph, node_id: str) -> Iterator[Mapping[str, Any]]:
+    """The inputs of each node that feeds this one, nearest first, without the negative prompt's."""
+    waiting, seen = deque([node_id]), {node_id}
+    while waiting:
+        inputs = _inputs(graph, waiting.popleft())
+        yield inputs
+        for name, value in inputs.items():
+            if _is_link(value) and "negative" not in name and str(value[0]) not in seen:
+                seen.add(str(value[0]))
+                waiting.append(str(value[0]))
+
+
+def _value(graph: Graph, inputs: Mapping[str, Any], *names: str) -> Any:
+    """The first of these inputs, read through any primitive nodes that supply it."""
+    for _ in range(_MOST_LINKS):
+        value: Any = next((inputs[name] for name in names if name in inputs), None)
+        if not _is_link(value):
+            return value
+        inputs, names = _inputs(graph, str(value[0])), (*names, *_CONSTANTS)
+    return None
+
+
+def _inputs(graph: Graph, node_id: str) -> Mapping[str, Any]:
+    return record(record(graph.get(node_id)).get("inputs"))
+
+
+def _is_link(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and type(value[1]) is int
