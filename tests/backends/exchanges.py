@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from hashlib import sha256
 from pathlib import Path
 
 from jobbot.backends.configured import ConfigFile
@@ -88,23 +89,26 @@ def link(name, media=Media.IMAGE):
 
 
 def inline(name, data, media=Media.IMAGE):
-    return Output(media=media, name=name, data=data)
+    return Output(media=media, name=name, data=data, digest=sha256(data).hexdigest()[:16])
 
 
 def assert_fit_to_store(snapshot):
     assert not snapshot.state.lost and snapshot.state is not State.UNSEEN
-    lengths = {"error": 600, "traceback": 1500, "note": 300, "prompt": 300, "seed": 20, "size": 20}
-    for name, most in (lengths | {"text": EXCERPT_LENGTH}).items():
-        text = getattr(snapshot, name)
+    lengths = {"error": 600, "traceback": 1500, "note": 600, "prompt": 300, "seed": 20, "size": 20}
+    lengths |= {"text": EXCERPT_LENGTH, "logs": 600, "model": 300}
+    texts = [(getattr(snapshot, name), most) for name, most in lengths.items()]
+    assert len(snapshot.fields) <= 8
+    for text, most in texts + [(text, 200) for field in snapshot.fields for text in field]:
         assert len(text) <= most
         assert b"\0" not in text.encode()  # which also refuses a lone surrogate
         assert RED_BASE64[:32] not in text
     for amount in snapshot.queued_for, snapshot.ran_for, snapshot.cost:
         assert amount is None or 0 <= amount < 1e9
     assert snapshot.progress is None or 0 <= snapshot.progress <= 1
-    assert len({output.name for output in snapshot.outputs}) == len(snapshot.outputs) <= 200
+    assert len({output.name for output in snapshot.outputs}) == len(snapshot.outputs)
+    assert sum(output.media is not Media.TEXT for output in snapshot.outputs) <= 200
     for output in snapshot.outputs:
-        assert bool(output.url) != bool(output.data)
+        assert output.url or output.data
         assert output.name == Path(output.name).name and not output.name.startswith(".")
-    assert snapshot.state is State.SUCCEEDED or not snapshot.outputs
+    assert snapshot.state.ended or not snapshot.outputs
     snapshot.model_dump_json()

@@ -12,6 +12,7 @@ from jobbot.backends.base import Cancels, HostsOutputs
 from jobbot.backends.registry import BUILT_IN
 from jobbot.backends.wire import Reply
 from jobbot.core.errors import GiveUp, Mistake, NeedsAdmin, TryLater
+from jobbot.core.snapshot import Stream
 from tests.backends.configured import examples
 from tests.backends.exchanges import (
     BACKENDS,
@@ -241,7 +242,7 @@ def test_any_output_gives_a_snapshot(status, output, error):
 
 @given(ANY_JSON)
 def test_any_chunk_is_read_without_fail(chunk):
-    exchange = BACKENDS.get("runpod").read_stream(job_at("runpod"))
+    exchange = BACKENDS.get("runpod").read_stream(job_at("runpod"), Stream())
     text = run(exchange, reply({"stream": [{"output": chunk}]})).text
     assert b"\0" not in text.encode() and RED_BASE64 not in text
 

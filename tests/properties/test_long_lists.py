@@ -1,10 +1,10 @@
-"""The output finder takes a short cut through long lists, which must change nothing."""
+"""The walk takes a short cut through lists of numbers, which must change nothing."""
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jobbot.backends.extraction.ending import completed
-from jobbot.backends.extraction.walk import Sifted
+from jobbot.backends.extraction.walk import Contents
 from jobbot.core.snapshot import Media
 from tests.backends.exchanges import FILES, RED_BASE64
 
@@ -18,8 +18,8 @@ VALUES = st.recursive(
 
 
 @given(VALUES)
-def test_a_value_is_sifted_alike_alone_and_among_many(value):
-    alone, among = Sifted([value]), Sifted([0] * 100 + [value])
+def test_a_value_is_read_alike_alone_and_among_many(value):
+    alone, among = Contents([value]), Contents([0] * 100 + [value])
     assert among.data == [0] * 100 + alone.data
     assert among.files.outputs == alone.files.outputs
 

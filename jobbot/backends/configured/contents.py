@@ -8,6 +8,7 @@ from typing import Any
 
 from jobbot.backends.configured import defaults
 from jobbot.backends.extraction.ending import reason_in
+from jobbot.backends.extraction.values import record
 from jobbot.backends.wire import Reply, TooComplex, parse_json
 from jobbot.core.errors import Unreadable
 from jobbot.core.sniff import UNKNOWN, sniff
@@ -47,7 +48,7 @@ class Content:
     @property
     def problem(self) -> str:
         """The reply described as an error, such as "HTTP 410: Gone"."""
-        reason = reason_in(self.document)
+        reason = reason_in(self.document) or reason_in(record(self.document).get("base_resp"))
         if code := self.error_code:
             return f"code {code}: {reason}" if reason else f"code {code}"
         return f"HTTP {self.reply.status}: {reason}" if reason else str(self)

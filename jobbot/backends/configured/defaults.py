@@ -168,7 +168,7 @@ def error_code_in(document: Any) -> int | None:
 def progress_in(document: Any) -> Mapping[str, Any]:
     """The fields that tell of progress. The state is left out, or it would be the note."""
     said, wanted = fields(report_in(document).said), {*PROGRESS_NAMES, "loss"} - {*_STATE_NAMES}
-    return {name: value for name, value in said.items() if name in wanted}
+    return {n: v for n, v in said.items() if n in wanted and v is not False}
 
 
 def _stated_in(said: Mapping[str, Any]) -> Report:

@@ -39,12 +39,17 @@ class Reader:
         document = content.document
         if state.failure:
             return self._failure(state, document, word)
+        if state is State.CANCELLED:
+            return failed(None, self._partial_output(document), state=state)
         if state.ended or content.reply.status >= 300:
             return Snapshot(state=state)
         note = line(self._table.note.find(document)) if self._table.note else ""
         if state is State.QUEUED:
             return Snapshot(state=state, note=note)
-        guess = running(defaults.progress_in(document))
+        report = dict(defaults.progress_in(document))
+        if self._progress and number(report.get("progress"), 100) is not None:
+            del report["progress"]  # the table says what it means
+        guess = running(report)
         progress = self._fraction(document) if self._progress else guess.progress
         return Snapshot(
             state=state, progress=progress, note=note if self._table.note else guess.note
@@ -91,10 +96,11 @@ class Reader:
         error = stated if is_error(stated) else defaults.errors_in(document)
         if not is_error(error) and defaults.normalize_state(word) not in defaults.STATES:
             error = word  # such as "Content Moderated"
+        return failed(error, self._partial_output(document), state=state)
+
+    def _partial_output(self, document: Any) -> Any:
         path = self._table.output
-        return failed(
-            error, path.find(document) if path else defaults.named_output(document), state=state
-        )
+        return path.find(document) if path else defaults.named_output(document)
 
     def _paths_for(self, state: State, content: Content) -> dict[str, Path | None]:
         """The paths that are read in this state, by key."""

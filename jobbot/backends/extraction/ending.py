@@ -31,7 +31,7 @@ def failed(error: Any, output: Any = None, *, state: State = State.FAILED, **mor
 
 def reason_in(body: Any) -> str:
     """What an error reply says went wrong, in one line."""
-    return line(Cause(None, Contents(None).add_error(body)).error, 200)
+    return line(body if isinstance(body, str) else Cause(None, Contents(body).data).error, 200)
 
 
 def ending(
@@ -49,15 +49,15 @@ def ending(
 
     `has_cost` says that a field called `cost` is the job's, in dollars.
     """
-    error = contents.add_error(error) if is_error(error) else None
+    is_code = state.failure and error and not isinstance(error, str)
+    error = contents.add_error(error) if is_error(error) or is_code else None
     shapes = Shapes(contents)
     text = (text or take_text(contents, shapes.text)).strip()
     if state is State.SUCCEEDED and not contents.is_plain:
         state = State.FAILED if shapes.failed else _true_state(contents, error, bool(text))
     request = {} if contents.is_plain else _take_echo(contents) or request
-    is_data = (
-        state is State.SUCCEEDED and bool(contents.values) and not (text or contents.files.outputs)
-    )
+    has_result = text or contents.files.outputs or shapes.has_pieces
+    is_data = state is State.SUCCEEDED and bool(contents.values) and not has_result
     found = {} if contents.is_plain else take_metadata(contents, request, has_cost=has_cost)
     if state is not State.SUCCEEDED:
         found |= _take_cause(contents, error, logs)
@@ -77,7 +77,7 @@ def ending(
         contents.files.add_output(Output(media=Media.TEXT, name=name, data=whole.encode()))
 
     note = note and f"Warning: {line(note, _NOTE_LENGTH)}"
-    if state is State.SUCCEEDED and not (contents.files.outputs or text):
+    if state is State.SUCCEEDED and not (contents.files.outputs or text or fields):
         note = f"{ONLY_INPUT if contents.has_hidden else NO_OUTPUT} {note}".strip()
     outputs, excerpt = tuple(contents.files.outputs), clip(text, EXCERPT_LENGTH)
     return Snapshot(state=state, outputs=outputs, text=excerpt, fields=fields, note=note, **found)
@@ -103,9 +103,7 @@ def _take_echo(contents: Contents) -> Any:
 
 
 def _take_cause(contents: Contents, error: Any, logs: str) -> dict[str, Any]:
-    # Beside the backend's error, a string in the output is only the last progress note.
-    is_report = not contents.is_plain and (not error or record(contents.data))
-    cause = Cause(error, contents.data if is_report else None, logs=logs)
+    cause = Cause(error, None if contents.is_plain else contents.data, logs=logs)
     contents.has_more |= not cause.is_whole
     for path, values in contents.values.items():
         values[:] = [each for each in values if (last_name(path), each) not in cause.used]

@@ -12,12 +12,13 @@ from jobbot.core.text import clip_middle, clip_start
 
 _LOG_LINES = 8
 _MOST_PARTS = 20
-_STATE_NAMES = ("status", "state", "object", "finish_reason")
+_STATE_NAMES = ("status", "state", "object", "result", "finish_reason", "job_stage")
 _STATES = {
     **dict.fromkeys(("error", "errored", "failed", "failure", "fail"), State.FAILED),
     **dict.fromkeys(("timeout", "timed_out"), State.TIMED_OUT),
-    **dict.fromkeys(("cancelled", "canceled"), State.CANCELLED),
+    **dict.fromkeys(("cancelled", "canceled", "user_cancel"), State.CANCELLED),
 }
+_RESULT_NAMES = ("", "output", "result", "data")  # text there is a result, unless it says otherwise
 _NO_ERROR = ("", "none", "null", "false", "no", "n/a", "0", "ok", "success", "no error")
 _ERROR_LINE = re.compile(r"\s*((error|ERROR|[\w.]*(Error|Exception)): +[^\d\s]|Traceback \(most)")
 _CLASS = re.compile(r"<class '(?:__main__\.)?(.+)'>")  # as RunPod's SDK writes an exception's type
@@ -41,30 +42,25 @@ def carried_error(data: Any, has_text: bool) -> State | None:
         return State.FAILED if data and all(carried_error(row, has_text) for row in data) else None
     said = {name: value for name, value in fields(data).items() if value not in (None, "", [], {})}
     states = [_STATES.get(word(said.get(name))) for name in _STATE_NAMES]
-    states.append(State.FAILED if not has_text and _has_error_message(said) else None)
-    states += [
-        carried_error(said[name], has_text)
-        for name in names.WRAPPER
-        if name in said and not (name in names.TEXT and has_text)
-    ]
+    states.append(State.FAILED if _has_error_message(said, has_text) else None)
+    inner = (name for name in (*names.WRAPPER, "message") if not (has_text and name in names.TEXT))
+    states += [carried_error(said[name], has_text) for name in inner if name in said]
     return next(filter(None, states), None)
 
 
-def _has_error_message(said: Mapping[str, Any]) -> bool:
-    if said.get("success") is True or word(said.get("status")).startswith("success"):
+def _has_error_message(said: Mapping[str, Any], has_text: bool) -> bool:
+    is_explained = any(is_error(said.get(name)) for name in (*names.MESSAGE, "body"))
+    codes = (said.get(name) for name in ("status", "status_code", "code"))
+    is_http_error = any(type(code) is int and 400 <= code < 600 for code in codes)
+    if is_http_error and (is_explained or has_text or said.keys() == {"status_code"}):
+        return True
+    if has_text or said.get("success") is True or word(said.get("status")).startswith("success"):
         return False
     if any(is_error(said.get(name)) for name in (*names.ERROR, *names.TRACEBACK)):
         return True
-    codes = (said.get(name) for name in ("status", "status_code", "code"))
-    is_refusal = said.get("success") is False or any(
-        type(c) is int and 400 <= c < 600 for c in codes
-    )
-    is_all = said.keys() - {"status"} in (
-        {"errors"},
-        {"detail"},
-    )  # or they are a checker's findings
-    is_explained = any(is_error(said.get(name)) for name in (*names.MESSAGE, "body"))
-    return (is_refusal or is_all) and (is_explained or said.keys() == {"status_code"})
+    # Beside other data, `errors` are a checker's findings.
+    is_all = all(name.startswith(("error", "detail", "status")) for name in said)
+    return is_explained and (is_all or said.get("success") is False)
 
 
 class Cause:
@@ -76,12 +72,11 @@ class Cause:
         lines = dict.fromkeys([*self._lines("error", error), *self._lines("", output)])
         logs, head, frames = clean(logs).partition(tracebacks.HEAD)
         traceback = tracebacks.without_runner(self._traceback or head + frames)
-        error = "\n".join(filter(None, lines)) or tracebacks.exception_in(traceback)
+        error, exception = "\n".join(filter(None, lines)), tracebacks.exception_in(traceback)
+        error = exception if error in exception else error
         last_lines = (self._stderr or ("" if frames else logs)).strip().split("\n")[-_LOG_LINES:]
-        self.error, self.traceback = (
-            clip_middle(error, ERROR_LENGTH),
-            tracebacks.shortened(traceback),
-        )
+        self.error = clip_middle(error, ERROR_LENGTH)
+        self.traceback = tracebacks.shortened(traceback)
         self.logs = clip_start("\n".join(last_lines), ERROR_LENGTH)
         is_cut = self.error != error or (self._traceback and self.traceback != traceback)
         self.is_whole = not is_cut and self._stderr.strip() in ("", self.logs)
@@ -92,12 +87,13 @@ class Cause:
                 yield from self._lines(name, item)
         elif isinstance(value, dict):
             lines = self._lines_of_object(fields(value))
-            is_unknown = name in names.WARNING and not (any(lines) or self._traceback)
+            is_unknown = name in names.WARNING and value and not (any(lines) or self._traceback)
             yield from [json.dumps(value, ensure_ascii=False)] if is_unknown else lines
-        elif isinstance(value, str):
-            self.used.add((name, value))
+        elif isinstance(value, str) and (name not in _RESULT_NAMES or _ERROR_LINE.match(value)):
             message, traceback = tracebacks.split(value)
             self._traceback = self._traceback or traceback
+            if traceback in self._traceback:  # only the first is quoted
+                self.used.add((name, value))
             yield message
 
     def _lines_of_object(self, said: Mapping[str, Any]) -> list[str]:
@@ -115,10 +111,8 @@ class Cause:
 
     def _take(self, said: Mapping[str, Any], *candidates: str) -> str:
         """The text of the first of these fields, which may be a list of lines."""
-        name = next((name for name in candidates if said.get(name)), "")
-        value = said.get(name) if name else None
-        items = [
-            each for each in (value if type(value) is list else [value]) if type(each) in (str, int)
-        ]
+        name = next((name for name in candidates if said.get(name)), candidates[0])
+        values = said[name] if type(said.get(name)) is list else [said.get(name)]
+        items = [each for each in values if type(each) in (str, int)]
         self.used.update((name, each) for each in items)
         return "\n".join(str(each).rstrip() for each in items)

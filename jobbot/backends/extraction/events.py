@@ -1,11 +1,13 @@
 """Reads server-sent events, which vLLM's OpenAI route passes on as strings cut at any place."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from jobbot.backends.extraction.values import unquoted
 
 _START = re.compile(r"\s*(event: ?\S+\s+)?data: ?(\{|\[DONE\])")
+_BEGUN = ": events\n"  # a comment, which tells the next read that this stream is one of events
 
 
 def parse_events(output: Any) -> Any:
@@ -13,18 +15,36 @@ def parse_events(output: Any) -> Any:
     chunks = output if isinstance(output, list) else [output]
     if not (all(isinstance(each, str) for each in chunks) and _START.match("".join(chunks[:20]))):
         return output
-    events, rest = split_events("".join(chunks))
-    return [*events, rest] if rest else events
+    return _split("".join([*chunks, "\n"]))[0]
 
 
-def starts_events(chunk: Any) -> bool:
-    return isinstance(chunk, str) and bool(_START.match(chunk))
+def whole_chunks(chunks: Iterable[Any], held: str, *, at_start: bool) -> tuple[list[Any], str]:
+    """The chunks, with any events parsed, and the text to hold until more has been read."""
+    items = []
+    for chunk in chunks:
+        text = held + chunk if isinstance(chunk, str) else None
+        if text is None:
+            items.append(chunk)
+        elif held.startswith(_BEGUN) or _START.match(text):
+            events, rest = _split(text)
+            items += events
+            held = _BEGUN + rest
+        elif at_start and not items and "data: ".startswith(text):
+            held = text
+        else:
+            items.append(text)
+            held = ""
+    return items, held
 
 
-def split_events(text: str) -> tuple[list[Any], str]:
+def unfinished(held: str) -> str:
+    return held.removeprefix(_BEGUN)
+
+
+def _split(text: str) -> tuple[list[Any], str]:
     """The whole events in the text, and the start of one that is cut off."""
     *lines, last = text.split("\n")
-    if last.strip() == "data: [DONE]" or isinstance(_event(last), dict):
+    if last == "data: [DONE]" or isinstance(_event(last), dict):  # a worker may omit the newline
         lines, last = [*lines, last], ""
     events = (_event(line) for line in lines if not line.startswith(("event:", ":")))
     return [event for event in events if event not in ("", "[DONE]")], last

@@ -39,17 +39,15 @@ def short_fields(contents: Contents, encodings: Sequence[str]) -> tuple[tuple[st
     """The names and values of the outermost short fields. Sets `has_more` if there are others."""
     filenames = [output.name for output in contents.files.outputs]
     evident = {*filenames, *(mimetypes.guess_type(name)[0] for name in filenames), *encodings}
-    fields: list[tuple[str, str]] = []
-    for path in sorted(contents.values, key=lambda path: path.count(".")):
-        values = contents.values[path]
-        if evident.issuperset(values):
-            continue
-        text = _on_one_line(values[: LONGEST_FIELD + 1])
-        if max(len(text), len(path)) > LONGEST_FIELD or len(fields) == MOST_FIELDS:
-            contents.has_more = True
-        elif text:
-            fields.append((_OUTER.sub("", names.WRAPPERS.sub("", path)) or "output", text))
-    return tuple(fields)
+    others = {path: each for path, each in contents.values.items() if not evident.issuperset(each)}
+    texts = {path: _on_one_line(each[: LONGEST_FIELD + 1]) for path, each in others.items()}
+    paths = [path for path in texts if max(len(texts[path]), len(path)) <= LONGEST_FIELD]
+    if len(paths) > MOST_FIELDS:  # a few columns of a table would tell nothing
+        paths = [path for path in paths if len(others[path]) == 1]
+    paths = sorted(paths, key=lambda path: path.count("."))[:MOST_FIELDS]
+    contents.has_more |= len(paths) < len(texts)
+    labels = (_OUTER.sub("", names.WRAPPERS.sub("", path)) or "output" for path in paths)
+    return tuple((label, texts[p]) for label, p in zip(labels, paths, strict=True) if texts[p])
 
 
 def _on_one_line(values: Sequence[Any]) -> str:

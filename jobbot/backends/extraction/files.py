@@ -34,10 +34,6 @@ def is_link(text: str) -> bool:
         return False
 
 
-def media_by_name(filename: str) -> Media | None:
-    return _MEDIA_BY_EXTENSION.get(_split(filename)[1])
-
-
 class Files:
     """A job's files in the order found, each once."""
 
@@ -52,9 +48,8 @@ class Files:
     @property
     def has_result(self) -> bool:
         """Whether any is surely a file. A link of no known kind may be a help page."""
-        return any(
-            o.data or o.media is not Media.FILE or media_by_name(o.name) for o in self.outputs
-        )
+        unsure = (o for o in self.outputs if o.media is Media.FILE and not o.data)
+        return sum(_split(o.name)[1] not in _MEDIA_BY_EXTENSION for o in unsure) < len(self.outputs)
 
     def add(
         self,
@@ -75,9 +70,8 @@ class Files:
             known = self.outputs[index]
             # Under another name, it is the same file mentioned again.
             copies = known.copies + (self.paths.get(known.name, path) == path)
-            self.outputs[index] = known.model_copy(
-                update={"copies": copies, "data": known.data or data}
-            )
+            update = {"copies": copies} | ({"data": data, "digest": digest} if data else {})
+            self.outputs[index] = known.model_copy(update=update)
             return known
         if len(self.outputs) >= MOST_OUTPUTS:
             self.left_out += 1
@@ -91,10 +85,9 @@ class Files:
             media, extension = sniff(data)
         name = self._distinct(stem or path_stem or f"{media}-{len(self.outputs) + 1}", extension)
         self.paths[name] = path
-        self._append(
-            Output(media=media, name=name, url=url, data=data, digest=digest, caption=caption)
-        )
-        return self.outputs[-1]
+        output = Output(media=media, name=name, url=url, data=data, digest=digest, caption=caption)
+        self._append(output)
+        return output
 
     def add_output(self, output: Output) -> None:
         """Add a file of another collection, or an attachment, unless it is here already."""

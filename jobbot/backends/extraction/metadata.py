@@ -14,11 +14,7 @@ HIGHEST_COST = 100_000
 # has the real one. Elsewhere, a `width` or a `model` may be that of something the job found.
 _ABOUT_THE_JOB = ("", "output", "result", "data", "info", "meta", "metadata", "parameters", "input")
 _SIZE = re.compile(r"[0-9]{2,5} ?[x×*] ?[0-9]{2,5}|[0-9]{1,2}[Kk]|[0-9]{3,4}p")
-_FORMS = {
-    "prompt": re.compile(r"\s*\S"),
-    "model": re.compile(r"\S"),
-    "seed": re.compile(r"\d{1,20}$"),
-}
+_FORMS = {"prompt": r"\s*\S", "model": r"\S", "seed": r"\d{1,20}\Z"}
 
 
 def metadata_of(request: Any, outputs: Iterable[Output] = ()) -> dict[str, Any]:
@@ -28,24 +24,19 @@ def metadata_of(request: Any, outputs: Iterable[Output] = ()) -> dict[str, Any]:
 
 def take_metadata(contents: Contents, request: Any, *, has_cost: bool) -> dict[str, Any]:
     """Fields for a snapshot, taken out of `contents.values` or else read from the job's request."""
-    parents = [
-        *(path.rpartition(".")[0] for path in contents.files.paths.values()),
-        *_ABOUT_THE_JOB,
-    ]
+    beside_files = (path.rpartition(".")[0] for path in contents.files.paths.values())
     paths: dict[str, str] = {}
-    for parent in dict.fromkeys(parents):
+    for parent in dict.fromkeys([*beside_files, *_ABOUT_THE_JOB]):
         for path in contents.values:
             if path.rpartition(".")[0] == parent:
                 paths.setdefault(snake_case(path.rpartition(".")[2]), path)
     # Where the files differ in one, it stays among the other fields, which lists them in order.
     own = {name: set(contents.values[path]) for name, path in paths.items()}
-    said = {
-        **fields(request),
-        **{name: each.pop() if len(each) == 1 else None for name, each in own.items()},
-    }
+    agreed = {name: each.pop() if len(each) == 1 else None for name, each in own.items()}
+    said = {**fields(request), **agreed}
     text = {name: str(value) for name, value in said.items() if type(value) in (str, int)}
 
-    found = {name: [name] for name, form in _FORMS.items() if form.match(text.get(name, ""))}
+    found = {name: [name] for name, form in _FORMS.items() if re.match(form, text.get(name, ""))}
     if any(output.media in (Media.IMAGE, Media.VIDEO) for output in contents.files.outputs):
         for parts in ["resolution"], ["image_size"], ["size"], ["width", "height"]:
             if _SIZE.fullmatch("x".join(text.get(part, "") for part in parts)):

@@ -9,13 +9,14 @@ from typing import Any
 from jobbot.core.snapshot import Media
 
 SECRET = (
-    r"cookies?|authorization|password|secret|credentials?|(?:api|access|private|secret)[_-]?key"
+    r"cookies?|authorization|password|secret|credentials?|(?:api|access|private|secret)[_-]?keys?"
     r"|(?:access|auth|api|bearer|refresh|session|hf)[_-]?token"
 )
 _SECRET = re.compile(rf"(^|_)({SECRET}|(web_?hook|call_?back)(_?url)?)$")
 _OPAQUE = re.compile(r"[\w.~+/=-]{20,}", re.ASCII)
-REQUEST = ("input", "inputs", "job_input", "request")  # an object so named at the top is an echo
-INPUT = re.compile(r"(^|_)(inputs?|init|request)(_|$)|^param(eter)?s?$")  # so is a file under one
+# The job's input, sent back: an object at the top with one of these names, or a file under these.
+REQUEST = ("input", "inputs", "job_input", "request")
+INPUT = re.compile(r"(inputs?|init)(_\w+)?|job_input|request|param(eter)?s?")
 
 WRAPPER = ("output", "result", "data", "response", "body")
 WRAPPERS = re.compile(rf"^(({'|'.join(WRAPPER)})\.)+")  # at the start of a path
@@ -25,9 +26,9 @@ TEXT = (
 )
 ERROR = ("error_message", "error_msg", "exception_message", "error", "err", "exception")
 TRACEBACK = ("error_traceback", "traceback", "stack_trace", "stacktrace")
-MESSAGE = ("message", "msg", "reason", "detail", "details", "errors")
+MESSAGE = ("message", "msg", "status_msg", "reason", "detail", "details", "errors")
 WARNING = ("warning", "warnings", "errors", *ERROR)
-SAFETY_FLAG = re.compile(r"(is_|has_)?(nsfw|flagged)(_\w+)?")
+SAFETY_FLAG = re.compile(r"(is_|has_|content_)?(nsfw|flagged)(_\w+)?")
 # A link under one of these is shown but not fetched: it is a page, or fetching it has an effect.
 NO_FILES = re.compile("|".join((*WARNING, "detail", "(status|cancel|docs?|dashboard|logs?)_url")))
 MEDIA = (
@@ -37,8 +38,8 @@ MEDIA = (
 
 
 def is_secret(name: str, value: Any) -> bool:
-    if name == "token":  # a language model's is short
-        return isinstance(value, str) and bool(_OPAQUE.fullmatch(value))
+    if name.endswith("token") and isinstance(value, str) and _OPAQUE.fullmatch(value):
+        return True  # a language model's is short
     return bool(value) and value is not True and bool(_SECRET.search(name))
 
 

@@ -16,9 +16,7 @@ _AGREEMENT = 0.02  # tqdm prints a rounded percentage beside its ratio
 _PERCENT = re.compile(r"(?<![\w.,-])([0-9]{1,3}(?:\.[0-9]{1,20})?) ?%")
 _RATIO = re.compile(r"(?<![\w.,/-])([0-9]{1,12})(?: ?/ ?| of )([0-9]{1,12})(?![\w/]|[.,][0-9])")
 _TQDM_BAR = re.compile(r"[0-9]% ?\|[^|\r\n]{0,300}\| *([0-9]{1,12})/([0-9]{1,12})(?![\w.])")
-_MEASURES_SOMETHING_ELSE = re.compile(
-    r"\b(attempts?|retry|retrying|[cg]pu|v?ram|memory|disk|accuracy|confidence|[gm]i?b)\b", re.I
-)
+_NOT_PROGRESS = re.compile(r"\b(attempts?|retry|retrying|[cg]pu|v?ram|memory|accuracy)\b", re.I)
 _PERCENT_NAMES = ("percent", "percentage", "pct", "progress_percent", "percent_complete")
 _DONE_NAMES = ("completed", "done", "current", "step", "current_step", "value")
 _TOTAL_NAMES = ("total", "steps", "total_steps", "max")
@@ -92,7 +90,7 @@ def _take_percentages(said: dict[str, Any]) -> Iterator[float]:
 
 
 def _figures_in_text(note: str) -> Iterator[float]:
-    if not _MEASURES_SOMETHING_ELSE.search(note):
+    if not _NOT_PROGRESS.search(note):
         yield from (float(percent) / 100 for percent in _PERCENT.findall(note))
         yield from (int(done) / int(total) for done, total in _RATIO.findall(note) if int(total))
 

@@ -26,26 +26,16 @@ class Shape(NamedTuple):
 
 
 _COMFYUI = "runpod-workers/worker-comfyui, handler.py"
+_A1111 = "runpod-workers/worker-a1111"
+_FASTAPI = "FastAPI's validation errors, as in davefojtik/RunPod-Fooocus-API#40"
 _ANSWER = ("choices.delta.content", "choices.text", "choices.tokens")
 _REASONING = ("choices.delta.reasoning_content", "choices.delta.reasoning")
 
 SHAPES = (
     Shape(_COMFYUI, "comfyui_crash", "errors", failure=("errors", "Workflow execution error")),
     Shape(_COMFYUI, "comfyui_base64", "images.type", encodings=("base64", "s3_url")),
-    Shape(
-        "runpod-workers/worker-a1111",
-        "a1111",
-        "info.seed",
-        routine=("info",),
-        echoed=("parameters",),
-    ),
-    Shape(
-        "FastAPI's validation errors, as in davefojtik/RunPod-Fooocus-API#40",
-        "proxied_422",
-        "detail.loc",
-        failure=("detail.msg", ""),
-        echoed=("detail.input",),
-    ),
+    Shape(_A1111, "a1111", "info.seed", routine=("info",), echoed=("parameters",)),
+    Shape(_FASTAPI, "proxied_422", "detail.loc", echoed=("detail.input",)),
     Shape(
         "runpod-workers/worker-vllm, which sends OpenAI's completions and events",
         "llm_events",
@@ -70,18 +60,15 @@ class Shapes:
 
     def __init__(self, contents: Contents) -> None:
         self._contents, values = contents, contents.values
-        self._rows = [
-            row for row in SHAPES if self._paths([row.known_by]) and not contents.is_plain
-        ]
+        self._rows = [] if contents.is_plain else [s for s in SHAPES if self._paths([s.known_by])]
+        self.has_pieces = any(self._paths(row.pieces) for row in self._rows)
         self.text = [own for row in self._rows for path in row.text for own in self._paths([path])]
         self.encodings = [each for row in self._rows for each in row.encodings]
         self.failed = False
         for row in self._rows:
             for path in self._paths(row.pieces):
                 values[path] = [clean("".join(map(str, values[path])))]
-            contents.warnings += [
-                why for path, value, why in row.warnings if self._has(path, value)
-            ]
+            contents.warnings += [why for *sign, why in row.warnings if self._has(*sign)]
             self.failed |= row.failure is not None and self._has(*row.failure)
 
     def set_aside(self) -> None:

@@ -24,13 +24,8 @@ def split(text: str) -> tuple[str, str]:
     if not head:
         return lead, ""
     lead, exception = lead.strip(), exception_in(frames)
-    kind, _, message = exception.partition(": ")
-    if lead in exception:
-        return exception, head + frames
-    return (
-        f"{kind}: {lead}" if message and message in lead else f"{exception}\n{lead}".strip(),
-        head + frames,
-    )
+    message = exception if lead in exception else f"{exception}\n{lead}".strip()
+    return message, head + frames
 
 
 def exception_in(traceback: str) -> str:
@@ -54,7 +49,6 @@ def shortened(traceback: str) -> str:
     parts: list[str] = []
     for in_library, group in groupby(frames, lambda frame: bool(_LIBRARY.match(frame))):
         run = list(group)
-        parts += (
-            [f"  … {count(len(run), 'frame')} in libraries\n"] if in_library and run[1:] else run
-        )
+        counted = f"  … {count(len(run), 'frame')} in libraries\n"
+        parts += [counted] if in_library and run[1:] else run
     return clip_middle("".join([*parts, last]), TRACEBACK_LENGTH)

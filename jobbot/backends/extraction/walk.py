@@ -85,7 +85,8 @@ class Contents:
             return text and self._list(place, [printable(text)])[0]
         if place.name not in names.TEXT and (inner := unquoted(text)) is not text:
             return self._visit(inner, place, depth + 1)  # but JSON that a model wrote is its text
-        url, data = text.strip() if is_link(text.strip()) else "", decode_blob(text)
+        bare = text.strip()
+        url, data = bare if is_link(bare) else "", decode_blob(bare)
         if (url or data) and place.is_input:
             self.has_hidden = True
             return "[input file]"
@@ -120,5 +121,5 @@ def _enter(outer: _Place, name: str, is_plain: bool) -> tuple[str, _Place]:
         return shown, _Place(path, None, name)
     presumed = next((media for media, words in names.MEDIA if words.search(name)), outer.presumed)
     is_file = outer.presumed and not names.NO_FILES.fullmatch(name)
-    is_input = outer.is_input or bool(names.INPUT.search(name))
+    is_input = outer.is_input or bool(names.INPUT.fullmatch(name))
     return shown, _Place(path, presumed if is_file else None, name, is_input)

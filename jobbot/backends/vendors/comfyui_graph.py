@@ -1,10 +1,12 @@
 """Reads from a ComfyUI graph what made a picture: its prompt, seed, size and model."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jobbot.backends.extraction.values import line, record
+from jobbot.backends.extraction.names import is_secret
+from jobbot.backends.extraction.values import line, record, snake_case
 
 Graph = Mapping[str, Any]  # nodes by id; an input is a value, or a link: [node id, output number]
 
@@ -12,6 +14,7 @@ _PROMPTS = ("text", "prompt", "positive_prompt", "text_g", "t5xxl")
 _SEEDS = ("seed", "noise_seed")
 _MODELS = ("ckpt_name", "unet_name")
 _CONSTANTS = ("value", "string", "int")  # as primitive nodes hold them
+_NOT_FOLLOWED = re.compile(r"(^|_)(neg|uncond)|filename")
 _MOST_LINKS = 5
 
 
@@ -23,11 +26,16 @@ def title_of(graph: Graph, node_id: str) -> str:
 def settings_of(graph: Graph, node_id: str) -> dict[str, str]:
     """Each setting comes from the nearest node, among those that feed this one, that has it."""
     settings: dict[str, str] = {}
-    for inputs in _upstream(graph, node_id):
+    # A caption or a detector's query may be nearer than the text that a sampler was given.
+    nearest_first = list(_upstream(graph, node_id))
+    encoders = [inputs for inputs in nearest_first if "clip" in inputs]
+    prompts = (line(_value(graph, each, *_PROMPTS), 2000) for each in encoders + nearest_first)
+    if prompt := next(filter(None, prompts), ""):
+        settings["prompt"] = prompt
+    for inputs in nearest_first:
         width, height = (_value(graph, inputs, side) for side in ("width", "height"))
         seed = _value(graph, inputs, *_SEEDS)
         found = {
-            "prompt": line(_value(graph, inputs, *_PROMPTS), 2000),
             "seed": str(seed) if type(seed) is int else "",
             "size": f"{width}x{height}" if type(width) is type(height) is int and width else "",
             "model": line(_value(graph, inputs, *_MODELS)),
@@ -43,7 +51,8 @@ def _upstream(graph: Graph, node_id: str) -> Iterator[Mapping[str, Any]]:
         inputs = _inputs(graph, waiting.popleft())
         yield inputs
         for name, value in inputs.items():
-            if _is_link(value) and "negative" not in name and str(value[0]) not in seen:
+            is_followed = not (_NOT_FOLLOWED.search(name) or is_secret(snake_case(name), value))
+            if _is_link(value) and is_followed and str(value[0]) not in seen:
                 seen.add(str(value[0]))
                 waiting.append(str(value[0]))
 

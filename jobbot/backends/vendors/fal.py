@@ -215,6 +215,8 @@ def _failure(
     state = _ENDINGS_BY_ERROR_TYPE.get(word(error_type), otherwise)
     if state is State.CANCELLED:
         return Snapshot(state=state)
+    if isinstance(error, list):  # FastAPI's validation errors, which echo the input
+        return failed(None, {"detail": error}, state=state, logs=_logs(status))
     return failed(error or error_type, state=state, logs=_logs(status))
 
 

@@ -46,7 +46,7 @@ class Data(Envelope, extra="allow"):
     screenshot: Any = None  # a link or base64
 
 
-class Meta(Envelope):
+class Meta(Envelope, extra="allow"):
     """Details of the scrape."""
 
     block_reason: Text = ""
@@ -119,22 +119,27 @@ def _snapshot(job: Job) -> Snapshot:
     if state not in (State.SUCCEEDED, State.FAILED):
         return Snapshot(state=state)
     result = job.result
-    data = {name: value for name, value in (result.data.model_extra or {}).items() if value}
-    contents = Contents(data, links_are=None, files=_screenshots(result))
-    name, page = _page(result)
+    data, meta = _filled(result.data), _filled(result.meta)
+    if result.success and (number(result.status_code, 999) or 0) >= 300:
+        meta["status_code"] = result.status_code
+    values = data | {"meta": meta} if meta else data
+    contents = Contents(values, links_are=None, files=_screenshots(result))
+    pages = _pages(result)
     errors = [each for each in (job.error, result.error) if is_error(each)]
-    has_result = page or data or contents.files.outputs or result.success
+    has_result = pages or data or contents.files.outputs or result.success
     if state is State.FAILED or result.success is False or (errors and not has_result):
         state = State.FAILED
         errors += [] if result.error else [result.detail or _site_refusal(result)]
     # What was extracted, or why the scrape failed, matters more than the page.
-    page_is_shown = state is State.SUCCEEDED and "extract" not in data
-    snapshot = ending(state, contents, error=errors, text=page * page_is_shown, text_name=name)
-    outputs = snapshot.outputs
-    if page and not page_is_shown:
-        outputs += (Output(media=Media.TEXT, name=name, data=page.encode()),)
+    name, page = "", ""
+    if pages and state is State.SUCCEEDED and "extract" not in data:
+        name, page = pages.pop(0)
+    snapshot = ending(state, contents, error=errors, text=page, text_name=name)
+    files = Files(snapshot.outputs)
+    for name, page in pages:
+        files.add_output(Output(media=Media.TEXT, name=name, data=page.encode()))
     ran_for = seconds_between(job.created_at, job.completed_at)
-    return snapshot.model_copy(update={"outputs": outputs, "ran_for": ran_for})
+    return snapshot.model_copy(update={"outputs": tuple(files.outputs), "ran_for": ran_for})
 
 
 def _site_refusal(result: Result) -> str | None:
@@ -144,11 +149,15 @@ def _site_refusal(result: Result) -> str | None:
     return f"The site answered with HTTP {code:.0f}." if code else None
 
 
-def _page(result: Result) -> tuple[str, str]:
-    """A file name and the text of the page, in its most readable form."""
-    forms = [("md", result.data.markdown), ("txt", result.data.text), ("html", result.body)]
-    extension, text = next(((kind, text) for kind, text in forms if text.strip()), ("txt", ""))
-    return f"page.{extension}", clean(text)
+def _filled(part: Envelope) -> dict[str, Any]:
+    """The fields that the model does not name. Those that the job did not ask for are blank."""
+    return {name: value for name, value in (part.model_extra or {}).items() if value}
+
+
+def _pages(result: Result) -> list[tuple[str, str]]:
+    """A file name and the text for each form of the page, the most readable first."""
+    forms = {"md": result.data.markdown, "txt": result.data.text, "html": result.body}
+    return [(f"page.{extension}", clean(text)) for extension, text in forms.items() if text.strip()]
 
 
 def _screenshots(result: Result) -> Files:

@@ -14,6 +14,7 @@ from jobbot.backends.extraction.ending import completed, failed
 from jobbot.backends.extraction.progress import running
 from jobbot.backends.extraction.streams import read_chunks
 from jobbot.backends.extraction.values import number, record, word
+from jobbot.backends.extraction.walk import Contents
 from jobbot.backends.wire import Exchange, Reply
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, TryLater
@@ -192,6 +193,8 @@ def _snapshot(job: JobKey, body: Job) -> Snapshot:
             snapshot = Snapshot(state=state)
         case State.FAILED:
             snapshot = failed(error, output, has_cost=True)
+        case _ if Contents(output).files.has_result:
+            snapshot = failed(error, output, state=state, has_cost=True)
         case _:  # the job was stopped, so its output is only its last progress note
             snapshot = failed(error, state=state).model_copy(update={"note": running(output).note})
     return snapshot.model_copy(

@@ -11,7 +11,7 @@ from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
 from jobbot.backends.envelope import JobEnvelope, Time, seconds_between
 from jobbot.backends.extraction.ending import completed, failed
-from jobbot.backends.extraction.progress import percentage, ratio
+from jobbot.backends.extraction.progress import percentage, running
 from jobbot.backends.extraction.values import record
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import BackendAlias
@@ -76,9 +76,12 @@ class Sidearm(Backend):
 
 def _snapshot(job: Job) -> Snapshot:
     match state := replies.read_state(_STATES, job.status):
+        case State.RUNNING if isinstance(job.progress, dict):
+            return running(job.progress)
         case State.RUNNING:
-            read = ratio if isinstance(job.progress, dict) else percentage
-            return Snapshot(state=state, progress=read(job.progress))
+            return Snapshot(state=state, progress=percentage(job.progress))
+        case State.CANCELLED:
+            return failed(None, job.result, state=state)
         case State.SUCCEEDED:
             ending = completed(job.result, error=job.error)
         case State.FAILED:

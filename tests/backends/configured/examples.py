@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from hashlib import sha256
 from pathlib import Path
 
 from jobbot.backends.wire import Reply
@@ -28,6 +29,7 @@ def is_(state, *outputs, **fields):
 
 
 fox = Output(media=Media.IMAGE, name="fox.png", url=FOX)
+result = Output(media=Media.IMAGE, name="result.png", data=PNG, digest=sha256(PNG).hexdigest()[:16])
 clip = Output(media=Media.VIDEO, name="clip.mp4", url=CLIP)
 
 # The replies to one poll, then the snapshot.
@@ -57,7 +59,7 @@ SAMPLES = {
     ],
     "stability": [
         (said(202, id="job-1", status="in-progress"), is_("running")),
-        (Reply(200, PNG), is_("succeeded", Output(media=Media.IMAGE, name="result.png", data=PNG))),
+        (Reply(200, PNG), is_("succeeded", result)),
     ],
     "dashscope": [
         (said(request_id="r", output={"task_status": "PENDING"}), is_("queued")),
@@ -79,7 +81,10 @@ SAMPLES = {
         (said(status="error", audio_url=CLIP, error="No audio"), is_("failed", error="No audio")),
     ],
     "firecrawl": [
-        (said(status="scraping", completed=1, total=4), is_("running", progress=0.25)),
+        (
+            said(status="scraping", completed=1, total=4),
+            is_("running", progress=0.25, note="completed 1 of 4"),
+        ),
         (
             said(
                 status="completed",
@@ -105,7 +110,7 @@ SAMPLES = {
         ),
         (
             said(status="failed", error={"code": "moderation", "message": "Blocked"}),
-            is_("failed", error="Blocked"),
+            is_("failed", error="Blocked", fields=[("code", "moderation")]),
         ),
     ],
     "openai_batch": [
@@ -136,7 +141,10 @@ SAMPLES = {
             ),
             is_("succeeded", Output(media=Media.FILE, name="f1_download", url=VEO_FILE)),
         ),
-        (said(done=True, error={"code": 3, "message": "Unsafe"}), is_("failed", error="Unsafe")),
+        (
+            said(done=True, error={"code": 3, "message": "Unsafe"}),
+            is_("failed", error="Unsafe", fields=[("code", "3")]),
+        ),
     ],
     "apify": [
         (said(data={"status": "READY"}), is_("queued")),

@@ -99,7 +99,7 @@ def test_no_pattern_lets_an_id_alter_the_request(job_id):
         (b"RUNNING\n", RUNNING),
         (
             {"status": "scraping", "completed": 1, "total": 4},
-            RUNNING.model_copy(update={"progress": 0.25}),
+            RUNNING.model_copy(update={"progress": 0.25, "note": "completed 1 of 4"}),
         ),
         ({"status": "completed", "conclusion": "failure"}, failure("")),
         (
@@ -118,9 +118,16 @@ def test_no_pattern_lets_an_id_alter_the_request(job_id):
                 "input": FILES + "in.png",
                 "urls": {"get": FILES},
             },
-            success(link("fox.png")),
+            success(link("fox.png"), fields=[("result", "ok")]),
         ),
-        ({"status": "done", "b64": RED_BASE64, "cost": 25}, success(inline("image-1.png", RED))),
+        (
+            {"status": "done", "b64": RED_BASE64, "cost": 25},
+            success(inline("image-1.png", RED), fields=[("cost", "25")]),
+        ),
+        (
+            {"status": "cancelled", "output": [FOX]},
+            Snapshot(state=State.CANCELLED, outputs=[link("fox.png")]),
+        ),
     ],
 )
 def test_the_defaults(body, expected):

@@ -4,14 +4,13 @@ import random
 
 import pytest
 
-from jobbot.backends.extraction.ending import completed, failed
+from jobbot.backends.extraction.ending import NO_OUTPUT, ONLY_INPUT, completed, failed, reason_in
 from jobbot.core.snapshot import EXCERPT_LENGTH, Media, State
 from tests.backends.exchanges import (
     FILES,
     RED,
     RED_BASE64,
     assert_fit_to_store,
-    failure,
     inline,
     link,
     success,
@@ -34,7 +33,7 @@ every_encoding = pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCOD
     ("output", "error"),
     [
         ({"status": "FAILED", "reason": "No face found"}, "No face found"),
-        ({"success": False, "message": "No face found", "image": FOX}, "No face found"),
+        ({"success": False, "message": "No face found"}, "No face found"),
         ({"error": "No face found", "input": {"image": INPUT}}, "No face found"),
         ({"error": "No face found", "docs_url": FILES, "node": 3}, "No face found"),
         ({"error": {"code": 7, "message": "No face found", "see": FILES}}, "No face found"),
@@ -47,16 +46,27 @@ every_encoding = pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCOD
         ([{"error": "one"}, {"status": "error", "message": "two"}], "one\ntwo"),
         ('{"status": "error", "message": "No face found"}', "No face found"),
         ({"statusCode": 500, "body": '{"message": "No face found"}'}, "No face found"),
-        ({"status": "error", "text": "No face found"}, "No face found"),
+        ({"statusCode": 502, "body": "Bad Gateway"}, "Bad Gateway"),
+        ({"status_code": 503, "response": "No upstream"}, "No upstream"),
+        ({"detail": "Not Found"}, "Not Found"),
+        ({"message": "Error: no face"}, "Error: no face"),
+        ({"result": "failed", "error": "No face found"}, "No face found"),
+        ([{"object": "error", "message": "No such model", "code": 404}], "No such model"),
+        ([{"url": None, "finish_reason": "ERROR"}], ""),
+        ({"status": "error", "text": "No face found"}, ""),
     ],
 )
 def test_a_completed_job_may_have_failed(output, error):
-    assert completed(output) == failure(error)
+    snapshot = completed(output)
+    assert (snapshot.state, snapshot.error) == (State.FAILED, error)
 
 
 @pytest.mark.parametrize(
     "output",
     [
+        False,
+        {"success": False},
+        {"success": False, "message": "Not upscaled", "image": FOX},
         {"error": None, "errors": [], "score": 1},
         {"error": "", "score": 1},
         {"error": "None", "score": 1},
@@ -86,21 +96,27 @@ def test_talk_of_errors_is_not_a_failure(output):
         "parameters",
         "init_images",
         "inputImage",
-        "source_url",
-        "reference_images",
-        "original_url",
         "webhook",
         "callback_url",
-        "status_url",
     ],
 )
 def test_what_went_in_is_not_a_result(name):
     assert completed({name: [INPUT, RED_BASE64], "out": FOX}) == success(link("fox.png"))
 
 
+@pytest.mark.parametrize("name", ["mask_image", "original", "source_url", "masked_input"])
+def test_any_other_file_is_a_result(name):
+    assert completed({name: INPUT, "image": FOX}) == success(link("input.png"), link("fox.png"))
+
+
+def test_a_link_with_an_effect_is_shown_and_not_fetched():
+    snapshot = completed({"cancel_url": FILES + "stop", "out": FOX})
+    assert snapshot == success(link("fox.png"), fields=[("cancel_url", FILES + "stop")])
+
+
 def test_inputs_and_secrets_are_left_out_of_data():
-    output = {"score": 1, "input": {"a": 1}, "api_key": "k", "headers": {}, "source_url": INPUT}
-    assert json.loads(completed(output).text) == {"score": 1, "source_url": ""}
+    output = {"score": 1, "input": {"a": 1}, "api_key": "k"}
+    assert json.loads(completed(output).text) == {"score": 1, "api_key": "[hidden]"}
 
 
 @pytest.mark.parametrize(
@@ -109,7 +125,7 @@ def test_inputs_and_secrets_are_left_out_of_data():
         (FOX, link("fox.png")),
         ([FOX, {"again": FOX}], link("fox.png")),
         (json.dumps({"image": FOX}), link("fox.png")),
-        ({"statusCode": 200, "body": json.dumps({"image": FOX})}, link("fox.png")),
+        ({"body": json.dumps({"image": FOX})}, link("fox.png")),
         ({"a": [{"b": {"c": [FOX]}}]}, link("fox.png")),
         ({"images": [{"url": FILES + "abc"}]}, link("abc")),
         ({"url": FILES + "abc"}, link("abc", Media.FILE)),
@@ -188,24 +204,23 @@ def test_what_only_resembles_base64_is_kept(text):
         ({"choices": [{"message": {"role": "assistant", "content": "Hi"}}], "x": 1}, "Hi"),
         ([{"choices": [{"text": "Hel"}]}, {"choices": [{"text": "lo"}]}], "Hello"),
         ([{"generated_text": "Hi"}], "Hi"),
-        ({"status": "success", "message": "Hi"}, "Hi"),
         ({"result": '{"a": "\\ud83d"}'}, '{\n  "result": {\n    "a": "\ufffd"\n  }\n}'),
         ({"result": "Hi", "execution_time": 2}, "Hi"),
         (["Hello", " there"], "Hello there"),
-        (["cat", "dog"], '[\n  "cat",\n  "dog"\n]'),
-        ({"transcription": "Hi", "language": "en"}, 'Hi\n\n{\n  "language": "en"\n}'),
+        (["cat", "dog"], "cat\ndog"),
+        ({"transcription": "Hi", "language": "en"}, "Hi"),
         ({"word_count": 7}, '{\n  "word_count": 7\n}'),
-        ({"loss": float("nan"), "città": 1}, '{\n  "loss": null,\n  "città": 1\n}'),
+        ({"loss": float("nan"), "città": 1}, '{\n  "loss": "NaN",\n  "città": 1\n}'),
         (0, "0"),
     ],
 )
 def test_text_and_data_are_readable(output, text):
-    assert completed(output) == success(text=text)
+    assert completed(output).text == text
 
 
 @pytest.mark.parametrize("output", [None, "", " ", [], {}, {"images": []}])
 def test_an_empty_output_is_noted(output):
-    assert completed(output, if_empty="Nothing came.") == success(note="Nothing came.")
+    assert completed(output) == success(note=NO_OUTPUT)
 
 
 def test_long_text_gives_an_excerpt_and_the_whole():
@@ -217,15 +232,16 @@ def test_long_text_gives_an_excerpt_and_the_whole():
 
 def test_outputs_past_the_limit_are_counted():
     snapshot = completed([f"{FILES}{index}.png" for index in range(1200)])
-    assert len(snapshot.outputs) == 200
-    assert snapshot.note == "Only the first 200 of 1,200 files are shown."
+    *pictures, whole = snapshot.outputs
+    assert (len(pictures), len(json.loads(whole.data))) == (200, 1200)
+    assert snapshot.note == "Warning: only the first 200 of 1,200 files are kept"
 
 
-def test_a_long_traceback_keeps_its_last_lines_and_gives_the_cause():
+def test_a_long_traceback_keeps_both_ends_and_gives_the_cause():
     frames = "".join(f'  File "a.py", line {line}, in f\n    f()\n' for line in range(500))
     snapshot = failed(f"Traceback (most recent call last):\n{frames}ValueError: bad size\n")
     assert snapshot.error == "ValueError: bad size"
-    assert snapshot.traceback.startswith("…\n  ")
+    assert snapshot.traceback.startswith('  File "a.py", line 0')
     assert snapshot.traceback.endswith("line 499, in f\n    f()\nValueError: bad size")
 
 
@@ -248,36 +264,57 @@ def test_repetitive_text_is_fit_to_store(unit):
 
 
 def test_an_echo_of_the_input_is_not_called_empty():
-    note = "The job returned only what looks like its input or settings, which is not shown."
-    assert completed({"input": {"a": FOX}}, if_empty="Nothing came.") == success(note=note)
+    assert completed({"input": {"a": FOX}}) == success(note=ONLY_INPUT)
 
 
-@pytest.mark.parametrize("name", ["mask_image", "control_image", "mask_url"])
-def test_a_mask_is_the_result_only_when_there_is_no_other(name):
-    assert completed({name: FOX}).outputs == (link("fox.png"),)
-    assert completed({name: INPUT, "image": FOX}).outputs == (link("fox.png"),)
-    assert completed({name: INPUT, "images": []}).outputs == ()
+def test_short_fields_stand_beside_a_picture_with_no_attachment():
+    snapshot = completed({"image": FOX, "faces": 3, "sampler": "euler"})
+    assert snapshot == success(link("fox.png"), fields=[("faces", "3"), ("sampler", "euler")])
 
 
-def test_a_prompt_alone_is_what_the_job_wrote():
-    assert completed({"prompt": "A fox at dawn"}) == success(text="A fox at dawn")
+def test_a_large_table_is_left_to_the_attachment():
+    rows = [dict.fromkeys("abcdefghi", number) for number in range(2)]
+    snapshot = completed({"image": FOX, "rows": rows, "count": 2})
+    assert snapshot.fields == (("count", "2"),)
+    assert json.loads(snapshot.outputs[-1].data)["rows"] == rows
+
+
+def test_identical_pictures_are_counted():
+    (picture,) = completed({"images": [RED_BASE64] * 3, "first": RED_BASE64}).outputs
+    assert picture.copies == 3
+
+
+@pytest.mark.parametrize("order", [("url", "base64"), ("base64", "url")])
+def test_a_picture_sent_as_bytes_and_as_a_link_is_one(order):
+    forms = {"url": FOX, "base64": RED_BASE64}
+    (picture,) = completed({name: forms[name] for name in order}).outputs
+    assert picture == inline("fox.png", RED).model_copy(update={"url": FOX})
 
 
 @pytest.mark.parametrize(
-    "output",
+    ("more", "warning"),
     [
-        {"original": INPUT, "upscaled": FOX},
-        {"image_url": INPUT, "result_url": FOX},
-        {"param": json.dumps({"image": INPUT}), "resultJson": json.dumps({"resultUrls": [FOX]})},
+        ({"nsfw_content_detected": [False, True]}, "a safety check flagged"),
+        ({"warnings": ["Resized"]}, "Resized"),
+        ({"node_errors": {"4": {"errors": [{"message": "Not in list"}]}}}, "Not in list"),
     ],
 )
-def test_an_input_is_told_by_the_result_beside_it(output):
-    assert completed(output) == success(link("fox.png"))
+def test_warnings_are_kept(more, warning):
+    assert completed({"image": FOX} | more).note.startswith(f"Warning: {warning}")
 
 
-def test_findings_are_shown_beside_a_picture_and_settings_are_not():
-    snapshot = completed({"image": FOX, "faces": 3, "steps": 28, "sampler": "euler"})
-    assert snapshot == success(link("fox.png"), text='{\n  "faces": 3\n}')
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("No\nway", "No way"),
+        ({"error": {"message": "Bad key", "code": 7}}, "Bad key"),
+        ({"status_code": 1002, "status_msg": "Too fast"}, "Too fast"),
+        ({"detail": [{"loc": ["body", "n"], "msg": "Too big"}]}, "n: Too big"),
+        ({"id": "j1", "error": {}}, ""),
+    ],
+)
+def test_the_reason_in_an_error_reply(body, reason):
+    assert reason_in(body) == reason
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ def test_progress_is_given_only_when_it_is_plain(report, progress):
         ("loading\n weights", "loading weights"),
         ({"stage": "upscaling", "progress": "2/4"}, "upscaling · 2/4"),
         ({"progress": 40}, ""),
+        ({"step": 3, "total": 8, "loss": 0.123456789}, "step 3 of 8 · loss 0.123457"),
         (FILES + "preview.png", ""),
         (RED_BASE64, ""),
     ],

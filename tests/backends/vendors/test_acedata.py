@@ -23,10 +23,10 @@ SNAPSHOTS = {
     "pending": Snapshot(state=State.RUNNING),
     "succeeded": success(link("after.png"), ran_for=40),
     "flag_dropped": success(link("after.png")),
-    "coded_error": failure("The prompt was refused"),
+    "coded_error": failure("The prompt was refused", fields=[("code", "forbidden")]),
     "recoverable_error": Snapshot(state=State.RUNNING, note="Upstream is busy"),
     "finished_with_error": failure("Upstream is busy", ran_for=10),
-    "false_with_images": failure(""),
+    "false_with_images": failure("", outputs=[link("after.png")]),
     "rejected": failure("The prompt was refused"),
     "state_word": Snapshot(state=State.RUNNING),
 }

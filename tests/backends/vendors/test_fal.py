@@ -24,7 +24,11 @@ SNAPSHOTS = {
     "queued": Snapshot(state=State.QUEUED, note="2 jobs ahead"),
     "progress": Snapshot(state=State.RUNNING, progress=0.5, note="Step 14 of 28"),
     "images": success(link("a.png"), prompt="a fox", seed="7", size="64x32", **ENDED),
-    "flagged": failure("The prompt was flagged", **ENDED),
+    "flagged": failure(
+        "prompt: The prompt was flagged",
+        fields=[("detail.type", "content_policy_violation")],
+        **ENDED,
+    ),
     "runner_lost": failure("The runner disconnected", **ENDED),
     "wrong_subpath": failure("Path /devv not found", **PAGE),
     "error_in_status": Snapshot(state=State.TIMED_OUT, error="Request timed out", **PAGE),

@@ -8,9 +8,17 @@ SNAPSHOTS = {
     "pending": Snapshot(state=State.QUEUED),
     "processing": Snapshot(state=State.RUNNING),
     "cancelled": Snapshot(state=State.CANCELLED),
-    "screenshot": success(inline("screenshot.png", RED), text="# Teapots"),
+    "screenshot": success(
+        inline("screenshot.png", RED),
+        inline("page.html", b"<h1>Teapots</h1>", Media.TEXT),
+        text="# Teapots",
+        fields=[("links", "https://files.example/pot.png")],
+    ),
     "screenshot_in_meta": success(inline("screenshot.png", BLUE), text="<h1>Teapots</h1>"),
-    "extract": success(text='{\n  "photo": "https://files.example/pot.png"\n}\n\nTeapots'),
+    "extract": success(
+        inline("page.txt", b"Teapots", Media.TEXT),
+        text='{\n  "extract": {\n    "photo": "https://files.example/pot.png"\n  }\n}',
+    ),
     "blocked": failure("Blocked by the site: captcha"),
     "site_error": failure("The site answered with HTTP 503."),
     "failed": failure("The page took too long"),
@@ -31,4 +39,12 @@ def test_an_empty_account_needs_an_admin():
 def test_a_long_page_comes_whole_as_a_file():
     page = "Teapots. " * 1000 + "The end."
     snapshot = poll("finedata", reply({"status": "completed", "result": {"body": page}}))
-    assert snapshot.outputs == (inline("output.html", page.encode(), Media.TEXT),)
+    assert snapshot.outputs == (inline("page.html", page.encode(), Media.TEXT),)
+
+
+def test_details_of_the_scrape_are_shown_and_its_headers_are_not():
+    result = {"success": True, "status_code": 404, "body": "Gone", "headers": {"server": "nginx"}}
+    result["meta"] = {"final_url": "https://shop.example/404"}
+    snapshot = poll("finedata", reply({"status": "completed", "result": result}))
+    fields = [("meta.final_url", "https://shop.example/404"), ("meta.status_code", "404")]
+    assert snapshot == success(text="Gone", fields=fields)

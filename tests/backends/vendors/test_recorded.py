@@ -4,8 +4,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from jobbot.backends.vendors.runpod import NO_OUTPUT
-from jobbot.core.snapshot import Media, State
+from jobbot.backends.extraction.ending import NO_OUTPUT
+from jobbot.core.snapshot import Media, State, Stream
 from tests.backends.exchanges import BACKENDS, job_at, poll, run, saved, saved_poll
 
 
@@ -36,7 +36,7 @@ def test_states(backend, name, state):
     ("backend", "name", "cause"),
     [
         ("comfyui", "crash_after_save", "The upscaler ran out of memory."),
-        ("runpod", "key_error", "'prompt'"),
+        ("runpod", "key_error", "KeyError: 'prompt'"),
         ("runpod", "nested_value_error", "width must be a multiple of 8, not 1001"),
         ("runpod", "error_string", "No face was found in the picture."),
         ("runpod", "error_dict", "The picture is too large."),
@@ -79,7 +79,7 @@ def test_a_traceback_keeps_the_frame_that_raised(backend, name, frame):
 def test_comfyui_results_are_the_saved_files(name, files):
     snapshot = recorded("comfyui", name)
     assert snapshot.state is State.SUCCEEDED
-    assert sorted(map(path_on_server, snapshot.outputs)) == files.split()
+    assert sorted(path_on_server(each) for each in snapshot.outputs if each.url) == files.split()
 
 
 def test_comfyui_counts_the_running_job_as_ahead():
@@ -110,5 +110,28 @@ def test_runpod_joins_a_generators_aggregate():
     [("generator_stream", "The quick brown fox jumps."), ("generator_raises_stream", "The quick ")],
 )
 def test_runpod_keeps_chunks_that_come_with_a_final_state(name, text):
-    reading = BACKENDS.get("runpod").read_stream(job_at("runpod"))
+    reading = BACKENDS.get("runpod").read_stream(job_at("runpod"), Stream())
     assert run(reading, saved("recorded/runpod", name)).text == text
+
+
+def test_comfyui_says_what_made_the_picture():
+    snapshot = recorded("comfyui", "text_to_image")
+    assert (snapshot.prompt, snapshot.seed, snapshot.size, snapshot.model) == (
+        "a red fox in the snow",
+        "156680208700286",
+        "768x512",
+        "empty.safetensors",
+    )
+
+
+def test_comfyui_previews_are_the_result_when_nothing_was_saved():
+    (picture,) = recorded("comfyui", "preview_only").outputs
+    assert picture.url.endswith("type=temp")
+
+
+def test_comfyui_shows_what_it_saved_before_a_crash():
+    assert [each.media for each in recorded("comfyui", "crash_after_save").outputs] == [Media.IMAGE]
+
+
+def test_comfyui_warns_of_a_skipped_output():
+    assert recorded("comfyui", "skipped_output").note.startswith("Warning: ComfyUI skipped")

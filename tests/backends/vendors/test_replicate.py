@@ -13,18 +13,14 @@ from tests.backends.exchanges import (
     success,
 )
 
-TRACEBACK = (
-    "Traceback (most recent call last):\n"
-    '  File "predict.py", line 9\n'
-    "RuntimeError: CUDA out of memory"
-)
+TRACEBACK = '  File "predict.py", line 9\nRuntimeError: CUDA out of memory'
 SNAPSHOTS = {
     "starting": Snapshot(state=State.QUEUED),
     "progress": Snapshot(state=State.RUNNING, progress=0.25, note="Step 5 of 20", seed="7"),
     "images": success(link("a.png"), link("b.png"), prompt="a fox", queued_for=2, ran_for=3.5),
     "tokens": success(text="Hello."),
     "data_removed": success(note=EXPIRED),
-    "failed": failure("CUDA out of memory", traceback=TRACEBACK),
+    "failed": failure("RuntimeError: CUDA out of memory", traceback=TRACEBACK),
     "canceled": Snapshot(state=State.CANCELLED),
     "aborted": Snapshot(state=State.TIMED_OUT, error="Its deadline passed in the queue."),
 }
@@ -44,3 +40,8 @@ def test_only_a_bar_of_steps_is_progress(logs):
 @pytest.mark.parametrize("page", ["p/abc1", "predictions/abc1", "predictions/abc1/?tab=json"])
 def test_a_link_to_a_predictions_page_names_it(page):
     assert BACKENDS.key_in_url(f"https://replicate.com/{page}") == ("replicate", "", "abc1")
+
+
+def test_a_cancelled_prediction_shows_what_it_made():
+    snapshot = poll("replicate", reply({"status": "canceled", "output": [link("a.png").url]}))
+    assert (snapshot.outputs, snapshot.error) == ((link("a.png"),), "")

@@ -1,15 +1,14 @@
 import pytest
 
-from jobbot.backends.vendors.runpod import NO_OUTPUT
+from jobbot.backends.extraction.ending import NO_OUTPUT
 from jobbot.backends.wire import Reply
 from jobbot.core.errors import GiveUp, TryLater
-from jobbot.core.snapshot import Media, Output, Snapshot, State, StreamRead
+from jobbot.core.snapshot import Media, Output, Snapshot, State, Stream, StreamRead
 from tests.backends.exchanges import (
     BACKENDS,
     BLUE,
     FILES,
     RED,
-    RED_BASE64,
     failure,
     inline,
     job_at,
@@ -34,29 +33,40 @@ SNAPSHOTS = {
     "comfyui_signed_url": success(
         Output(media=Media.IMAGE, name="fox.png", url=FILES + "a1.png?Expires=60&Signature=a%2Bb")
     ),
-    "comfyui_no_images": success(note=NO_OUTPUT),
-    "comfyui_old_success": success(inline("image-1.png", RED)),
-    "comfyui_old_error": failure("The image is not in the output folder"),
+    "comfyui_no_images": success(text='{\n  "status": "success_no_images",\n  "images": []\n}'),
+    "comfyui_old_success": success(inline("image-1.png", RED), fields=[("status", "success")]),
+    "comfyui_old_error": failure(
+        "The image is not in the output folder", fields=[("status", "error")]
+    ),
     "comfyui_details": failure("Job processing failed\nNode 4: no such checkpoint"),
     "sdxl": success(inline("image-1.png", RED), inline("image-2.png", BLUE), seed="99"),
     "a1111": success(inline("image-1.png", BLUE), prompt="a fox", seed="1234", size="640x512"),
     "video": success(link("surf.mp4", Media.VIDEO)),
     "audio": success(link("song.wav", Media.AUDIO)),
-    "llm_tokens": success(text="Hello there"),
+    "llm_tokens": success(text="Hello there", fields=[("usage.input", "3"), ("usage.output", "3")]),
     "llm_text": success(text="Hello there"),
     "no_output": success(note=NO_OUTPUT),
     "exception": failure(
-        "CUDA out of memory",
-        traceback="Traceback (most recent call last):\n"
-        '  File "/src/handler.py", line 9, in run\n'
+        "OutOfMemoryError: CUDA out of memory",
+        fields=[("hostname", "h1")],
+        traceback='  File "/src/handler.py", line 9, in run\n'
         "    pipe(prompt)\n"
         "OutOfMemoryError: CUDA out of memory",
     ),
+    "comfyui_crash": failure(
+        "Workflow execution error: Node Type: VAEDecode, Node ID: 8, Message: bad latent",
+        outputs=[link("fox.png")],
+    ),
+    "proxied_422": failure(
+        "image_number: Input should be greater than 0", fields=[("detail.type", "greater_than")]
+    ),
+    "llm_events": success(text="Once upon a", note="Warning: the text stops at the token limit"),
     "run_limit": failure("executionTimeout exceeded"),
     "bad_input": failure("size is not supported"),
     "cancelled": Snapshot(state=State.CANCELLED),
     "timed_out": Snapshot(state=State.TIMED_OUT),
 }
+WITH_MORE = ("llm_events",)  # than the message shows
 
 
 def stream(status, *chunks):
@@ -64,17 +74,25 @@ def stream(status, *chunks):
 
 
 def more_to_come(text):
-    return StreamRead(text=text, snapshot=Snapshot(state=State.RUNNING))
+    return StreamRead(text=text, has_chunks=True, snapshot=Snapshot(state=State.RUNNING))
 
 
 @pytest.mark.parametrize("name", SNAPSHOTS)
 def test_reply(name):
     expected = SNAPSHOTS[name].model_copy(update={"dashboard": DASHBOARD})
-    assert poll("runpod", saved("runpod", name)) == expected
+    snapshot = poll("runpod", saved("runpod", name))
+    files = tuple(each for each in snapshot.outputs if each.name != "output.json")
+    assert snapshot.model_copy(update={"outputs": files}) == expected
+    assert (files != snapshot.outputs) == (name in WITH_MORE)
 
 
 def test_requests():
-    exchanges = [RUNPOD.poll, RUNPOD.read_stream, RUNPOD.cancel, RUNPOD.retry]
+    exchanges = [
+        RUNPOD.poll,
+        lambda job: RUNPOD.read_stream(job, Stream()),
+        RUNPOD.cancel,
+        RUNPOD.retry,
+    ]
     requests = [next(exchange(JOB)) for exchange in exchanges] + [next(RUNPOD.explain_wait("ep"))]
     assert [f"{request.method} {request.url}" for request in requests] == [
         "GET https://api.runpod.ai/v2/ep/status/job-1",
@@ -107,66 +125,50 @@ def test_absurd_numbers_are_dropped(amount):
     assert (snapshot.queued_for, snapshot.cost) == (None, None)
 
 
-NOT_KEPT = "\n[The stream held 1 PNG file (69 bytes), which jobbot did not keep.]\n"
-
-
-@pytest.mark.parametrize(
-    ("chunks", "text"),
-    [
-        (["Once", " upon", "\n"], "Once upon\n"),
-        ([{"text": ["a", "b"], "input_tokens": 2}, ["c", "d"]], "abcd"),
-        ([{"choices": [{"tokens": ["a", " b"]}]}], "a b"),
-        ([{"choices": [{"delta": d}]} for d in ({"role": "assistant"}, {"content": "Hi"})], "Hi"),
-        (['data: {"choices": [{"delta": {"content": "Hi"}}]}\n\n', "data: [DONE]\n\n"], "Hi"),
-        ([{"step": 1}, None, 7], '{"step":1}\n7\n'),
-        ([FILES + "1.png", FILES + "2.png"], f"{FILES}1.png\n{FILES}2.png\n"),
-        ([{"frame": RED_BASE64}], '{"frame":"[binary data]"}\n' + NOT_KEPT),
-        ([RED_BASE64[:20], RED_BASE64[20:]], "[binary data]" + NOT_KEPT),
-    ],
-)
-def test_chunks_read_as_text(chunks, text):
-    assert run(RUNPOD.read_stream(JOB), stream("IN_PROGRESS", *chunks)) == more_to_come(text)
-
-
 def test_a_stream_is_not_final_while_chunks_still_come():
-    assert run(RUNPOD.read_stream(JOB), stream("COMPLETED", "end")) == more_to_come("end")
+    assert run(RUNPOD.read_stream(JOB, Stream()), stream("COMPLETED", "end")) == more_to_come("end")
 
 
 def test_a_quiet_stream_gives_the_state():
-    assert run(RUNPOD.read_stream(JOB), stream("IN_QUEUE")).snapshot.state is State.QUEUED
+    assert run(RUNPOD.read_stream(JOB, Stream()), stream("IN_QUEUE")).snapshot.state is State.QUEUED
 
 
 def test_a_drained_stream_ends_with_the_reason_from_the_status():
-    read = run(RUNPOD.read_stream(JOB), stream("FAILED"), saved("runpod", "run_limit"))
+    read = run(RUNPOD.read_stream(JOB, Stream()), stream("FAILED"), saved("runpod", "run_limit"))
     assert read.snapshot.error == "executionTimeout exceeded"
 
 
-def test_a_streaming_job_is_not_said_to_lack_output():
-    read = run(RUNPOD.read_stream(JOB), stream("COMPLETED"), saved("runpod", "no_output"))
-    assert read.snapshot == success(dashboard=DASHBOARD)
+def test_a_stopped_job_shows_its_files_or_else_its_last_note():
+    made = poll("runpod", reply({"status": "TIMED_OUT", "output": [FILES + "fox.png"]}))
+    noted = poll("runpod", reply({"status": "CANCELLED", "output": {"step": 3, "total": 8}}))
+    assert (made.state, made.outputs, made.error) == (State.TIMED_OUT, (link("fox.png"),), "")
+    assert (noted.note, noted.fields) == ("step 3 of 8", ())
 
 
 def test_an_ending_stands_if_the_status_has_just_expired():
-    read = run(RUNPOD.read_stream(JOB), stream("CANCELLED"), saved("runpod", "not_found"))
+    read = run(RUNPOD.read_stream(JOB, Stream()), stream("CANCELLED"), saved("runpod", "not_found"))
     assert read.snapshot.state is State.CANCELLED
 
 
 def test_a_failed_status_request_loses_no_chunk():
     with pytest.raises(TryLater) as raised:
-        run(RUNPOD.read_stream(JOB), stream("COMPLETED"), Reply(502))
+        run(RUNPOD.read_stream(JOB, Stream()), stream("COMPLETED"), Reply(502))
     assert raised.value.unsent
 
 
 def test_an_unknown_job_has_no_stream():
-    assert run(RUNPOD.read_stream(JOB), saved("runpod", "not_found")).snapshot is None
+    assert run(RUNPOD.read_stream(JOB, Stream()), saved("runpod", "not_found")).snapshot is None
 
 
 def test_a_stream_with_no_state_ends_once_it_is_empty_after_the_job_ends():
     empty, chunk = reply([]), reply([{"metrics": {}, "output": {"text": ["last"]}}])
     ended = saved("runpod", "no_output")
-    assert run(RUNPOD.read_stream(JOB), chunk) == more_to_come("last")
-    assert run(RUNPOD.read_stream(JOB), empty, ended, chunk) == more_to_come("last")
-    assert run(RUNPOD.read_stream(JOB), empty, ended, empty).snapshot.state is State.SUCCEEDED
+    assert run(RUNPOD.read_stream(JOB, Stream()), chunk) == more_to_come("last")
+    assert run(RUNPOD.read_stream(JOB, Stream()), empty, ended, chunk) == more_to_come("last")
+    assert (
+        run(RUNPOD.read_stream(JOB, Stream()), empty, ended, empty).snapshot.state
+        is State.SUCCEEDED
+    )
 
 
 @pytest.mark.parametrize(

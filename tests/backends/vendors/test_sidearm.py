@@ -6,8 +6,10 @@ from tests.backends.exchanges import failure, link, poll, saved, success
 SNAPSHOTS = {
     "queued": Snapshot(state=State.QUEUED),
     "percent": Snapshot(state=State.RUNNING, progress=0.01),
-    "enveloped_ratio": Snapshot(state=State.RUNNING, progress=0.75),
-    "downloads": success(link("marked.mp3", Media.AUDIO), ran_for=30),
+    "enveloped_ratio": Snapshot(state=State.RUNNING, progress=0.75, note="completed 3 of 4"),
+    "downloads": success(
+        link("plain.mp3", Media.AUDIO), link("marked.mp3", Media.AUDIO), ran_for=30
+    ),
     "detection": success(text='{\n  "ai_generated": true,\n  "confidence": 0.93\n}'),
     "failed": failure("Unsupported codec"),
 }
