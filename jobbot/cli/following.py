@@ -27,6 +27,7 @@ class PollResult:
     snapshot: Snapshot | None = None
     poll_error: PollError | None = None
     streamed: str = ""
+    saved_in: str = ""  # the folder that holds the stream's files
 
     @property
     def state(self) -> State:
@@ -56,6 +57,14 @@ class StreamSoFar:
             return with_stream(read.snapshot, self.stream, self._text, self._data)
         return read.snapshot
 
+    def files(self) -> dict[str, bytes]:
+        """What it held besides text, by file name: its files, its links and its other values."""
+        outputs = self.stream.outputs
+        links = "".join(f"{output.url}\n" for output in outputs if output.url)
+        files = {f"{n:03}-{output.name}": output.data for n, output in enumerate(outputs, 1)}
+        files |= {"links.txt": links.encode(), "data.jsonl": self._data.encode()}
+        return {name: data for name, data in files.items() if data}
+
 
 class Follower:
     """Polls jobs within each backend's limits."""
@@ -63,7 +72,7 @@ class Follower:
     def __init__(self, backends: Backends, client: BackendClient, *, streaming: bool) -> None:
         self._backends = {backend.name: backend for backend in backends.on}
         self._client, self._streaming = client, streaming
-        self._streams = defaultdict[JobKey, StreamSoFar](StreamSoFar)
+        self.streams = defaultdict[JobKey, StreamSoFar](StreamSoFar)
         self._now = asyncio.get_running_loop().time
         self._slots = {each.name: asyncio.Semaphore(each.limits.at_once) for each in backends.on}
         self._next_request_at: defaultdict[str, float] = defaultdict(self._now)
@@ -109,7 +118,7 @@ class Follower:
         try:
             async with self._slots[key.backend]:
                 if self._streaming and isinstance(backend, Streams):
-                    so_far = self._streams[key]
+                    so_far = self.streams[key]
                     exchange = backend.read_stream(key, so_far.stream)
                     read = await self._client.run(exchange, wait_turn)
                     return PollResult(key, so_far.add(read), streamed=read.text)

@@ -26,12 +26,19 @@ def as_json(result: PollResult) -> str:
     fields: dict[str, object] = dict(result.key._asdict())
     if result.snapshot:
         fields |= result.snapshot.model_dump(mode="json")
+        fields["attachments"] = {
+            each.name: each.data.decode(errors="replace")
+            for each in result.snapshot.outputs
+            if each.media is Media.TEXT and each.data
+        }
     elif result.poll_error:
         fields |= {"state": "unknown", "note": str(result.poll_error)}
     else:
         fields["state"] = State.NOT_FOUND
     if result.streamed:
         fields["streamed"] = result.streamed
+    if result.saved_in:
+        fields["saved_in"] = result.saved_in
     return json.dumps(fields)
 
 
@@ -73,12 +80,13 @@ def _results(snapshot: Snapshot, streamed: str) -> Iterator[str]:
         yield snapshot.text
     for output in snapshot.outputs:
         size = count(len(output.data or b""), "byte")
+        copies = f"  (×{output.copies})" if output.copies > 1 else ""
         if output.url:
-            yield f"{output.url}  {output.caption}"
+            yield f"{output.url}{copies}  {output.caption}"
         elif output.media is not Media.TEXT:
-            yield f"{output.name}: {output.media} of {size}, sent in the reply with no link"
+            yield f"{output.name}: {output.media} of {size}, sent in the reply with no link{copies}"
         elif not (repeats_stream and output.name == "stream.txt"):
-            yield f"{output.name} ({size}) has more than is shown here."
+            yield f"{output.name} ({size}) has more than is shown here. --json prints it."
     yield from (f"{name}: {value}" for name, value in snapshot.fields)
 
 

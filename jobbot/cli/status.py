@@ -2,9 +2,11 @@
 
 import asyncio
 import sys
+import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from jobbot.backends.registry import Backends
 from jobbot.cli import report
@@ -41,6 +43,8 @@ async def status(
 ) -> Exit:
     backends = settings.backends
     watch = _parse(words, backends)
+    if watch.warning:
+        complain(f"Warning: {Scrubber(settings.secrets).text(watch.warning)}")
     async with BackendClient(Scrubber(settings.secrets)) as client:
         follower = Follower(backends, client, streaming=watch.streaming)
         if watch.streaming:
@@ -104,21 +108,37 @@ async def _stream(
     out = sys.stderr if as_json else sys.stdout
     line = ProgressLine()
     text, lost_a_read = "", False
-    async for result in follower.results(job.keys, wait=True):
-        lost_a_read |= isinstance(result.poll_error, TryLater) and not result.poll_error.unsent
-        if not (text or result.streamed or result.final):
-            line.show(report.progress_of_one(result, backends))
-        elif not text:
-            line.erase()
-        text += result.streamed
-        print(printable(result.streamed), end="", file=out, flush=True)
+    try:
+        async for result in follower.results(job.keys, wait=True):
+            lost_a_read |= isinstance(result.poll_error, TryLater) and not result.poll_error.unsent
+            if not (text or result.streamed or result.final):
+                line.show(report.progress_of_one(result, backends))
+            elif not text:
+                line.erase()
+            text += result.streamed
+            print(printable(result.streamed), end="", file=out, flush=True)
+    finally:  # also on Ctrl-C
+        saved_in = _save_stream(follower, job)
     if not text:
         line.erase()
     elif not text.endswith("\n"):
         print(file=out)
     if lost_a_read:
         complain("A read of the stream was lost, so the text may be incomplete.")
-    return replace(result, streamed=text)
+    return replace(result, streamed=text, saved_in=saved_in)
+
+
+def _save_stream(follower: Follower, job: Candidates) -> str:
+    """Write a stream's files and data to a new folder, since no one can read them again."""
+    streams = [follower.streams[key] for key in job.keys]
+    files = {name: data for each in streams for name, data in each.files().items()}
+    if not files:
+        return ""
+    folder = tempfile.mkdtemp(prefix="jobbot-")
+    for name, data in files.items():
+        Path(folder, name).write_bytes(data)
+    print(f"\nThe stream's files and data are saved in {folder}", file=sys.stderr)
+    return folder
 
 
 def _print(answers: Sequence[PollResult], backends: Backends, as_json: bool) -> None:

@@ -18,7 +18,6 @@ OPENING = (
     r"|(?<![\w.])[A-Za-z]{1,40}\(\s*\w{1,30}="  # Prediction(id='…', …)
 )
 _DEEPEST = 20
-_IN_NODE_ERRORS = ("message", "details", "classtype")
 _LONGEST_WARNING = 500
 
 # Where to look in an object, best first. A request id comes last because an envelope often has one
@@ -47,10 +46,11 @@ class PastedReply:
     @property
     def warning(self) -> str:
         """What ComfyUI's `node_errors` say. It accepts such a job, and skips some outputs."""
-        said = [value for name, value in self.values if name in _IN_NODE_ERRORS and value]
         if not {"promptid", "classtype"} <= dict(self.values).keys():
             return ""
-        return clip(f"Warning: ComfyUI skipped some outputs: {'; '.join(said)}", _LONGEST_WARNING)
+        nodes = ", ".join(dict.fromkeys(v for name, v in self.values if name == "classtype"))
+        said = ": ".join(v for name, v in self.values if name in ("message", "details") and v)
+        return clip(f"ComfyUI skipped the outputs that need {nodes}. {said}", _LONGEST_WARNING)
 
 
 @dataclass

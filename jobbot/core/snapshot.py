@@ -115,6 +115,10 @@ class Stream:
     outputs: tuple[Output, ...] = ()
     cut_event: str = ""  # the start of a server-sent event whose end is yet to be read
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.length or self.data_length or self.outputs or self.cut_event)
+
 
 class StreamRead(BaseModel, frozen=True):
     """One read of a job's stream. The backend has now forgotten these chunks."""

@@ -20,7 +20,7 @@ ZIP_BYTES = 100 * 2**20  # a ZIP is built in memory
 COLUMNS = (
     *("number", "id", "backend", "endpoint", "state", "links", "error"),
     *("text", "prompt", "seed", "seconds", "cost", "not copied"),
-    *("model", "size", "files", "fields", "note"),
+    *("model", "size", "files", "fields", "note", "traceback", "logs"),
 )
 
 
@@ -42,6 +42,7 @@ class Bundler:
     def __init__(self, state: UploadState, fetcher: Fetcher, upload: Upload) -> None:
         self._state, self._fetcher, self._upload = state, fetcher, upload
         self._jobs = state.results.jobs
+        self._names: dict[str, str] = {}  # in the ZIPs, by part
 
     async def copy_outputs(self) -> None:
         originals = await self._originals()
@@ -81,7 +82,9 @@ class Bundler:
         await self._state.for_each_item(examine)
         distinct: dict[tuple[int, str], Original] = {}
         for each in sorted(found, key=lambda each: (each.item.number, each.item.key.place)):
-            if distinct.setdefault((each.item.number, each.digest), each) is not each:
+            first = distinct.setdefault((each.item.number, each.digest), each)
+            self._names[each.item.part] = first.name
+            if first is not each:
                 await self._state.skip_repeat(each.item)
         return list(distinct.values())
 
@@ -90,7 +93,8 @@ class Bundler:
         if len(self._jobs) == 1:
             caption, prefix = f"{place}", f"{place:03}"
         else:
-            suffix = f".{place}" if len(job.outputs) > 1 else ""
+            files = sum(output.media is not Media.TEXT for output in job.outputs)
+            suffix = f".{place}" if files > 1 else ""
             caption, prefix = f"{item.number}{suffix}", f"{item.number:03}{suffix}"
         media, name = identify(item.output, data)
         name = f"{prefix}-{short_id(job.key.id).replace('/', '_')}-{name}"
@@ -120,10 +124,16 @@ class Bundler:
                 "" if seen.cost is None else f"{seen.cost:g}",
                 "; ".join(dict.fromkeys(problems[part] for part in parts if part in problems)),
                 *(seen.model, seen.size),
-                "; ".join(f"{o.name} ({o.caption})" if o.caption else o.name for o in job.outputs),
+                "; ".join(dict.fromkeys(self._files_of(number))),
                 "; ".join(f"{name}: {value}" for name, value in seen.fields),
-                seen.note,
+                *(seen.note, seen.traceback, seen.logs),
             )
+
+    def _files_of(self, number: int) -> Iterator[str]:
+        """A job's files by their names in the ZIPs, which start with their numbers on a sheet."""
+        for place, output in enumerate(self._jobs[number].outputs, 1):
+            name = self._names.get(part_name(number, place), output.name)
+            yield f"{name} ({output.caption})" if output.caption else name
 
 
 def _by_size(originals: Sequence[Original]) -> Iterator[list[Original]]:

@@ -60,6 +60,9 @@ class Outputs(Table):
         )
         self._notify(Topic.COPY)
 
+    async def forget(self, key: OutputKey) -> None:
+        await self._run_long(f"DELETE FROM outputs WHERE {THIS_ONE}", *key)
+
     async def get(self, key: OutputKey) -> StoredOutput:
         rows = await self._run_long(
             f"SELECT held, problem, digest, slack_file FROM outputs WHERE {THIS_ONE}", *key

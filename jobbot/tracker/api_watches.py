@@ -86,6 +86,7 @@ async def _add_or_begin(change: Change, asker: Asker, command: WatchJobs) -> Wat
     if batch is None or batch.size + len(new) > MOST_JOBS:
         return await watching.begin(change, asker, command, accepts_jobs_until=until)
     batch = replace(await watching.mention(change, batch, asker.user), accepts_jobs_until=until)
+    batch = replace(batch, warning=batch.warning or command.warning)
     batch = await watching.add_jobs(change, batch, new, max(keys.values()) + 1)
     await change.db.watches.reconcile_by(batch.id, change.now + reconcile.BATCH_DELAY)
     return batch

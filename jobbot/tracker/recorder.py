@@ -1,6 +1,7 @@
 """Store what the poller learns, and the messages that follow from it, in one transaction."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from jobbot.alerts import announce as alerts
@@ -11,7 +12,7 @@ from jobbot.core.job import Job, Observation, PollError
 from jobbot.core.message import Declined
 from jobbot.core.run_times import Expectations
 from jobbot.core.secrets import Scrubber
-from jobbot.core.snapshot import JobKey, Snapshot, State, StreamRead
+from jobbot.core.snapshot import JobKey, Output, Snapshot, State, StreamRead
 from jobbot.store.change import Change, Context
 from jobbot.store.outputs import OutputKey
 from jobbot.store.records import JOB
@@ -50,8 +51,12 @@ class Recorder:
                 job = job_rules.observe(job, seen, report.expectations, change.now)
             if job.state is State.QUEUED:
                 job = replace(job, wait_reason=report.wait_reason)
-            if isinstance(seen, Snapshot) and seen.state.ended:
-                await _keep_outputs(change, job, seen)
+            if job.state.lost and not before.state.ended and not job.stream.is_empty:
+                # The backend has forgotten the job, but what it streamed is still a result.
+                seen = await self._with_stream(change, job, job.snapshot)
+                job = replace(job, snapshot=seen)
+            if isinstance(seen, Snapshot) and job.state.ended and job.snapshot is seen:
+                await _keep_outputs(change, before, job)
             return await _save(change, before, job, report.wait_timing)
 
     async def start_over(self, key: JobKey) -> Job | None:
@@ -118,6 +123,11 @@ class Recorder:
             return streams.keeping_progress(job.snapshot, seen)
         if job.draining and report.read is None:
             return None  # a plain poll was under way when the stream was asked for
+        return await self._with_stream(change, job, seen)
+
+    async def _with_stream(self, change: Change, job: Job, seen: Snapshot) -> Snapshot:
+        if job.stream.is_empty:
+            return seen
         text = await change.db.jobs.stream_text(job.key, job.attempt)
         text = self._scrubber.text(text)  # a key may span two chunks
         data = await change.db.jobs.stream_data(job.key, job.attempt)
@@ -130,13 +140,27 @@ async def _keep_chunks(change: Change, job: Job, read: StreamRead) -> None:
         await change.db.jobs.add_chunk(job, read.text, read.data)
     for place, output in enumerate(read.outputs, 1):
         if change.policy.copying and place > len(job.stream.outputs):
-            await change.db.outputs.found(OutputKey(str(job.key), job.attempt, place), output)
+            await _keep_output(change, job, place, output, job.outputs)
 
 
-async def _keep_outputs(change: Change, job: Job, seen: Snapshot) -> None:
-    if change.policy.copying and job.has_thread and job.snapshot is seen:
-        for place, output in enumerate(seen.outputs, 1):
-            await change.db.outputs.found(OutputKey(str(job.key), job.attempt, place), output)
+async def _keep_outputs(change: Change, before: Job, job: Job) -> None:
+    if change.policy.copying and job.has_thread:
+        streamed = job.stream.outputs
+        stored = (*streamed, *before.outputs[len(streamed) :])
+        for place, output in enumerate(job.outputs, 1):
+            await _keep_output(change, job, place, output, stored)
+
+
+async def _keep_output(
+    change: Change, job: Job, place: int, output: Output, stored: Sequence[Output]
+) -> None:
+    """Store an output. Reading the stream of an ended job can put another file in its place."""
+    key = OutputKey(str(job.key), job.attempt, place)
+    if place <= len(stored):
+        old = stored[place - 1]
+        if old.name != output.name or old.digest not in ("", output.digest):
+            await change.db.outputs.forget(key)
+    await change.db.outputs.found(key, output)
 
 
 async def _save(

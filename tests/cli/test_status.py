@@ -13,6 +13,7 @@ from jobbot.core.pacing import GRACE
 from jobbot.core.snapshot import State
 from jobbot.settings import Settings
 from jobbot.testing.backends import BackendStandIns, Plan, Scripted
+from tests.flows.test_endings import CROWDED, RED, accepted_with_errors, encoded
 
 OUT_OF_MEMORY = Plan(ends=State.FAILED, error="CUDA out of memory")
 FOREVER = Plan(running=math.inf)
@@ -236,3 +237,26 @@ async def test_only_a_lost_read_marks_the_stream_as_incomplete(backends, ask, fa
     job.script(fault)
     code, _, err = await ask(job.words)
     assert (code, "may be incomplete" in err) == (0, warned)
+
+
+async def test_a_streams_files_and_fields_are_kept(backends, ask, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    chunks = [{"image": encoded(RED)}, "a ", {"voice_id": "v-77"}]
+    job = backends.submit("runpod", "llm", Plan(running=8, images=0, chunks=chunks))
+    _, out, err = await ask(job.words)
+    (picture,) = tmp_path.glob("*/*.png")
+    assert picture.read_bytes() == RED
+    assert str(picture.parent) in err
+    assert "voice_id: v-77" in out
+
+
+async def test_json_holds_what_the_text_leaves_out(backends, ask):
+    job = backends.submit("runpod", "ep", Plan(output=CROWDED))
+    assert "output.json" in (await ask(job.words))[1]
+    _, out, _ = await ask(job.words, as_json=True)
+    assert json.loads(json.loads(out)["attachments"]["output.json"])["boxes"] == CROWDED["boxes"]
+
+
+async def test_a_pasted_warning_is_printed(backends, ask):
+    _, _, err = await ask(["comfyui", accepted_with_errors(backends.submit("comfyui"))])
+    assert "Invalid image file: missing.png" in err

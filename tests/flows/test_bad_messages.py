@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from jobbot.slack.render import ending as endings
+from jobbot.slack.render import phrases
 from jobbot.testing.slack import Fault
 from tests.flows.test_refusals import behave, refuse
 from tests.flows.test_results import shown_in
@@ -78,12 +78,12 @@ async def test_edits_that_cannot_be_rendered_hold_up_no_other(team):
 async def test_an_ending_that_cannot_be_rendered_is_left_out_of_a_fold(team, monkeypatch):
     jobs = [team.job(running=FOREVER, images=0) for _ in range(30)]
 
-    def what_happened(ctx, job, real=endings.what_happened):
+    def what_happened(ctx, job, real=phrases.what_happened):
         if job.key.id == jobs[3].id:
             raise RuntimeError("a bug")
         return real(ctx, job)
 
-    for module in "ending", "fold":
+    for module in "one_job", "fold":
         monkeypatch.setattr(f"jobbot.slack.render.{module}.what_happened", what_happened)
     for job in jobs:
         await team.type(job.words)

@@ -65,7 +65,8 @@ async def test_a_stored_team_carries_on(team, alerts, file):
     assert set(endings) == {"running-1", "streaming-1", "refused-1", "embedded-1"}
     assert endings["running-1"].pings == {team.ada, team.grace}
     assert "“Spring sale”" in endings["running-1"].text
-    assert "Once upon" in endings["streaming-1"].reads
+    streamed = [reply for post in team.posts() for reply in team.slack.replies(post)]
+    assert any("Once upon" in reply.reads for reply in streamed if not reply.pings)
     # If its ending was already on its way, the picture follows in a post of its own.
     (picture,) = [each for post in team.posts() for each in post.images]
     assert team.slack.files[picture].data == landscape(team.job(id="embedded-1").seed)

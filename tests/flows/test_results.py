@@ -88,7 +88,7 @@ async def test_long_text_is_an_excerpt_and_a_file(team):
     thread = await team.watch(team.job(endpoint="llm", images=0, text=text))
     ending = await thread.ending()
     assert "Once upon a time" in ending.reads
-    assert "excerpt" in ending.reads
+    assert "Full text: output.txt" in ending.reads
     assert thread.replies[-1].files[0].data.decode().strip() == text.strip()
 
 

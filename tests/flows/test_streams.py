@@ -1,9 +1,12 @@
 """Jobs whose text is streamed."""
 
 import asyncio
+import re
 
 from jobbot.core.snapshot import State
 from jobbot.testing.backends import Scripted
+from tests.flows.test_endings import BLUE, RED, encoded
+from tests.flows.test_results import shown
 from tests.team import FOREVER, until
 
 WORDS = [f"word{number} " for number in range(40)]
@@ -12,6 +15,12 @@ TEXT = "".join(WORDS).strip()
 
 def streaming(team, **plan):
     return team.job(endpoint="llm", **{"chunks": WORDS, "running": 20, "images": 0} | plan)
+
+
+async def whole(thread):
+    """All that the thread says once it has ended."""
+    await thread.ending()
+    return "\n".join(reply.reads for reply in thread.replies)
 
 
 async def test_the_text_grows_in_the_thread_and_ends_whole(team):
@@ -23,7 +32,8 @@ async def test_the_text_grows_in_the_thread_and_ends_whole(team):
     ending = await thread.ending()
     assert thread.replies == [growing, ending]
     assert TEXT in growing.reads
-    assert TEXT in ending.reads
+    assert "word0" not in ending.reads
+    assert "No output" not in ending.reads
     assert "incomplete" not in growing.reads + ending.reads
 
 
@@ -37,14 +47,14 @@ async def test_asking_for_the_stream_of_a_watched_job_uses_its_thread(team):
     job = streaming(team)
     thread = await team.watch(text=f"runpod llm {job.id}")
     assert "already being watched" in await team.type(job.words)
-    assert TEXT in (await thread.ending()).reads
+    assert TEXT in await whole(thread)
 
 
 async def test_the_stream_of_a_job_that_has_ended_is_still_read(team):
     job = streaming(team, running=0)
     plain = await team.watch(text=f"runpod llm {job.id}")
     await plain.ending()
-    assert TEXT in (await (await team.watch(job)).ending()).reads
+    assert TEXT in await whole(await team.watch(job))
     assert len(plain.endings) == 1
 
 
@@ -52,9 +62,9 @@ async def test_a_clean_restart_loses_nothing(team):
     thread = await team.watch(streaming(team))
     await asyncio.sleep(5.1)
     await team.restart()
-    ending = await thread.ending()
-    assert TEXT in ending.reads
-    assert "incomplete" not in ending.reads
+    reads = await whole(thread)
+    assert TEXT in reads
+    assert "incomplete" not in reads
 
 
 async def test_a_lost_read_is_owned_up_to(team):
@@ -62,7 +72,7 @@ async def test_a_lost_read_is_owned_up_to(team):
     thread = await team.watch(job)
     job.script(Scripted(cut=True))
     ending = await thread.ending()
-    assert TEXT not in ending.reads
+    assert TEXT not in await whole(thread)
     assert "possibly incomplete" in ending.reads
 
 
@@ -74,10 +84,11 @@ async def test_a_read_that_was_turned_away_loses_nothing(team):
 
 async def test_a_failed_stream_gives_its_error_and_its_text(team):
     job = streaming(team, ends=State.FAILED, error="context is too long")
-    ending = await (await team.watch(job)).ending()
+    thread = await team.watch(job)
+    ending = await thread.ending()
     assert "failed" in ending.text
     assert "context is too long" in ending.reads
-    assert TEXT in ending.reads
+    assert TEXT in await whole(thread)
 
 
 async def test_a_long_stream_also_comes_whole_as_a_file(team):
@@ -85,7 +96,7 @@ async def test_a_long_stream_also_comes_whole_as_a_file(team):
     thread = await team.watch(streaming(team, chunks=chunks))
     await thread.ending()
     (file,) = team.slack.files.values()
-    assert file.data.decode() == "".join(chunks)
+    assert file.data.decode() == "".join(chunks).strip()
     assert file.shares
 
 
@@ -106,4 +117,66 @@ async def test_a_key_split_across_chunks_stays_hidden(team):
     key = team.backends.env["RUNPOD_API_KEY"]
     thread = await team.watch(streaming(team, chunks=["key ", key[:6], key[6:], " end"]))
     await thread.ending()
-    assert all("[hidden]" in reply.reads for reply in thread.replies)
+    assert "key [hidden] end" in thread.replies[0].reads
+    assert key not in await whole(thread)
+
+
+async def test_files_and_fields_in_chunks_survive_a_restart_and_reach_a_second_watch(team):
+    chunks = [{"image": encoded(RED)}, {"voice_id": "v-77"}, *WORDS[:6], {"image": encoded(BLUE)}]
+    job = streaming(team, chunks=chunks)
+    thread = await team.watch(job)
+    await asyncio.sleep(7.1)
+    await team.restart()
+    first = await thread.ending()
+    second = await (await team.watch(job, channel=team.slack.add_channel("b"))).ending()
+    for ending in first, second:
+        assert shown(team, ending) == [RED, BLUE]
+        assert "v-77" in ending.reads
+
+
+async def test_a_job_that_is_forgotten_still_shows_what_it_streamed(team):
+    job = streaming(team, chunks=[{"image": encoded(RED)}, {"voice_id": "v-77"}], running=FOREVER)
+    thread = await team.watch(job)
+    await asyncio.sleep(6)
+    job.forget()
+    ending = await thread.ending()
+    assert "expired" in ending.text
+    assert shown(team, ending) == [RED]
+    assert "v-77" in ending.reads
+
+
+async def test_a_stream_read_after_the_ending_does_not_mix_up_the_files(team):
+    job = streaming(team, chunks=[{"image": encoded(RED)}], output={"image": encoded(BLUE)})
+    assert shown(team, await (await team.watch(text=f"runpod llm {job.id}")).ending()) == [BLUE]
+    assert shown(team, await (await team.watch(job)).ending()) == [RED, BLUE]
+
+
+async def test_a_progress_chunk_moves_the_bar_and_it_stays(team):
+    chunks = [{"step": 5, "total": 20}, *WORDS]
+    thread = await team.watch(streaming(team, chunks=chunks, running=FOREVER))
+    await until(lambda: "25%" in thread.card.reads)
+    await asyncio.sleep(20)
+    assert "25%" in thread.card.reads
+
+
+async def test_an_event_split_between_reads_is_joined(team):
+    event = 'data: {"choices": [{"delta": {"content": "High tide"}}]}\n\n'
+    reads = await whole(await team.watch(streaming(team, chunks=[event[:44], event[44:]])))
+    assert "High tide" in reads
+    assert "choices" not in reads
+
+
+async def test_a_watcher_without_the_stream_gets_the_text_in_the_ending(team):
+    job = streaming(team)
+    await team.watch(job)
+    plain = await team.watch(text=f"runpod llm {job.id}", channel=team.slack.add_channel("b"))
+    assert TEXT in (await plain.ending()).reads
+
+
+async def test_a_job_with_no_output_suggests_a_command_that_reads_its_stream(team):
+    job = streaming(team, running=0)
+    ending = await (await team.watch(text=f"runpod llm {job.id}")).ending()
+    (command,) = re.findall("`/jobstatus (.*)`", ending.reads)
+    reads = await whole(await team.watch(text=command))
+    assert TEXT in reads
+    assert "no output" not in reads.lower()

@@ -4,17 +4,29 @@ from dataclasses import replace
 from itertools import cycle
 
 from hypothesis import strategies as st
-from jobbot.backends.extraction.failures import ERROR_LENGTH, TRACEBACK_LENGTH
 
 from jobbot.backends.base import LONGEST_ID
+from jobbot.backends.envelope import LONGEST_DURATION
 from jobbot.backends.extraction.blobs import LONGEST_URL
-from jobbot.backends.extraction.files import MOST_OUTPUTS, is_link
-from jobbot.backends.extraction.values import LINE_LENGTH, LONGEST_DURATION, printable
+from jobbot.backends.extraction.fields import LONGEST_FIELD, MOST_FIELDS
+from jobbot.backends.extraction.files import is_link
+from jobbot.backends.extraction.values import LINE_LENGTH, printable
 from jobbot.commands import LONGEST_LABEL
 from jobbot.core.commands import MOST_JOBS, Action
-from jobbot.core.job import NO_SNAPSHOT, ActionRequest, Job, Missing, PollError, Stream
+from jobbot.core.job import NO_SNAPSHOT, ActionRequest, Job, Missing, PollError
 from jobbot.core.message import MOST_SHEETS, CopyProgress, Results, SlackFile, part_name
-from jobbot.core.snapshot import EXCERPT_LENGTH, JobKey, Media, Output, Snapshot, State
+from jobbot.core.snapshot import (
+    ERROR_LENGTH,
+    EXCERPT_LENGTH,
+    MOST_OUTPUTS,
+    TRACEBACK_LENGTH,
+    JobKey,
+    Media,
+    Output,
+    Snapshot,
+    State,
+    Stream,
+)
 from jobbot.testing.slack.model import TEAM_URL
 from tests.slack.samples import CONTEXT, watch_of
 
@@ -79,8 +91,9 @@ ANY, ENDED = list(State), [state for state in State if state.ended]
 def outputs(draw):
     kinds = st.tuples(st.sampled_from(Media), urls | st.just(""), sizes("a.png", "_loud_" * 13))
     kinds = cycle(draw(st.lists(kinds, min_size=1, max_size=3)))
+    caption, copies = draw(texts(LINE_LENGTH)), draw(sizes(1, 3))
     return tuple(
-        Output(media=media, name=name, url=url)
+        Output(media=media, name=name, url=url, caption=caption, copies=copies)
         for _, (media, url, name) in zip(
             range(draw(sizes(1, 0, 4, 10, 20, MOST_OUTPUTS))), kinds, strict=False
         )
@@ -88,13 +101,19 @@ def outputs(draw):
 
 
 def snapshots(state):
-    succeeded = state is State.SUCCEEDED
+    field = st.tuples(texts(LONGEST_FIELD), texts(LONGEST_FIELD) | urls.map(lambda url: url[:200]))
+    # A stream and the last reply each bring their own.
+    fields = st.builds(lambda one, n: (one,) * n, field, sizes(0, 2 * MOST_FIELDS, 1))
     return st.builds(
         Snapshot,
         state=st.just(state),
         progress=st.none() | st.floats(0, 1),
-        note=texts(LINE_LENGTH),
-        outputs=outputs() if succeeded else st.just(()),
+        note=texts(LINE_LENGTH) | texts(500).map("Warning: {}".format),
+        outputs=outputs() if state.ended else st.just(()),
+        fields=fields if state.ended else st.just(()),
+        text_was_streamed=st.booleans(),
+        logs=texts(ERROR_LENGTH if state.failure else 0),
+        model=texts(LINE_LENGTH),
         text=texts(EXCERPT_LENGTH if state.ended else 0),
         error=texts(ERROR_LENGTH if state.failure else 0),
         traceback=texts(TRACEBACK_LENGTH if state.failure else 0),
@@ -166,6 +185,7 @@ def watches(draw, jobs):
         card_ts=draw(sizes("1780000000.000100", "")),
         thread=draw(sizes("1780000000.000001", "")),
         streaming=draw(st.booleans()),
+        warning=draw(texts(500)),
         bare=draw(st.booleans()),
         ended_at=NOW if stopped or all(job.state.ended for job in jobs) else None,
         stopped=stopped,

@@ -22,7 +22,6 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.ending import what_happened
 from jobbot.slack.render.phrases import (
     COMMAND,
     STATE_LABELS,
@@ -30,6 +29,7 @@ from jobbot.slack.render.phrases import (
     dotted,
     labelled,
     short,
+    what_happened,
     words,
 )
 

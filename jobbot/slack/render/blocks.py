@@ -65,6 +65,12 @@ def literal(text: str, most: int = 300) -> str:
     return escaped and f"`{escaped}`"
 
 
+def exact(text: str, most: int = 300) -> str:
+    """Text that may be copied, such as an id: plain, or as code if it holds formatting marks."""
+    is_plain = not (_MARKS.search(_flat(text, most)) or text.count(":") > 1)  # :x: is an emoji
+    return inline(text, most) if is_plain else literal(text, most)
+
+
 def link(url: str, label: str = "") -> str:
     """Make a link. The default label is its host and file name, so it cannot mislead."""
     # A browser reads a backslash as a slash, and would go to a host other than the label's.
@@ -76,6 +82,11 @@ def link(url: str, label: str = "") -> str:
 
 def mention(user: str) -> str:
     return f"<@{user}>"
+
+
+def host(url: str) -> str:
+    """A link's label where the file is already named beside it."""
+    return _host_and_file(url).partition("/")[0]
 
 
 def moment(at: float, now: float) -> str:
@@ -106,6 +117,11 @@ def context(*parts: str) -> list[Block]:
     return [{"type": "context", "elements": [_mrkdwn(" · ".join(kept))]}] if kept else []
 
 
+def small_print(lines: Iterable[str]) -> list[Block]:
+    """As `sections`, in small grey type."""
+    return [{"type": "context", "elements": [each["text"]]} for each in sections(lines)]
+
+
 def header(text: str) -> Block:
     return {"type": "header", "text": _plain(text)}
 
@@ -118,12 +134,12 @@ def code(text: str) -> list[Block]:
     return _rich("rich_text_preformatted", text)
 
 
-def linked_image(url: str, description: str) -> Block:
-    return {"type": "image", "image_url": url, "alt_text": description}
+def linked_image(url: str, description: str, title: str = "") -> Block:
+    return _image(description, title) | {"image_url": url}
 
 
-def file_image(file_id: str, description: str) -> Block:
-    return {"type": "image", "slack_file": {"id": file_id}, "alt_text": description}
+def file_image(file_id: str, description: str, title: str = "") -> Block:
+    return _image(description, title) | {"slack_file": {"id": file_id}}
 
 
 def button(label: str, action_id: str, value: str, **more: object) -> Block:
@@ -163,6 +179,11 @@ def _escaped(text: str, most: int) -> str:
     if len(escaped) <= most:
         return escaped
     return re.sub(r"&\w*$", "", escaped[: most - 1]).removesuffix("*") + "…"
+
+
+def _image(description: str, title: str) -> Block:
+    titled = {"title": _plain(_escaped(_flat(title, 200), 200))} if title else {}
+    return {"type": "image", "alt_text": description, **titled}
 
 
 def _mrkdwn(text: str) -> Block:

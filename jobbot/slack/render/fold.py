@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jobbot.core.job import Job
 from jobbot.core.snapshot import State
-from jobbot.core.text import count
+from jobbot.core.text import clip_middle, count, one_line
 from jobbot.core.watch import MOST_MENTIONS, Watch
 from jobbot.slack.render.blocks import (
     ROOM_FOR_LINES,
@@ -17,8 +17,15 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
-from jobbot.slack.render.ending import LONGEST_FOLDED_LINK, LONGEST_FOLDED_TEXT, what_happened
-from jobbot.slack.render.phrases import STATE_LABELS, RenderContext, dotted, labelled, words
+from jobbot.slack.render.ending import LONGEST_FOLDED_LINK, LONGEST_FOLDED_TEXT
+from jobbot.slack.render.phrases import (
+    STATE_LABELS,
+    RenderContext,
+    dotted,
+    labelled,
+    what_happened,
+    words,
+)
 
 Ended = tuple[Watch, Job]
 
@@ -55,7 +62,8 @@ def _line(ctx: RenderContext, watch: Watch, job: Job) -> str:
     what = words(
         STATE_LABELS[job.state][0], ctx.job(job.key), labelled(watch), what_happened(ctx, job)
     )
-    text = snapshot.text if job.state is State.SUCCEEDED else snapshot.error
+    error = clip_middle(one_line(snapshot.error), LONGEST_FOLDED_TEXT)
+    text = snapshot.text if job.state is State.SUCCEEDED else error
     result = next((link(output.url) for output in job.outputs if output.url), "")
     parts = [
         what,

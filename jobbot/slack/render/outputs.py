@@ -1,8 +1,11 @@
 """Shows a job's files in an ending: pictures, links, and why a file was not copied to Slack."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
 
 from jobbot.core.message import (
     MOST_SHEETS,
@@ -20,15 +23,19 @@ from jobbot.slack.render.blocks import (
     Block,
     context,
     file_image,
+    host,
     inline,
     link,
     linked_image,
     sections,
     size,
+    small_print,
     within,
 )
 
 NOUNS = {Media.IMAGE: "image", Media.VIDEO: "video", Media.AUDIO: "audio file"}
+_NUMBERED = re.compile(r"(image|video|audio|file)-\d+(\.\w+)?")  # our name for a file with none
+MOST_ATTACHMENTS = 4
 
 
 class Simplification(IntEnum):
@@ -58,6 +65,12 @@ class Item:
     file: SlackFile | None
     problem: str
 
+    @property
+    def title(self) -> str:
+        """Its caption and its own name, as far as it has them."""
+        name = "" if _NUMBERED.fullmatch(self.output.name) else self.output.name
+        return " · ".join(filter(None, (self.output.caption, name)))
+
 
 class Outputs:
     """An ending's files. Many are copied as bundles: contact sheets, ZIPs and a CSV."""
@@ -73,6 +86,11 @@ class Outputs:
             for number, place, output in results.outputs
             if (part := part_name(number, place)) not in copies.repeats
         ]
+        # In a bundle they are in the ZIP with the rest.
+        texts = [item for item in self._items if item.output.media is Media.TEXT]
+        self._attachments = [] if self._bundled else [each for each in texts if not each.output.url]
+        self._attachments = self._attachments[:MOST_ATTACHMENTS]
+        self._items = [item for item in self._items if item not in self._attachments]
         self._repeats = [
             output
             for number, place, output in results.outputs
@@ -99,7 +117,13 @@ class Outputs:
         """Pictures, links and notes in `room` characters. Linked pictures are dropped first."""
         notes = context(*self._notes())
         files = list(self._file_pictures())
-        links = sections(self.links(room - size(notes + files) - 400))
+        if size(notes + files) > room - 600:  # only a new post shares a picture, so none may go
+            files = [{k: v for k, v in file.items() if k != "title"} for file in files]
+        # Where the pictures are the result, their links are only a reference.
+        are_shown = all(item.file and self._is_inline(item.file) for item in self._items)
+        links = (small_print if are_shown and files else sections)(
+            self.links(room - size(notes + files) - 400)
+        )
         room -= size(notes + files + links)
         linked = []
         for picture in self._linked_pictures():
@@ -121,17 +145,33 @@ class Outputs:
             kept.append(f"{count(len(lines) - len(kept), 'more link')}: see {where}.")
         return kept
 
+    def attachments(self) -> Iterator[str]:
+        """Lines that say where the whole of a long text or output is, or why it is not here."""
+        for item in self._attachments:
+            what = "Full output" if item.output.name.endswith(".json") else "Full text"
+            if item.file:
+                yield f"{what}: {link(item.file.permalink, inline(item.file.name, 60))}"
+            elif item.problem or not self._copying:
+                why = inline(item.problem, 120) or "copying is turned off"
+                yield f"{what} not attached: {why}. `jobbot status --json` has it."
+
     def _lines(self, item: Item) -> list[str]:
         output, file = item.output, item.file
-        parts = [link(output.url)] if output.url else []
-        if file and not self._is_inline(file):
+        is_shown = bool(file and self._is_inline(file))
+        parts = [inline(output.caption, 120)] if output.caption and not is_shown else []
+        if file and not is_shown:
             parts.append(link(file.permalink, inline(file.name, 60)))
-        if output.media is Media.TEXT and parts:
-            parts = [f"All of it: {' · '.join(parts)}"]
-        if output.caption:
-            parts.insert(0, inline(output.caption))
+            parts += [link(output.url, host(output.url))] if output.url else []
+        elif output.url and is_shown and len(self._items) == 1:
+            parts.append(f"Original: {link(output.url, host(output.url))}")
+        elif output.url:
+            # Some links, such as ComfyUI's, have the file's name only in their query.
+            is_named = _NUMBERED.fullmatch(output.name) or _ends_in_name(output)
+            if not is_named:
+                parts.append(inline(output.name, 60))
+            parts.append(link(output.url, "" if is_named else host(output.url)))
         if item.problem and not (file or self._bundled):
-            parts = parts or [inline(output.name, 60)]
+            parts += [] if output.url else [inline(output.name, 60)]
             parts.append(f"Not copied: {inline(item.problem, 120)}.")
         line = " · ".join(parts)
         return [line] if 0 < len(line) <= LONGEST_TEXT else parts
@@ -142,17 +182,18 @@ class Outputs:
 
     def _file_pictures(self) -> Iterator[Block]:
         files = self._bundles or [item.file for item in self._items if item.file]
+        titles = {item.file.id: item.title for item in self._items if item.file}
         for file in [file for file in files if self._is_inline(file)][:MOST_SHEETS]:
-            yield file_image(file.id, file.name)
+            yield file_image(file.id, file.name, titles.get(file.id, ""))
 
     def _linked_pictures(self) -> Iterator[Block]:
         """Pictures with no copy in Slack, which Slack fetches from their own URLs."""
         if not self._shows_linked_pictures or any(file.picture for file in self._bundles):
             return
-        outputs = [item.output for item in self._items if not item.file]
-        for output in [o for o in outputs if o.media is Media.IMAGE and o.url][:MOST_SINGLE_FILES]:
-            if len(output.url) <= LONGEST_URL:
-                yield linked_image(output.url, output.name or "result")
+        items = [i for i in self._items if i.output.media is Media.IMAGE and not i.file]
+        for item in [item for item in items if item.output.url][:MOST_SINGLE_FILES]:
+            if len(item.output.url) <= LONGEST_URL:
+                yield linked_image(item.output.url, item.output.name or "result", item.title)
 
     def _notes(self) -> Iterator[str]:
         if self._repeats or any(item.output.copies > 1 for item in self._items):
@@ -165,6 +206,9 @@ class Outputs:
             problems = list(self._copies.problems.values())
             for problem in list(dict.fromkeys(problems))[:3]:
                 yield f"{count(problems.count(problem), 'file')} not copied: {inline(problem, 99)}."
+        is_zipped = any(file.name.endswith(".zip") for file in self._bundles)
+        if is_zipped and any(item.output.media is Media.TEXT for item in self._items):
+            yield "Full texts and outputs are with the originals."
         if sum(file.picture for file in self._bundles) == MOST_SHEETS:
             yield f"There are at most {MOST_SHEETS} sheets. The ZIPs hold every image."
         untried = not (self._copying or self._copies.problems)
@@ -173,3 +217,8 @@ class Outputs:
             embedded = sum(not (item.output.url or item.file) for item in self._items)
             if embedded:
                 yield f"{count(embedded, 'file')} came with no link, and copying is turned off."
+
+
+def _ends_in_name(output: Output) -> bool:
+    stem = PurePosixPath(unquote(urlsplit(output.url).path)).stem
+    return bool(stem) and output.name.startswith(stem)

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from jobbot.backends.registry import Backends
+from jobbot.core.job import Job
+from jobbot.core.job_rules import WATCH_LIMIT
 from jobbot.core.snapshot import JobKey, State
-from jobbot.core.text import count, short_id
+from jobbot.core.text import count, duration, short_id
 from jobbot.core.watch import MOST_MENTIONS, Watch
-from jobbot.slack.render.blocks import inline, link, literal, mention
+from jobbot.slack.render.blocks import Block, inline, link, literal, mention
 
 COMMAND = "/jobstatus"
 
@@ -70,6 +72,39 @@ class RenderContext:
         aliases = (each for each in self.backends.aliases if each.backend == key.backend)
         alias = next((each for each in aliases if each.streams), None)
         return literal(f"{COMMAND} {alias.example(key.endpoint, key.id)}", 500) if alias else ""
+
+
+@dataclass(frozen=True)
+class Wording:
+    """An ending's text, and the blocks that go above and below its outputs."""
+
+    headline: str
+    gist: str = ""  # the backend's words, for the notification
+    above: list[Block] = field(default_factory=list)
+    fields: list[Block] = field(default_factory=list)  # just below the outputs
+    below: list[Block] = field(default_factory=list)
+
+
+def what_happened(ctx: RenderContext, job: Job) -> str:
+    """The words after a job's name, such as "failed after 48s". Folds and alerts use them too."""
+    took = "" if job.took is None else duration(job.took)
+    match job.state:
+        case State.SUCCEEDED:
+            return words("finished", took and f"in {took}")
+        case State.FAILED:
+            return words("failed", took and f"after {took}")
+        case State.TIMED_OUT:
+            return words("timed out", took and f"after {took}")
+        case State.CANCELLED:
+            return "was cancelled"
+        case State.NOT_FOUND:
+            return "was not found"
+        case State.EXPIRED if job.missing and job.missing.while_away:
+            return "expired while jobbot was down"
+        case State.EXPIRED:
+            return f"expired: {ctx.title(job.key)} no longer knows it"
+        case _:
+            return f"is no longer watched: {WATCH_LIMIT / 86_400:.0f} days is the limit"
 
 
 def mentions(watch: Watch) -> str:

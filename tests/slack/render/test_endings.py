@@ -22,15 +22,16 @@ def ending_for(*replies, copy_progress=None, **watch):
 
 def test_out_of_memory():
     message = ending_for("runpod/exception")
-    assert message.text == "❌ <@U1> RunPod job `job-1` failed. CUDA out of memory"
+    assert (
+        message.text == "❌ <@U1> RunPod job `job-1` failed. OutOfMemoryError: CUDA out of memory"
+    )
     assert message.reads == (
         "❌ @ada RunPod job `job-1` failed.\n"
-        "> CUDA out of memory\n"
+        "> OutOfMemoryError: CUDA out of memory\n"
         "```\n"
         "Traceback (most recent call last):\n"
         '  File "/src/handler.py", line 9, in run\n'
         "    pipe(prompt)\n"
-        "OutOfMemoryError: CUDA out of memory\n"
         "```\n"
         "Try a smaller image or batch, or a GPU with more memory.\n"
         "[Retry]"
@@ -43,7 +44,7 @@ def test_a_copied_image_keeps_its_link():
     assert message.reads == (
         "✅ @ada RunPod job `job-1` finished in 4.9s. 1 image.\n"
         "[image]\n"
-        "files.example/fox.jpeg\n"
+        "Original: files.example\n"
         "Queued 0.7s, ran 4.2s · $0.03"
     )
     assert (message.images, message.links) == (["F1"], ["https://files.example/fox.jpeg"])
@@ -76,7 +77,7 @@ def test_a_batch_groups_its_failures():
     assert ending_for(*replies).reads == (
         "⚠️ @ada 4 RunPod jobs ended: 1 succeeded, 2 failed, 1 timed out.\n"
         "*2 failed:* #3 `job-1`, #4 `job-1`\n"
-        "> CUDA out of memory\n"
+        "> OutOfMemoryError: CUDA out of memory\n"
         "*1 timed out:* #2 `job-1`\n"
         "[Retry failed]"
     )
