@@ -65,8 +65,7 @@ async def test_a_stored_team_carries_on(team, alerts, file):
     assert set(endings) == {"running-1", "streaming-1", "refused-1", "embedded-1"}
     assert endings["running-1"].pings == {team.ada, team.grace}
     assert "“Spring sale”" in endings["running-1"].text
-    streamed = [reply for post in team.posts() for reply in team.slack.replies(post)]
-    assert any("Once upon" in reply.reads for reply in streamed if not reply.pings)
+    assert sum("Once upon" in post.reads for post in team.posts()) == 1
     # If its ending was already on its way, the picture follows in a post of its own.
     (picture,) = [each for post in team.posts() for each in post.images]
     assert team.slack.files[picture].data == landscape(team.job(id="embedded-1").seed)

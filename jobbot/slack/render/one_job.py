@@ -40,7 +40,7 @@ _OUT_OF_MEMORY = re.compile("out ?of ?memory", re.IGNORECASE)
 
 
 def of_one(ctx: RenderContext, watch: Watch, job: Job, summary: str) -> Wording:
-    """`summary` counts the job's files. If the words take too much room, all but the cause are cut."""
+    """`summary` counts the job's files. If room runs out, all but the cause are cut."""
     name = f"Job {short(job.key)}" if watch.bare and not job.found else ""
     name = words(name or ctx.job(job.key), labelled(watch))
     headline = words(

@@ -29,11 +29,11 @@ def test_out_of_memory():
         "❌ @ada RunPod job `job-1` failed.\n"
         "> OutOfMemoryError: CUDA out of memory\n"
         "```\n"
-        "Traceback (most recent call last):\n"
         '  File "/src/handler.py", line 9, in run\n'
         "    pipe(prompt)\n"
         "```\n"
         "Try a smaller image or batch, or a GPU with more memory.\n"
+        "*hostname:* h1\n"
         "[Retry]"
     )
 
@@ -52,9 +52,11 @@ def test_a_copied_image_keeps_its_link():
 
 def test_a_file_that_could_not_be_copied():
     copy_progress = CopyProgress(problems={"1.1": "the link answered HTTP 403"}, done=True)
-    assert ending_for("sidearm/downloads", copy_progress=copy_progress).reads == (
-        "✅ @ada Sidearm job `job-1` finished in 30s. 1 audio file.\n"
-        "files.example/marked.mp3 · Not copied: the link answered HTTP 403."
+    assert ending_for("runpod/result_url", copy_progress=copy_progress).reads == (
+        "✅ @ada RunPod job `job-1` finished in 4.9s. 1 image.\n"
+        "[image]\n"
+        "files.example/fox.jpeg · Not copied: the link answered HTTP 403.\n"
+        "Queued 0.7s, ran 4.2s · $0.03"
     )
 
 
