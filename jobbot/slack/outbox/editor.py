@@ -8,13 +8,13 @@ from functools import partial
 from jobbot.core.alert import Alert
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Message
+from jobbot.core.message import Message, StreamText
 from jobbot.core.message_states import POSTED
 from jobbot.core.pacing import LONGEST_GAP, after_failures
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.slack.api import Refused, SlackApi, UnknownRefusal
-from jobbot.slack.outbox.composer import Composer
+from jobbot.slack.outbox.composer import Composer, Post
 from jobbot.slack.outbox.failures import isolated, next_form
 from jobbot.store import Store, Topic
 
@@ -84,9 +84,9 @@ class Editor:
                 await self._postpone(plainer)
                 return
             log.info("Message %s can no longer be edited: %s", key, refusal)
-            if isinstance(message.content, Alert) and message.content.recovered_at is None:
+            if _must_be_shown(message, post):
                 async with self._store.transaction() as db:
-                    await db.messages.post_again(message)  # later failures must still be shown
+                    await db.messages.post_again(message)
                 return
         async with self._store.transaction() as db:
             await db.messages.mark_edited(message, digest, self._clock())
@@ -97,3 +97,10 @@ class Editor:
         wait = after_failures(message.failures, longest) if message.failures else 0
         async with self._store.transaction() as db:
             await db.messages.postpone_edit(message, self._clock() + wait)
+
+
+def _must_be_shown(message: Message, post: Post | None) -> bool:
+    """Whether a message that can no longer be edited is to be posted anew."""
+    if isinstance(message.content, StreamText):  # the ending does not repeat its text
+        return bool(post and post.watch and not post.watch.open)
+    return isinstance(message.content, Alert) and message.content.recovered_at is None
