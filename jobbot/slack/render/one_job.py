@@ -78,10 +78,7 @@ def _warnings(watch: Watch, job: Job, most: int) -> Iterator[str]:
     """What the backend warned of, and what is missing from a stream."""
     yield warning(watch.warning, most)
     if not job.state.lost:
-        note, said = _split_note(job.snapshot)
-        is_in_advice = job.state is State.SUCCEEDED and _shows_nothing(job)
-        yield "" if is_in_advice else inline(note, most)
-        yield warning(said, most)
+        yield warning(_split_note(job.snapshot)[1], most)
     if job.stream.gap:
         yield "*Warning:* a read of the stream was lost, so this is possibly incomplete."
     if job.stream.full:
@@ -152,6 +149,8 @@ def _last_seen(ctx: RenderContext, job: Job) -> str:
 
 def _details(job: Job) -> Iterator[str]:
     snapshot = job.snapshot
+    is_in_advice = job.state.lost or (job.state is State.SUCCEEDED and _shows_nothing(job))
+    yield "" if is_in_advice else inline(_split_note(snapshot)[0], 400)
     yield snapshot.prompt and f"Prompt: {inline(snapshot.prompt, 400)}"
     yield snapshot.seed and f"Seed {inline(snapshot.seed, 40)}"
     yield inline(snapshot.size, 40)
