@@ -9,7 +9,7 @@ from jobbot.backends.extraction.events import parse_events
 from jobbot.backends.extraction.fields import short_fields, take_text
 from jobbot.backends.extraction.metadata import take_metadata
 from jobbot.backends.extraction.shapes import Shapes
-from jobbot.backends.extraction.values import last_name, line, record
+from jobbot.backends.extraction.values import fits, last_name, line, record
 from jobbot.backends.extraction.walk import Contents, as_json
 from jobbot.core.snapshot import EXCERPT_LENGTH, MOST_OUTPUTS, Media, Output, Snapshot, State
 from jobbot.core.text import clip
@@ -70,7 +70,7 @@ def ending(
         text, contents.values = as_json(contents.data), {}  # the data reads best as it came
         contents.has_more = len(text) > EXCERPT_LENGTH
     fields = short_fields(contents, shapes.encodings)
-    if contents.has_more or len(note) > _NOTE_LENGTH:
+    if contents.has_more or not fits(note, _NOTE_LENGTH):
         whole = contents.data if error is None else {"error": error, "output": contents.data}
         attachments["output.json"] = as_json(whole)
     for name, whole in attachments.items():
@@ -118,6 +118,7 @@ def _take_warnings(contents: Contents) -> Iterator[str]:
         outer, name = last_name(path.rpartition(".")[0]), last_name(path)
         if names.SAFETY_FLAG.fullmatch(name) and any(each is True for each in values):
             yield f"a safety check flagged the result ({name})"
+            values[:] = values if values[1:] else []  # a list tells which picture it was
         elif name in names.WARNING or (outer in names.WARNING and name in names.MESSAGE):
             yield from (each for each in values if isinstance(each, str) and is_error(each))
             values[:] = [each for each in values if not (isinstance(each, str) and is_error(each))]

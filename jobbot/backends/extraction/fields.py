@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jobbot.backends.extraction import names
-from jobbot.backends.extraction.values import clean, last_name
+from jobbot.backends.extraction.values import clean, fits, last_name
 from jobbot.backends.extraction.walk import Contents
 from jobbot.core.text import one_line
 
@@ -41,7 +41,7 @@ def short_fields(contents: Contents, encodings: Sequence[str]) -> tuple[tuple[st
     evident = {*filenames, *(mimetypes.guess_type(name)[0] for name in filenames), *encodings}
     others = {path: each for path, each in contents.values.items() if not evident.issuperset(each)}
     texts = {path: _on_one_line(each[: LONGEST_FIELD + 1]) for path, each in others.items()}
-    paths = [path for path in texts if max(len(texts[path]), len(path)) <= LONGEST_FIELD]
+    paths = [p for p in texts if fits(p, LONGEST_FIELD) and fits(texts[p], LONGEST_FIELD)]
     if len(paths) > MOST_FIELDS:  # a few columns of a table would tell nothing
         paths = [path for path in paths if len(others[path]) == 1]
     paths = sorted(paths, key=lambda path: path.count("."))[:MOST_FIELDS]

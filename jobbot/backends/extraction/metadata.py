@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from jobbot.backends.extraction.files import Files
-from jobbot.backends.extraction.values import LINE_LENGTH, fields, line, number, snake_case
+from jobbot.backends.extraction.values import LINE_LENGTH, fields, fits, line, number, snake_case
 from jobbot.backends.extraction.walk import Contents
 from jobbot.core.snapshot import Media, Output
 
@@ -47,6 +47,6 @@ def take_metadata(contents: Contents, request: Any, *, has_cost: bool) -> dict[s
     if has_cost and "cost" in own and (cost := number(said["cost"], HIGHEST_COST)) is not None:
         metadata["cost"], found["cost"] = cost, ["cost"]
     for part in (part for parts in found.values() for part in parts if part in paths):
-        if len(text.get(part, "")) <= LINE_LENGTH:
+        if fits(text.get(part, ""), LINE_LENGTH):
             del contents.values[paths[part]]
     return metadata

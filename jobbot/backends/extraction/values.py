@@ -1,5 +1,6 @@
 """Turn any JSON value into a string or a number that is fit to store, or into nothing."""
 
+import html
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -45,6 +46,11 @@ def clean(text: str, keep: Callable[[bytes], object] | None = None) -> str:
 def line(value: Any, most: int = LINE_LENGTH) -> str:
     """A string as one short, clean line. Empty for any other value."""
     return clip(one_line(clean(value).strip()[: most * 10]), most) if isinstance(value, str) else ""
+
+
+def fits(text: str, most: int) -> bool:
+    """Whether a line is short enough to be shown whole, once it is escaped."""
+    return len(text) <= most and len(html.escape(text, quote=False)) <= most
 
 
 def word(value: Any) -> str:

@@ -10,7 +10,7 @@ from jobbot.backends.extraction.values import line, record, snake_case
 
 Graph = Mapping[str, Any]  # nodes by id; an input is a value, or a link: [node id, output number]
 
-_PROMPTS = ("text", "prompt", "positive_prompt", "text_g", "t5xxl")
+_PROMPTS = ("text", "prompt", "positive_prompt", "text_g", "t5xxl", "positive")
 _SEEDS = ("seed", "noise_seed")
 _MODELS = ("ckpt_name", "unet_name")
 _CONSTANTS = ("value", "string", "int")  # as primitive nodes hold them

@@ -279,6 +279,11 @@ def test_a_large_table_is_left_to_the_attachment():
     assert json.loads(snapshot.outputs[-1].data)["rows"] == rows
 
 
+def test_a_safety_flag_is_told_once():
+    note = "Warning: a safety check flagged the result (nsfw)"
+    assert completed({"image": FOX, "nsfw": True}) == success(link("fox.png"), note=note)
+
+
 def test_identical_pictures_are_counted():
     (picture,) = completed({"images": [RED_BASE64] * 3, "first": RED_BASE64}).outputs
     assert picture.copies == 3
