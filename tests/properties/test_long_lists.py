@@ -1,4 +1,4 @@
-"""The walk takes a short cut through lists of numbers, which must change nothing."""
+"""The walk takes a short cut through lists of numbers or words, which must change nothing."""
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +22,11 @@ def test_a_value_is_read_alike_alone_and_among_many(value):
     alone, among = Contents([value]), Contents([0] * 100 + [value])
     assert among.data == [0] * 100 + alone.data
     assert among.files.outputs == alone.files.outputs
+
+
+@given(st.lists(LEAVES | st.just(""), max_size=3))
+def test_a_list_is_read_alike_with_the_short_cut_and_without(values):
+    assert Contents(values).values == Contents([*values, None]).values
 
 
 def test_a_picture_is_found_at_the_end_of_a_great_table():

@@ -42,7 +42,7 @@ def running(report: Any) -> Snapshot:
         words.append(f"{done.removeprefix('current_')} {said.pop(done)} of {said.pop(total)}")
     figures = stated or list(_figures_in_text(note))
     agree = bool(figures) and max(figures) - min(figures) <= _AGREEMENT and max(figures) <= 1
-    words += (f"{name} {_rounded(value)}".strip() for name, value in said.items())
+    words += (f"{n} {v:.6g}" if isinstance(v, float) else f"{n} {v}" for n, v in said.items())
     note = line(" · ".join(map(line, words)))
     return Snapshot(state=State.RUNNING, progress=figures[0] if agree else None, note=note)
 
@@ -93,7 +93,3 @@ def _figures_in_text(note: str) -> Iterator[float]:
     if not _NOT_PROGRESS.search(note):
         yield from (float(percent) / 100 for percent in _PERCENT.findall(note))
         yield from (int(done) / int(total) for done, total in _RATIO.findall(note) if int(total))
-
-
-def _rounded(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -23,8 +23,7 @@ def read_chunks(chunks: Iterable[Any], stream: Stream) -> StreamRead:
     at_start = not (stream.length or stream.data_length)
     items, cut_event = whole_chunks(chunks, stream.cut_event, at_start=at_start)
     files, snapshot = Files(stream.outputs), Snapshot(state=State.RUNNING)
-    texts: list[str] = []
-    rows: list[Any] = []
+    texts, rows = list[str](), list[Any]()
     for item in items:
         contents = Contents(item, files=files)
         texts.append(text := take_text(contents, Shapes(contents).text, streamed=True))

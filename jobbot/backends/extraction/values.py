@@ -22,6 +22,7 @@ _COLOURS_AND_CONTROLS = re.compile(r"\x1b\[[0-9;]{0,20}+[A-Za-z]|[\x00-\x08\x0b-
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # A key that shows by its name or by how it starts. It has a digit, which a word or a path lacks.
 _SECRET_IN_TEXT = re.compile(
+    r"(?=[\w-]{6})"  # which only saves time
     rf"(?:(?P<name>(?i:(?:{SECRET})[\\\"']{{0,3}} ?[:=] ?[\\\"']{{0,3}}(?:basic )?|\bbearer ))"
     rf"|(?<![\w/=.-])(?:{'|'.join(KEY_PREFIXES)})(?=[\w-]{{20}}))"
     r"(?=[\w.~+/=-]{0,60}[0-9])[\w.~+/=-]{8,}+"

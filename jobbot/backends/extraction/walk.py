@@ -55,8 +55,10 @@ class Contents:
             return "…"
         if isinstance(value, dict):
             return self._visit_object(value, place, depth + 1)
-        if value and set(map(type, value)) <= {int, float}:  # an embedding, at ten times the speed
-            return self._list(place, value)
+        kinds = set(map(type, value or ()))
+        are_words = kinds == {str} and max(map(len, value)) < _SHORTEST_FILE and all(value)
+        if (are_words and "".join(value).isprintable()) or (value and kinds <= {int, float}):
+            return self._list(place, value)  # tokens or an embedding, at ten times the speed
         return value and [self._visit(item, place, depth + 1) for item in value]
 
     def _visit_object(self, value: dict[str, Any], outer: _Place, depth: int) -> dict[str, Any]:
