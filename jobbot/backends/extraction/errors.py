@@ -39,7 +39,8 @@ def carried_error(data: Any, has_text: bool) -> State | None:
     if isinstance(data, str):  # as a handler writes when it catches an exception
         return State.FAILED if _ERROR_LINE.match(data) else None
     if isinstance(data, list):  # some bad rows among good ones are data
-        return State.FAILED if data and all(carried_error(row, has_text) for row in data) else None
+        rows = (carried_error(row, has_text) for row in data)
+        return first if (first := next(rows, None)) and all(rows) else None
     said = {name: value for name, value in fields(data).items() if value not in (None, "", [], {})}
     states = [_STATES.get(word(said.get(name))) for name in _STATE_NAMES]
     states.append(State.FAILED if _has_error_message(said, has_text) else None)

@@ -7,7 +7,7 @@ also stands for all that is under it.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from jobbot.backends.extraction import names
+from jobbot.backends.extraction.names import WRAPPERS
 from jobbot.backends.extraction.values import clean
 from jobbot.backends.extraction.walk import Contents
 
@@ -84,5 +84,4 @@ class Shapes:
 
     def _paths(self, patterns: Iterable[str]) -> list[str]:
         starts = tuple(f"{pattern}." for pattern in patterns)
-        paths = self._contents.values
-        return [path for path in paths if f"{names.WRAPPERS.sub('', path)}.".startswith(starts)]
+        return [p for p in self._contents.values if f"{WRAPPERS.sub('', p)}.".startswith(starts)]

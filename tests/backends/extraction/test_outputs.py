@@ -325,6 +325,7 @@ def test_the_reason_in_an_error_reply(body, reason):
 @pytest.mark.parametrize(
     ("output", "state"),
     [
+        ([{"url": None, "finish_reason": "USER_CANCEL"}], State.CANCELLED),
         ({"status": "timeout"}, State.TIMED_OUT),
         ({"status": "cancelled", "message": "By the user"}, State.CANCELLED),
         ("Error: no face found", State.FAILED),
