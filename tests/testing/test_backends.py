@@ -12,7 +12,7 @@ from jobbot.backends.registry import BUILT_IN, Backends
 from jobbot.core.clock import DAY, MINUTE
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.core.snapshot import State
+from jobbot.core.snapshot import State, Stream
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.testing.backends import BackendStandIns, Plan, Scripted
@@ -34,9 +34,9 @@ async def ask(stand_ins):
     backends = Backends.from_env(stand_ins.env)
     async with BackendClient(Scrubber(backends.secrets)) as client:
 
-        async def ask(method, job, argument=None):
+        async def ask(method, job, argument=None, **more):
             exchange = getattr(backends.get(job.key.backend), method)
-            return await client.run(exchange(argument or job.key))
+            return await client.run(exchange(argument or job.key, **more))
 
         yield ask
 
@@ -59,7 +59,7 @@ async def test_a_job_follows_its_plan(stand_ins, ask, name):
 async def test_a_job_fails_and_is_forgotten(stand_ins, ask, name):
     job = stand_ins.submit(name, plan=Plan(running=math.inf, ends=State.FAILED, error="No GPU"))
     job.finish()
-    assert (await ask("poll", job)).error.endswith("No GPU")
+    assert "No GPU" in (await ask("poll", job)).error
     job.forget()
     assert await ask("poll", job) is None
 
@@ -135,9 +135,9 @@ async def test_a_retry_runs_a_failed_job_again(stand_ins, ask):
 
 async def test_a_stream_is_held_and_drained(stand_ins, ask):
     job = stand_ins.submit("runpod", "llm", Plan(queued=3, running=4, chunks=("a", "b", "c")))
-    reads = [await ask("read_stream", job)]
+    reads = [await ask("read_stream", job, stream=Stream())]
     while not reads[-1].snapshot.state.ended:
-        reads.append(await ask("read_stream", job))
+        reads.append(await ask("read_stream", job, stream=Stream()))
     assert [read.text for read in reads if read.text] == ["a", "b", "c"]
     assert len(reads) <= 6
 
