@@ -152,8 +152,3 @@ async def test_a_sweeps_list_tells_which_seed_made_which_picture(team):
     assert [name[:4] for name in files["41"] + files["42"]] == ["001-", "001-", "002-"]
     assert (archive.read(files["41"][0]), archive.read(files["42"][0])) == (RED, BLUE)
     assert b"lamp-59" in archive.read(files["41"][1])
-
-
-async def test_an_ending_too_long_for_slack_says_that_it_was_shortened(team):
-    output = {f"field_{n}": "&" * 190 for n in range(8)} | {"text": '"' * 1400}
-    assert "Shortened to fit Slack" in (await ending_of(team, output)).reads

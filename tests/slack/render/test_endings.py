@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from jobbot.core.message import CopyProgress, Results, SlackFile
+from jobbot.core.snapshot import Snapshot, State
 from jobbot.slack.render.ending import ending
 from jobbot.slack.render.fold import fold
 from tests.backends.exchanges import job_at, poll, saved_poll
@@ -94,3 +95,13 @@ def test_a_fold():
         "❌ AceData job `job-1` failed after 10s · `Upstream is busy` · thread\n"
         "Files and longer results follow in each job's thread."
     )
+
+
+def test_an_ending_with_no_room_keeps_its_cause_and_says_that_it_was_shortened():
+    cause, fields = "e" * 600, (("name", "&" * 200),) * 8
+    snapshot = Snapshot(state=State.FAILED, error=cause, text='"' * 1500, fields=fields)
+    job = job_showing(snapshot, job_at("runpod"))
+    reads = posted(ending(CONTEXT, watch_of(job), Results({1: job}, (1,)), None)).reads
+    assert cause in reads
+    assert reads.count("name:") == 8
+    assert "Shortened to fit Slack" in reads
