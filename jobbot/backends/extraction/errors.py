@@ -21,6 +21,7 @@ _STATES = {
 _RESULT_NAMES = ("", "output", "result", "data")  # text there is a result, unless it says otherwise
 _NO_ERROR = ("", "none", "null", "false", "no", "n/a", "0", "ok", "success", "no error")
 _ERROR_LINE = re.compile(r"\s*((error|ERROR|[\w.]*(Error|Exception)): +[^\d\s]|Traceback \(most)")
+_BODY = re.compile(r"\Abody(\n|\Z)")  # where every field of a request is
 _CLASS = re.compile(r"<class '(?:__main__\.)?(.+)'>")  # as RunPod's SDK writes an exception's type
 
 
@@ -105,7 +106,7 @@ class Cause:
         lines = [line for name in telling + inner for line in self._lines(name, said[name]) if line]
         # The exception's type, or the field that failed validation, leads the message.
         subject = _CLASS.sub(r"\1", self._take(said, "error_type", "exception_type"))
-        subject = subject or self._take(said, "loc").replace("\n", ".").removeprefix("body.")
+        subject = subject or _BODY.sub("", self._take(said, "loc")).replace("\n", ".")
         if lines and subject and not lines[0].startswith(f"{subject}:"):
             lines[0] = f"{subject}: {lines[0]}"
         return lines or [subject]

@@ -13,7 +13,7 @@ from jobbot.backends.envelope import LONGEST_DURATION, Envelope, JobEnvelope, Nu
 from jobbot.backends.extraction.ending import completed, failed
 from jobbot.backends.extraction.progress import running
 from jobbot.backends.extraction.streams import read_chunks
-from jobbot.backends.extraction.values import number, record, word
+from jobbot.backends.extraction.values import number, record, unquoted, word
 from jobbot.backends.extraction.walk import Contents
 from jobbot.backends.wire import Exchange, Reply
 from jobbot.core.commands import BackendAlias
@@ -26,6 +26,7 @@ NANO_BANANA = "nano-banana-pro-edit"
 
 _NICKNAMES = {"seedream": SEEDREAM, "nano_banana": NANO_BANANA, "nanobanana": NANO_BANANA}
 _STREAM_WAIT_MS = 2000
+_ABOUT_THE_WORKER = ("hostname", "worker_id", "runpod_version")
 _STATES = {
     "in_queue": State.QUEUED,
     "in_progress": State.RUNNING,
@@ -182,7 +183,7 @@ class RunPod(Backend):
 
 
 def _snapshot(job: JobKey, body: Job) -> Snapshot:
-    output, error = body.output, body.error
+    output, error = body.output, _unwrapped(body.error)
     match state := replies.read_state(_STATES, body.status):
         case State.RUNNING:
             snapshot = running(output)
@@ -204,6 +205,14 @@ def _snapshot(job: JobKey, body: Job) -> Snapshot:
             "dashboard": f"https://console.runpod.io/serverless/user/endpoint/{job.endpoint}",
         }
     )
+
+
+def _unwrapped(error: Any) -> Any:
+    """A handler's exception, without what RunPod's SDK adds to each about the worker."""
+    report = record(unquoted(error))
+    if "error_type" not in report:
+        return error
+    return {name: value for name, value in report.items() if name not in _ABOUT_THE_WORKER}
 
 
 def _seconds(milliseconds: float | None) -> float | None:

@@ -48,7 +48,6 @@ SNAPSHOTS = {
     "no_output": success(note=NO_OUTPUT),
     "exception": failure(
         "OutOfMemoryError: CUDA out of memory",
-        fields=[("hostname", "h1")],
         traceback='  File "/src/handler.py", line 9, in run\n'
         "    pipe(prompt)\n"
         "OutOfMemoryError: CUDA out of memory",

@@ -34,7 +34,6 @@ def test_out_of_memory():
         "    pipe(prompt)\n"
         "```\n"
         "Try a smaller image or batch, or a GPU with more memory.\n"
-        "*hostname:* h1\n"
         "[Retry]"
     )
 
