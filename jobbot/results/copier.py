@@ -44,7 +44,7 @@ class Copier:
     ) -> None:
         self._store, self._upload, self._clock, self._copying = store, upload, clock, copying
         self._wakeup, self._copied = store.listen(Topic.COPY), Wakeup()
-        self._fetcher = Fetcher(store, downloader, backends, scrubber, self._wakeup.notify)
+        self._fetcher = Fetcher(store, downloader, backends, scrubber, clock, self._wakeup.notify)
         self._uploading = KeyedTasks[str](self._wakeup.notify)
         self._bundling = asyncio.Semaphore(BUNDLES_AT_ONCE)
 

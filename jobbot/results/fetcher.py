@@ -2,17 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
+from hashlib import sha256
 
 from jobbot.backends.base import HostsOutputs
 from jobbot.backends.registry import Backends
+from jobbot.core.clock import Clock
 from jobbot.core.errors import GiveUp, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.net.downloads import Downloader
 from jobbot.runtime.tasks import KeyedTasks
 from jobbot.store import Store
+from jobbot.store.files import HEAD, StoredFile
 from jobbot.store.outputs import OutputKey
 
 log = logging.getLogger(__name__)
@@ -20,6 +23,14 @@ log = logging.getLogger(__name__)
 AT_ONCE = 12
 TRIES = 3
 LONGEST_WAIT = 30.0
+
+
+class DownloadLater(TryLater):
+    """A download met a passing fault, which the text names. It is tried again at the time `at`."""
+
+    def __init__(self, reason: str, at: float) -> None:
+        super().__init__(reason)
+        self.at = at
 
 
 class Fetcher:
@@ -31,9 +42,10 @@ class Fetcher:
         downloader: Downloader,
         backends: Backends,
         scrubber: Scrubber,
+        clock: Clock,
         on_done: Callable[[], None],
     ) -> None:
-        self._store, self._downloader = store, downloader
+        self._store, self._downloader, self._clock = store, downloader, clock
         self._backends, self._scrubber = backends, scrubber
         self.tasks = KeyedTasks[OutputKey](on_done)
         self._slots = asyncio.Semaphore(AT_ONCE)
@@ -46,6 +58,15 @@ class Fetcher:
         for key, url in await self._store.read.outputs.to_fetch(AT_ONCE):
             if len(self.tasks) < AT_ONCE // 2:
                 self.tasks.start(key, partial(self._fetch, key, url))
+
+    async def file(self, key: OutputKey, url: str) -> StoredFile:
+        """The output, downloaded if need be. Raises DownloadLater, or GiveUp if it is lost."""
+        data = await self.data(key, url)
+
+        async def chunks() -> AsyncIterator[bytes]:
+            yield data
+
+        return StoredFile(len(data), sha256(data).hexdigest(), data[:HEAD], chunks)
 
     async def data(self, key: OutputKey, url: str) -> bytes:
         """The output's bytes, downloaded if need be. Raises GiveUp if they cannot be had."""
