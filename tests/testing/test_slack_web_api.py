@@ -1,6 +1,7 @@
 """The Slack stand-in's rules, as the real client meets them."""
 
 import asyncio
+from hashlib import sha256
 
 import aiohttp
 import pytest
@@ -315,3 +316,16 @@ async def test_who_is_notified(slack, channel, post, args, pings):
 async def test_a_person_has_a_name_and_a_time_zone(slack, client):
     user = (await client.users_info(user=slack.add_user("ada", tz="Europe/London")))["user"]
     assert (user["profile"]["display_name"], user["tz"]) == ("ada", "Europe/London")
+
+
+async def test_a_large_upload_leaves_only_its_start_and_digest(slack, client):
+    slack.largest_kept, data = 2000, PNG + bytes(5000)
+    file_id = await upload(client, data)
+    file = slack.files[file_id]
+    assert (file.data, file.digest) == (data[:1024], sha256(data).hexdigest())
+
+
+async def test_a_post_shows_halfway_through_the_latency(slack, post, clock):
+    slack.latency, began = 2, clock()
+    assert float((await post())["ts"]) - began == pytest.approx(1, abs=0.1)
+    assert clock() - began == pytest.approx(2, abs=0.1)

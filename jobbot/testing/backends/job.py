@@ -10,7 +10,8 @@ from typing import Any
 
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey, State
-from jobbot.testing.backends.pictures import FileServer, landscape
+from jobbot.testing.backends.file_host import FileHost
+from jobbot.testing.backends.pictures import landscape
 from jobbot.testing.backends.scripted import Scripted
 
 
@@ -35,9 +36,7 @@ class Plan:
 class StandInJob:
     """A job whose state is computed from its plan and the clock, with no background task."""
 
-    def __init__(
-        self, key: JobKey, words: str, plan: Plan, clock: Clock, files: FileServer
-    ) -> None:
+    def __init__(self, key: JobKey, words: str, plan: Plan, clock: Clock, files: FileHost) -> None:
         self.key, self.id, self.endpoint = key, key.id, key.endpoint
         self.words = words  # what a person would type to watch it
         self.seed = zlib.crc32(key.id.encode())

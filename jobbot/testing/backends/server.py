@@ -14,8 +14,8 @@ from jobbot.backends.base import Backend
 from jobbot.backends.registry import BUILT_IN
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
+from jobbot.testing.backends.file_host import FileHost
 from jobbot.testing.backends.job import Plan, StandInJob
-from jobbot.testing.backends.pictures import FileServer
 from jobbot.testing.backends.runpod import RunPod
 from jobbot.testing.backends.scripted import Scripted
 from jobbot.testing.backends.vendor import Vendor
@@ -46,7 +46,7 @@ class BackendStandIns:
         self.requests: list[tuple[str, str]] = []  # method and raw path, on both ports
         self.fault: Callable[[web.Request], Scripted | None] = lambda request: None
         self._clock = clock
-        self._files = FileServer()
+        self.files = FileHost()
         self._vendors = {backend.name: _stand_in_for(backend)(clock) for backend in BUILT_IN}
         _require_distinct_routes(self._vendors)
         self._runpod = cast(RunPod, self._vendors["runpod"])
@@ -55,7 +55,7 @@ class BackendStandIns:
 
     async def __aenter__(self) -> Self:
         vendors = self._vendors.values()
-        self._files.url = await self._serve(self._files.routes())
+        self.files.url = await self._serve(self.files.routes())
         url = await self._serve(route for vendor in vendors for route in vendor.guarded_routes())
         self.env["JOBBOT_MEDIA_ALLOW_HOSTS"] = _HOST
         for backend, vendor in zip(BUILT_IN, vendors, strict=True):
@@ -72,12 +72,19 @@ class BackendStandIns:
         vendor, plan = self._vendors[backend], plan or Plan()
         job_id = id or f"{uuid.UUID(int=self._ids.getrandbits(128), version=4)}{vendor.id_suffix}"
         key = JobKey(backend, endpoint or vendor.default_endpoint, job_id)
-        job = StandInJob(key, vendor.words(key, plan), plan, self._clock, self._files)
+        job = StandInJob(key, vendor.words(key, plan), plan, self._clock, self.files)
         vendor.jobs[key.endpoint, key.id] = job
         return job
 
     def host(self, name: str, data: bytes, content_type: str = "application/octet-stream") -> str:
-        return self._files.host(name, data, content_type)
+        return self.files.host(name, data, content_type)
+
+    async def second_file_host(self) -> FileHost:
+        """Start a file host with another host name. A bot needs `env` as it is afterwards."""
+        files = FileHost()
+        files.url = (await self._serve(files.routes())).replace(_HOST, "localhost")
+        self.env["JOBBOT_MEDIA_ALLOW_HOSTS"] = f"{_HOST},localhost"
+        return files
 
     def refuse_key(self, backend: str, refusing: bool = True) -> None:
         self._vendors[backend].refusing = refusing

@@ -34,7 +34,8 @@ class File:
     length: int
     title: str = ""
     alt_text: str = ""
-    data: bytes = field(default=b"", repr=False)
+    data: bytes = field(default=b"", repr=False)  # of a large file, only its start
+    digest: str = field(default="", repr=False)  # the SHA-256 of all of it
     completed: bool = False
     mimetype: str = ""  # empty until Slack has processed the file
     shares: list["Message"] = field(default_factory=list, repr=False)

@@ -2,13 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from functools import partial
 from typing import Self
 
-from aiohttp import web
+from aiohttp import BodyPartReader, web
 
 from jobbot.core.clock import HOUR, MINUTE, Clock
+from jobbot.testing.latency import delayed
 from jobbot.testing.slack.methods import METHODS, files
 from jobbot.testing.slack.model import BOT_USER, TEAM, TEAM_URL
 from jobbot.testing.slack.people import LiveWorkspace
@@ -36,13 +37,15 @@ class SlackStandIn(LiveWorkspace):
         self.fault: FaultPicker = lambda method, args: None
         self.revoked = False  # the bot token
         self.limits_rates = True
+        self.latency = 0.0  # seconds added to each HTTP request
         self._rates = Rates(clock)
 
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=files.LARGEST_FILE)
-        app.router.add_route("*", "/api/{method}", self._serve_api)
-        app.router.add_post("/upload/{file}", self._serve_upload)
-        app.router.add_post("/respond/{token}", self._serve_response_url)
+        far = partial(delayed, latency=lambda: self.latency)
+        app.router.add_route("*", "/api/{method}", far(self._serve_api))
+        app.router.add_post("/upload/{file}", far(self._serve_upload))
+        app.router.add_post("/respond/{token}", far(self._serve_response_url))
         app.router.add_get("/link", self._sockets.serve)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
@@ -105,11 +108,12 @@ class SlackStandIn(LiveWorkspace):
             raise Refusal("token_revoked")
 
     async def _serve_upload(self, request: web.Request) -> web.Response:
-        file_id, data = request.match_info["file"], await _uploaded_bytes(request)
+        file_id = request.match_info["file"]
+        body = await files.read_body(self, file_id, _uploaded_chunks(request))
 
         def call() -> web.Response:
-            files.receive(self, file_id, data)
-            return web.Response(text=f"OK - {len(data)}")
+            files.receive(self, file_id, body)
+            return web.Response(text=f"OK - {body.length}")
 
         return await self._answer(request, "upload", {"file": file_id}, call, refused_status=400)
 
@@ -175,11 +179,14 @@ async def _arguments(request: web.Request) -> Json:
         raise web.HTTPOk(text=body, content_type="application/json") from None
 
 
-async def _uploaded_bytes(request: web.Request) -> bytes:
+async def _uploaded_chunks(request: web.Request) -> AsyncIterator[bytes]:
     if request.content_type != "multipart/form-data":
-        return await request.read()
-    parts = (await request.post()).values()
-    return b"".join(part.file.read() for part in parts if isinstance(part, web.FileField))
+        async for chunk in request.content.iter_any():
+            yield chunk
+        return
+    async for part in await request.multipart():
+        while isinstance(part, BodyPartReader) and part.filename and not part.at_eof():
+            yield await part.read_chunk(2**18)
 
 
 class Rates:

@@ -38,6 +38,7 @@ class Workspace:
 
         self.history_delay = 0.0  # seconds before a post can be read back
         self.processing_delay = 0.5  # seconds before an uploaded file can be used
+        self.largest_kept = 64 * 2**20  # bytes; of a larger file, only the start and a digest
         self.refuses_image: Callable[[str], bool] = lambda url: False
 
         self._ephemerals: defaultdict[str, list[Message]] = defaultdict(list)

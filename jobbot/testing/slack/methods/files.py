@@ -2,7 +2,9 @@
 
 import asyncio
 import mimetypes
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Callable
+from hashlib import sha256
+from typing import NamedTuple
 
 from jobbot.testing.slack import content
 from jobbot.testing.slack.model import File
@@ -12,8 +14,17 @@ from jobbot.testing.slack.workspace import Workspace
 
 LARGEST_FILE = 1024**3
 LONGEST_ALT_TEXT = 1000
+KEPT_START = 1024  # bytes of a large file: enough to tell its type
 
 _SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+
+
+class Body(NamedTuple):
+    """What is kept of an upload's bytes."""
+
+    data: bytes
+    length: int
+    digest: str
 
 
 def get_upload_url(slack: Workspace, args: Json) -> Json:
@@ -30,13 +41,25 @@ def get_upload_url(slack: Workspace, args: Json) -> Json:
     return {"file_id": file.id, "upload_url": f"{slack.url}/upload/{file.id}"}
 
 
-def receive(slack: Workspace, file_id: str, data: bytes) -> None:
+async def read_body(slack: Workspace, file_id: str, chunks: AsyncIterable[bytes]) -> Body:
+    """Read an upload, without ever holding a large one."""
+    stated = slack.files[file_id].length if file_id in slack.files else 0
+    kept = stated if stated <= slack.largest_kept else KEPT_START
+    data, length, digest = bytearray(), 0, sha256()
+    async for chunk in chunks:
+        data += chunk[: kept - len(data)]
+        length += len(chunk)
+        digest.update(chunk)
+    return Body(bytes(data), length, digest.hexdigest())
+
+
+def receive(slack: Workspace, file_id: str, body: Body) -> None:
     file = slack.files.get(file_id)
     if file is None or file.completed:
         raise Refusal("file_not_found")
-    if len(data) != file.length:
+    if body.length != file.length:
         raise Refusal("invalid_arguments", "the body is not of the stated length")
-    file.data = data
+    file.data, file.digest = body.data, body.digest
 
 
 def complete_upload(slack: Workspace, args: Json) -> Json:
