@@ -53,7 +53,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         enter = stack.enter_async_context
 
         # The database, the clients, and the tracker, which makes every change to jobs and watches.
-        store = await enter(open_store(settings.database))
+        store = await enter(open_store(settings.database, clock))
         log.info("Opened the database %s", _location(settings.database))
         client = await enter(BackendClient(scrubber))
         downloader = await enter(Downloader(settings.media_allow_hosts, settings.media_max_bytes))

@@ -92,4 +92,5 @@ def contents(url: str) -> bytes:
     """Every live row, with files as their own bytes. Dead rows are autovacuum's business."""
     tables = psql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'").split()
     rows = psql(url, " UNION ALL ".join(f"SELECT t::text FROM {table} t" for table in tables))
-    return rows.encode() + bytes.fromhex(psql(url, "SELECT encode(data, 'hex') FROM outputs"))
+    files = (psql(url, f"SELECT encode(data, 'hex') FROM {each}") for each in ("outputs", "pieces"))
+    return rows.encode() + bytes.fromhex("".join(files))

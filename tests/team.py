@@ -113,7 +113,9 @@ class Team:
     def on_disk(self):
         if isinstance(self.database, str):
             return postgres.contents(self.database)
-        return b"".join(path.read_bytes() for path in self.database.parent.glob("jobbot.db*"))
+        folder = self.database.parent
+        paths = [*folder.glob("jobbot.db*"), *folder.glob("jobbot.db-files/*")]
+        return b"".join(path.read_bytes() for path in paths if path.is_file())
 
     async def http(self, method, path, token=API_TOKEN, **request):
         """The status and the JSON."""

@@ -44,6 +44,23 @@ class Scrubber:
             data = data.replace(form, hidden)
         return data
 
+    def in_pieces(self) -> "PieceScrubber":
+        return PieceScrubber(self._encoded_forms)
+
+
+class PieceScrubber:
+    """Scrubs one file piece by piece, with the same result as if it were whole."""
+
+    def __init__(self, forms: list[bytes]) -> None:
+        self._held_back = dict.fromkeys(forms, b"")  # for each form, what may be its start
+
+    def scrub(self, piece: bytes, *, last: bool = False) -> bytes:
+        for form, held_back in self._held_back.items():
+            *parts, rest = (held_back + piece).split(form)
+            cut = len(rest) if last else max(len(rest) - len(form) + 1, 0)
+            piece, self._held_back[form] = HIDDEN.encode().join([*parts, rest[:cut]]), rest[cut:]
+        return piece
+
 
 def _forms(secret: str) -> set[str]:
     """The secret as it reads in plain text, in a URL, in JSON, and in JSON inside JSON."""

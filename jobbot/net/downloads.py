@@ -3,9 +3,9 @@
 import asyncio
 import socket
 import string
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from typing import Self, TypeVar
 from urllib.parse import quote, urljoin, urlsplit
 
 import aiohttp
@@ -15,7 +15,17 @@ from yarl import URL
 from jobbot.backends.wire import retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.net.addresses import is_public, may_be_public, parse_address
-from jobbot.net.transfer import USER_AGENT, Proxies, TooLarge, network_fault, read_body, tls_context
+from jobbot.net.transfer import (
+    USER_AGENT,
+    Proxies,
+    TooLarge,
+    network_fault,
+    stream_body,
+    tls_context,
+)
+
+T = TypeVar("T")
+Keep = Callable[[AsyncIterable[bytes]], Awaitable[T]]
 
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 2  # for a name that the proxy will resolve in any case
@@ -54,14 +64,17 @@ class Downloader:
         await self._unguarded.close()
         self._lookups.shutdown(wait=False, cancel_futures=True)
 
-    async def fetch(self, url: str, trusted_headers: Mapping[str, str] | None = None) -> bytes:
-        """The file's bytes. Raises GiveUp or TryLater, worded to follow "Not copied: ".
+    async def fetch(
+        self, url: str, keep: Keep[T], trusted_headers: Mapping[str, str] | None = None
+    ) -> T:
+        """Hand the file's bytes to `keep` as they arrive, and return what it returns.
 
+        Raises GiveUp or TryLater, worded to follow "Not copied: ".
         `trusted_headers` says that the URL is on a backend's own origin, which may be private.
         """
         try:
             async with asyncio.timeout(DOWNLOAD_SECONDS):
-                return await self._follow(url, trusted_headers)
+                return await self._follow(url, keep, trusted_headers)
         except TooLarge:
             limit = f"{self._max_bytes / 2**20:,g} MB"
             raise GiveUp(f"the file is larger than the limit of {limit}") from None
@@ -76,7 +89,9 @@ class Downloader:
                 raise GiveUp(_PRIVATE) from None
             raise network_fault(error) from None
 
-    async def _follow(self, link: str, trusted_headers: Mapping[str, str] | None) -> bytes:
+    async def _follow(
+        self, link: str, keep: Keep[T], trusted_headers: Mapping[str, str] | None
+    ) -> T:
         first = _exact_url(link)
         for _ in range(MOST_REDIRECTS + 1):
             url = _exact_url(link)
@@ -84,7 +99,7 @@ class Downloader:
                 trusted_headers = None  # for good, even if a later redirect leads back
             async with await self._get(url, trusted_headers) as response:
                 if response.status not in _REDIRECTS or "location" not in response.headers:
-                    return await self._read(response)
+                    return await keep(self._read(response))
                 link = urljoin(str(url), response.headers["location"])
         raise GiveUp("the link redirects too many times")
 
@@ -118,7 +133,7 @@ class Downloader:
     def _admits(self, address: str) -> bool:
         return is_public(address) or _normalize_host(address) in self._allowed
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+    async def _read(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         if response.status == 407:
             raise TryLater("the proxy answered HTTP 407")
         if not 200 <= response.status < 300:
@@ -126,10 +141,12 @@ class Downloader:
             if response.status >= 500 or response.status in _WORTH_RETRYING:
                 raise TryLater(reason, after=retry_after(response.headers))
             raise GiveUp(reason)
-        data = await read_body(response.content.iter_any(), response.headers, self._max_bytes)
-        if not data:
+        size, body = 0, response.content.iter_any()
+        async for chunk in stream_body(body, response.headers, self._max_bytes):
+            size += len(chunk)
+            yield chunk
+        if not size:
             raise GiveUp("the file is empty")
-        return data
 
     def _guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
         """Refuse a private address just before connecting, where DNS can no longer change it."""

@@ -15,6 +15,7 @@ import httpx
 from yarl import URL
 
 from jobbot.core.errors import NeedsAdmin, TryLater
+from jobbot.core.secrets import Scrubber
 from jobbot.net.addresses import is_loopback
 
 USER_AGENT = "jobbot"
@@ -50,6 +51,18 @@ async def read_body(
 
     Reading goes past LARGE_BODY only once `when_large` has returned.
     """
+    body = io.BytesIO()  # hands over its contents without copying them
+    async for chunk in stream_body(chunks, headers, most):
+        if when_large and body.tell() <= LARGE_BODY < body.tell() + len(chunk):
+            await when_large()
+        body.write(chunk)
+    return body.getvalue()
+
+
+async def stream_body(
+    chunks: AsyncIterable[bytes], headers: Mapping[str, str], most: int
+) -> AsyncIterator[bytes]:
+    """The decompressed body, as it arrives. Raises TooLarge past `most` bytes."""
     encoding = headers.get("content-encoding", "").strip().lower()
     length = headers.get("content-length", "")
     if length.isdecimal() and int(length) > most:
@@ -58,14 +71,23 @@ async def read_body(
         chunks = _decompress(chunks)
     elif encoding in ("br", "zstd"):
         raise TryLater("the reply was compressed in a way that we did not ask for")
-    body = io.BytesIO()  # hands over its contents without copying them
     async for chunk in chunks:
-        if body.tell() + len(chunk) > most:
+        if (most := most - len(chunk)) < 0:
             raise TooLarge
-        if when_large and body.tell() <= LARGE_BODY < body.tell() + len(chunk):
-            await when_large()
-        body.write(chunk)
-    return body.getvalue()
+        yield chunk
+
+
+async def scrubbed_pieces(
+    chunks: AsyncIterable[bytes], scrubber: Scrubber, size: int
+) -> AsyncIterator[bytes]:
+    """Gather chunks into pieces of about `size` bytes, with the secrets removed."""
+    scrub, gathered = scrubber.in_pieces().scrub, bytearray()
+    async for chunk in chunks:
+        gathered += chunk
+        if len(gathered) >= size:
+            yield await asyncio.to_thread(scrub, bytes(gathered))
+            gathered.clear()
+    yield await asyncio.to_thread(scrub, bytes(gathered), last=True)
 
 
 async def _decompress(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:

@@ -2,27 +2,35 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections import Counter
+from collections.abc import AsyncIterable, Callable
+from dataclasses import replace
 from functools import partial
-from hashlib import sha256
+from weakref import WeakValueDictionary
 
 from jobbot.backends.base import HostsOutputs
 from jobbot.backends.registry import Backends
-from jobbot.core.clock import Clock
+from jobbot.core.clock import DAY, HOUR, MINUTE, Clock
 from jobbot.core.errors import GiveUp, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.net.downloads import Downloader
+from jobbot.net.transfer import scrubbed_pieces
 from jobbot.runtime.tasks import KeyedTasks
 from jobbot.store import Store
-from jobbot.store.files import HEAD, StoredFile
-from jobbot.store.outputs import OutputKey
+from jobbot.store.drivers import PIECE
+from jobbot.store.files import StoredFile
+from jobbot.store.outputs import OutputKey, StoredOutput, Written, host_of
 
 log = logging.getLogger(__name__)
 
-AT_ONCE = 12
-TRIES = 3
-LONGEST_WAIT = 30.0
+AT_ONCE = 24  # from one host, so that a slow host holds up no other
+AHEAD = 12  # of those, for outputs that no message waits for yet
+MOST_AHEAD = 96  # from all hosts; each download holds a few pieces in memory
+BRIEF_WAIT = 2.0  # a message waits out a gap this short, so that a blip does not split its files
+LONGEST_GAP = 5 * MINUTE
+LONGEST_ASKED_GAP = HOUR  # by Retry-After
+RETRY_FOR = DAY
 
 
 class DownloadLater(TryLater):
@@ -34,7 +42,7 @@ class DownloadLater(TryLater):
 
 
 class Fetcher:
-    """Runs the downloads, a limited number at once."""
+    """Runs the downloads. Each task makes one try, and the store says when the next is due."""
 
     def __init__(
         self,
@@ -46,66 +54,98 @@ class Fetcher:
         on_done: Callable[[], None],
     ) -> None:
         self._store, self._downloader, self._clock = store, downloader, clock
-        self._backends, self._scrubber = backends, scrubber
+        self._backends, self._scrubber, self._on_done = backends, scrubber, on_done
         self.tasks = KeyedTasks[OutputKey](on_done)
-        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._slots = WeakValueDictionary[str, asyncio.Semaphore]()  # by host
+        self._begun = Counter[str]()  # by host
 
     async def fetch_ahead(self) -> None:
-        """Download outputs before a message needs them, using at most half of the slots.
+        """Download outputs before a message needs them.
 
         Links expire, and a batch may end hours after its first job.
         """
-        for key, url in await self._store.read.outputs.to_fetch(AT_ONCE):
-            if len(self.tasks) < AT_ONCE // 2:
-                self.tasks.start(key, partial(self._fetch, key, url))
+        due = await self._store.read.outputs.to_fetch(self._clock(), AHEAD, 2 * MOST_AHEAD)
+        for key, url in due:
+            if len(self.tasks) < MOST_AHEAD and self._begun[host_of(url)] < AHEAD:
+                self._start(key, url)
 
     async def file(self, key: OutputKey, url: str) -> StoredFile:
         """The output, downloaded if need be. Raises DownloadLater, or GiveUp if it is lost."""
-        data = await self.data(key, url)
-
-        async def chunks() -> AsyncIterator[bytes]:
-            yield data
-
-        return StoredFile(len(data), sha256(data).hexdigest(), data[:HEAD], chunks)
+        while True:
+            stored = await self._store.read.outputs.get(key)
+            if stored.held:
+                if file := await self._store.files.open(key, stored):
+                    return file
+                async with self._store.transaction() as db:
+                    await db.outputs.missing(key, stored.file)
+            elif stored.problem and not stored.to_fetch:
+                raise GiveUp(stored.problem)
+            elif not url:
+                raise GiveUp("the backend no longer has it")
+            elif (wait := self._wait(stored)) > 0:
+                if wait > BRIEF_WAIT or after_failures(stored.failures) > BRIEF_WAIT:
+                    raise DownloadLater(stored.problem, stored.fetch_at)
+                await asyncio.sleep(wait + 0.001)
+            else:
+                await asyncio.shield(self._start(key, url))
 
     async def data(self, key: OutputKey, url: str) -> bytes:
-        """The output's bytes, downloaded if need be. Raises GiveUp if they cannot be had."""
-        outputs = self._store.read.outputs
-        while (data := await outputs.data(key)) is None:
-            if not url:
-                raise GiveUp("the backend no longer has it")
-            if problem := (await outputs.get(key)).problem:
-                raise GiveUp(problem)
-            await asyncio.shield(self.tasks.start(key, partial(self._fetch, key, url)))
-        return data
+        return await (await self.file(key, url)).read()
+
+    def _wait(self, stored: StoredOutput) -> float:
+        """Seconds until the next try. A wait longer than any that we plan is the clock's fault."""
+        wait = stored.fetch_at - self._clock()
+        return wait if wait <= LONGEST_ASKED_GAP else 0
+
+    def _start(self, key: OutputKey, url: str) -> asyncio.Task[bool]:
+        is_new, host = key not in self.tasks, Counter([host_of(url)])
+        task = self.tasks.start(key, partial(self._fetch, key, url))
+        if is_new:
+            self._begun += host
+            task.add_done_callback(lambda _: self._ended(host))
+        return task
+
+    def _ended(self, host: Counter[str]) -> None:
+        self._begun -= host
 
     async def _fetch(self, key: OutputKey, url: str) -> None:
-        data, problem = None, ""
+        stored = await self._store.read.outputs.get(key)
+        if stored.held or self._wait(stored) > 0:
+            return
         try:
-            if (await self._store.read.outputs.get(key)).held:
-                return
-            data = await asyncio.to_thread(self._scrubber.bytes, await self._download(key, url))
-        except (GiveUp, TryLater) as fault:
-            problem = str(fault)
+            file = await self._download(key, url)
         except StoreUnavailable:
             raise
-        except Exception:  # give up, or it would be tried for ever and keep a slot
-            log.exception("Output %d of job %s could not be fetched", key.place, key.job)
-            problem = "it could not be read"
-        async with self._store.transaction() as db:
-            await db.outputs.fetched(key, url, data, problem)
+        except Exception as fault:
+            stored = self._after(fault, key, stored)
+            async with self._store.transaction() as db:
+                await db.outputs.not_fetched(key, url, stored)
+            if stored.to_fetch:
+                asyncio.get_running_loop().call_later(self._wait(stored) + 0.001, self._on_done)
+            return
+        async with self._store.files.recording([file]), self._store.transaction() as db:
+            await db.outputs.fetched(key, url, file)
 
-    async def _download(self, key: OutputKey, url: str) -> bytes:
+    def _after(self, fault: Exception, key: OutputKey, stored: StoredOutput) -> StoredOutput:
+        """The output after a try that failed: given up, or with the time of its next try."""
+        if not isinstance(fault, GiveUp | TryLater):  # give up, or it would be tried for ever
+            log.error(
+                "Output %d of job %s could not be fetched", key.place, key.job, exc_info=fault
+            )
+            fault = GiveUp("it could not be read")
+        now, failures = self._clock(), stored.failures + 1
+        since = stored.failing_since or now
+        if not isinstance(fault, TryLater) or now - since >= RETRY_FOR:
+            return StoredOutput(problem=str(fault))
+        gap = max(min(fault.after or 0, LONGEST_ASKED_GAP), after_failures(failures, LONGEST_GAP))
+        stored = replace(stored, problem=str(fault), to_fetch=True, fetch_at=now + gap)
+        return replace(stored, failures=failures, failing_since=since)
+
+    async def _download(self, key: OutputKey, url: str) -> Written:
+        async def keep(chunks: AsyncIterable[bytes]) -> Written:
+            return await self._store.files.write(scrubbed_pieces(chunks, self._scrubber, PIECE))
+
         backend = self._backends.get(key.backend)
         headers = backend.download_headers(url) if isinstance(backend, HostsOutputs) else None
-        failures = 0
-        while True:
-            try:
-                async with self._slots:
-                    return await self._downloader.fetch(url, headers)
-            except TryLater as fault:
-                failures += 1
-                wait = fault.after or after_failures(failures)
-                if failures == TRIES or wait > LONGEST_WAIT:
-                    raise
-                await asyncio.sleep(wait)
+        async with self._slots.setdefault(host_of(url), asyncio.Semaphore(AT_ONCE)):
+            return await self._downloader.fetch(url, keep, headers)

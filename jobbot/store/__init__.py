@@ -6,11 +6,13 @@ other columns exist to find it.
 """
 
 import contextlib
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextvars import ContextVar
 from importlib.util import find_spec
 from weakref import WeakSet
 
+from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import Wakeup
@@ -18,6 +20,7 @@ from jobbot.store.alerts import Alerts
 from jobbot.store.drivers import Connection, Driver, LeaseLost, Topic
 from jobbot.store.drivers.location import is_postgres, sqlite_path
 from jobbot.store.drivers.sqlite import check_sqlite, open_sqlite
+from jobbot.store.files import Files
 from jobbot.store.jobs import Jobs
 from jobbot.store.message_queues import MessageQueues
 from jobbot.store.messages import Messages
@@ -73,10 +76,13 @@ class Tables:
 class Store:
     """An open database. Read through `read`, and write in a `transaction()`."""
 
-    def __init__(self, driver: Driver, wakeups: Mapping[Topic, WeakSet[Wakeup]]) -> None:
+    def __init__(
+        self, driver: Driver, wakeups: Mapping[Topic, WeakSet[Wakeup]], clock: Clock
+    ) -> None:
         self._driver, self._wakeups = driver, wakeups
-        self.shared, self.reclaim = driver.shared, driver.reclaim
+        self.shared = driver.shared
         self.read = Tables(driver.reader)
+        self.files = Files(driver.storage, self.read.outputs, clock)
         self.fault = ""  # why the last write failed, if it did
 
     @contextlib.asynccontextmanager
@@ -92,6 +98,11 @@ class Store:
         self.fault = ""
         metrics.TRANSACTIONS.inc()
 
+    async def reclaim(self) -> None:
+        """Take what was released or deleted off the disk."""
+        await self.files.sweep()
+        await self._driver.reclaim()
+
     def listen(self, topic: Topic) -> Wakeup:
         """A wakeup that is notified after each commit that leaves work for the topic."""
         self._wakeups[topic].add(wakeup := Wakeup())
@@ -99,7 +110,7 @@ class Store:
 
 
 @contextlib.asynccontextmanager
-async def open_store(database: str) -> AsyncIterator[Store]:
+async def open_store(database: str, clock: Clock = time.time) -> AsyncIterator[Store]:
     wakeups = {topic: WeakSet[Wakeup]() for topic in Topic}
 
     def notify(topic: Topic) -> None:
@@ -107,7 +118,7 @@ async def open_store(database: str) -> AsyncIterator[Store]:
             wakeup.notify()
 
     async with open_driver(database, notify) as driver:
-        yield Store(driver, wakeups)
+        yield Store(driver, wakeups, clock)
 
 
 def open_driver(

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.store import check, open_driver
-from jobbot.store.drivers import Connection, Row, marks
+from jobbot.store.drivers import Connection, Driver, NoRoom, Row, marks
 from jobbot.store.drivers.location import described, is_postgres, sqlite_path
 from jobbot.store.leases import HEARTBEAT_GAP
 from jobbot.store.replicas import Replicas
@@ -31,7 +31,7 @@ ROWS_AT_ONCE = 200
 
 
 async def copy_database(source: str, target: str) -> dict[str, int]:
-    """Copy every table in one transaction. Returns how many rows each had."""
+    """Copy the files, then every table in one transaction. Returns each table's count of rows."""
     if source == target:
         raise NeedsAdmin("The two databases are the same. Name an empty one to copy into.")
     exists = is_postgres(source) or sqlite_path(source).is_file()
@@ -40,10 +40,14 @@ async def copy_database(source: str, target: str) -> dict[str, int]:
     async with open_driver(source) as old, open_driver(target) as new:
         for name, driver in (source, old), (target, new):
             await _require_stopped(driver.reader, name)
+        for table in TABLES:
+            if await new.reader.run(f"SELECT 1 FROM {table} LIMIT 1"):
+                raise NeedsAdmin(f"{described(target)} is not empty. Name one that is.")
+        try:
+            await _copy_files(old, new)
+        except NoRoom as fault:
+            raise NeedsAdmin(f"A result file did not reach {described(target)}: {fault}.") from None
         async with new.transaction() as writer:
-            for table in TABLES:
-                if await writer.run(f"SELECT 1 FROM {table} LIMIT 1"):
-                    raise NeedsAdmin(f"{described(target)} is not empty. Name one that is.")
             return {table: await _copy(table, old.reader, writer) for table in TABLES}
 
 
@@ -53,6 +57,13 @@ async def _require_stopped(connection: Connection, name: str) -> None:
         await asyncio.sleep(3 * HEARTBEAT_GAP)
         if await Replicas(connection).heartbeats() != before:
             raise NeedsAdmin(f"A jobbot is running on {described(name)}. Stop it first.")
+
+
+async def _copy_files(old: Driver, new: Driver) -> None:
+    held = await old.reader.run_long("SELECT file FROM outputs WHERE held = 1 AND file <> ''")
+    for (name,) in held:
+        await new.storage.delete(name)  # what an interrupted copy left
+        await new.storage.write(name, old.storage.read(name))
 
 
 async def _copy(table: str, reader: Connection, writer: Connection) -> int:

@@ -14,11 +14,16 @@ from jobbot.core.run_times import Expectations
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import JobKey, Output, Snapshot, State, StreamRead
 from jobbot.store.change import Change, Context
-from jobbot.store.outputs import OutputKey
+from jobbot.store.drivers import NoRoom
+from jobbot.store.files import in_pieces
+from jobbot.store.outputs import OutputKey, Written
 from jobbot.store.records import JOB
 from jobbot.tracker import reconcile
 
 WaitTiming = tuple[float | None, bool]  # for pacing: how long we waited, and if a webhook came
+Kept = dict[str, Written | str]  # by digest: the file that holds an output's bytes, or why not
+
+LARGEST_IN_ROW = 16 * 1024  # an output with more bytes is written before the transaction
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,14 @@ class Recorder:
         self._context, self._scrubber = context, scrubber
 
     async def record(self, key: JobKey, report: Report) -> Job | None:
-        async with self._context.change() as change:
+        kept = await self._write_files(key, report)
+        recording = self._context.store.files.recording(kept.values())
+        async with recording, self._context.change() as change:
             if not (before := await change.db.jobs.get(key)):
                 return None
             job = replace(before, seen_at=report.last_seen_at or before.seen_at)
             if report.read:
-                await _keep_chunks(change, job, report.read)
+                await _keep_chunks(change, job, report.read, kept)
                 job = replace(job, stream=streams.after_read(job.stream, report.read))
             if seen := await self._observation(change, job, report):
                 job = job_rules.observe(job, seen, report.expectations, change.now)
@@ -56,7 +63,7 @@ class Recorder:
                 seen = await self._with_stream(change, job, job.snapshot)
                 job = replace(job, snapshot=seen)
             if isinstance(seen, Snapshot) and job.state.ended and job.snapshot is seen:
-                await _keep_outputs(change, before, job)
+                await _keep_outputs(change, before, job, kept)
             return await _save(change, before, job, report.wait_timing)
 
     async def start_over(self, key: JobKey) -> Job | None:
@@ -111,6 +118,24 @@ class Recorder:
             await change.db.alerts.save_outage(outage)
             await alerts.announce_outage(change, outage)
 
+    async def _write_files(self, key: JobKey, report: Report) -> Kept:
+        """Store the large outputs that came in a reply, so that the transaction only names them."""
+        store, seen = self._context.store, report.seen
+        streamed = report.read.outputs if report.read else ()
+        final = seen.outputs if isinstance(seen, Snapshot) and seen.state.ended else ()
+        kept: Kept = {}
+        if not self._context.policy.copying or not any(each.data for each in (*streamed, *final)):
+            return kept
+        job = await store.read.jobs.get(key)
+        for output in (*streamed, *(final if job and job.has_thread else ())):
+            data = output.data or b""
+            if len(data) > LARGEST_IN_ROW and output.digest not in ("", *kept):
+                try:
+                    kept[output.digest] = await store.files.write(in_pieces(data))
+                except NoRoom as fault:
+                    kept[output.digest] = str(fault)
+        return kept
+
     async def _observation(self, change: Change, job: Job, report: Report) -> Observation | None:
         """The observation to apply. A streamed job ends only after its whole stream is read."""
         seen = report.seen
@@ -134,25 +159,25 @@ class Recorder:
         return await asyncio.to_thread(with_stream, seen, job.stream, text, data)
 
 
-async def _keep_chunks(change: Change, job: Job, read: StreamRead) -> None:
+async def _keep_chunks(change: Change, job: Job, read: StreamRead, kept: Kept) -> None:
     """Store a read. Its files get the places that they will have in the job's last snapshot."""
     if read.text or read.data:
         await change.db.jobs.add_chunk(job, read.text, read.data)
     for place, output in enumerate(read.outputs, 1):
         if change.policy.copying and place > len(job.stream.outputs):
-            await _keep_output(change, job, place, output, job.outputs)
+            await _keep_output(change, job, place, output, job.outputs, kept)
 
 
-async def _keep_outputs(change: Change, before: Job, job: Job) -> None:
+async def _keep_outputs(change: Change, before: Job, job: Job, kept: Kept) -> None:
     if change.policy.copying and job.has_thread:
         streamed = job.stream.outputs
         stored = (*streamed, *before.outputs[len(streamed) :])
         for place, output in enumerate(job.outputs, 1):
-            await _keep_output(change, job, place, output, stored)
+            await _keep_output(change, job, place, output, stored, kept)
 
 
 async def _keep_output(
-    change: Change, job: Job, place: int, output: Output, stored: Sequence[Output]
+    change: Change, job: Job, place: int, output: Output, stored: Sequence[Output], kept: Kept
 ) -> None:
     """Store an output. Reading the stream of an ended job can put another file in its place."""
     key = OutputKey(str(job.key), job.attempt, place)
@@ -160,7 +185,7 @@ async def _keep_output(
         old = stored[place - 1]
         if old.name != output.name or old.digest not in ("", output.digest):
             await change.db.outputs.forget(key)
-    await change.db.outputs.found(key, output)
+    await change.db.outputs.found(key, output, kept.get(output.digest, ""))
 
 
 async def _save(

@@ -220,7 +220,7 @@ async def test_a_locked_database_refuses_commands_plainly_and_loses_no_ending(te
 async def test_a_second_process_is_refused_and_the_file_is_private(team):
     with pytest.raises(NeedsAdmin, match="already running"):
         await Team(team.slack, team.backends, team.clock, team.database).start()
-    assert {path.stat().st_mode & 0o777 for path in team.database.parent.iterdir()} == {0o600}
+    assert {path.stat().st_mode & 0o077 for path in team.database.parent.rglob("*")} == {0}
 
 
 async def test_a_backlog_of_endings_is_folded_and_each_is_told_once(team):

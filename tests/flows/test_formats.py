@@ -38,17 +38,23 @@ def alerts(team):
     return team.slack.add_channel("alerts")
 
 
+def copy_with_files(database, copy):
+    shutil.copy(database, copy)
+    if Path(f"{database}-files").is_dir():
+        shutil.copytree(f"{database}-files", f"{copy}-files")
+
+
 async def test_todays_format_has_its_file(team, alerts):
     if os.environ.get("NEW_FORMAT") and not TODAYS.exists():
         await leave_work_unfinished(team, alerts)
-        shutil.copy(team.database, TODAYS)
+        copy_with_files(team.database, TODAYS)
     assert TODAYS.exists()
 
 
 @pytest.mark.parametrize("file", sorted(FOLDER.glob("*.sqlite")), ids=lambda file: file.stem)
 async def test_a_stored_team_carries_on(team, alerts, file):
     await team.stop()
-    shutil.copy(file, team.database)
+    copy_with_files(file, team.database)
     async with open_driver(str(team.database)) as driver:
         for sql, record in BODIES.items():
             assert [record.load(body) for (body,) in await driver.reader.run(sql)]

@@ -118,7 +118,7 @@ async def test_copy_db_moves_a_team_whole_with_work_in_hand(team, postgres_url):
 
 def test_copy_db_knows_every_table_but_the_leases():
     text = "".join(file.read_text() for file in schema.MIGRATIONS)
-    assert set(re.findall(r"CREATE TABLE (\w+)", text)) == {*TABLES, "replicas", "leases"}
+    assert set(re.findall(r"CREATE TABLE (\w+)", text)) == {*TABLES, "replicas", "leases", "pieces"}
 
 
 async def test_copy_db_refuses_a_source_that_is_not_ours(postgres_url, tmp_path):

@@ -97,3 +97,7 @@ class RawServer:
                     await answer(writer)
                 else:
                     writer.write(answer)
+
+
+async def joined(chunks):
+    return b"".join([chunk async for chunk in chunks])

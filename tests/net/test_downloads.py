@@ -5,7 +5,7 @@ import pytest
 
 from jobbot.core.errors import GiveUp, TryLater
 from jobbot.net.downloads import Downloader
-from tests.net.raw_server import RawServer, cut, drip, endless, redirect, response
+from tests.net.raw_server import RawServer, cut, drip, endless, joined, redirect, response
 
 MB = 1024 * 1024
 KEY = {"Authorization": "Bearer backend-key"}
@@ -14,7 +14,7 @@ FILE = response(b"picture")
 
 async def fetch(url, trusted_headers=None, allow=("127.0.0.1",)):
     async with Downloader(allow, max_bytes=MB) as downloader:
-        return await downloader.fetch(url, trusted_headers)
+        return await downloader.fetch(url, joined, trusted_headers)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "0x7f.0.0.1", "[::ffff:127.0.0.1]"])
@@ -63,10 +63,10 @@ async def test_five_redirects_are_followed_and_no_more():
 
 async def test_a_backends_own_origin_is_admitted_and_gets_its_headers():
     async with RawServer(redirect("/file"), FILE) as backend, Downloader((), MB) as downloader:
-        assert await downloader.fetch(backend.url, KEY) == b"picture"
+        assert await downloader.fetch(backend.url, joined, KEY) == b"picture"
         with pytest.raises(GiveUp, match="private address"):
-            await downloader.fetch(backend.url)  # though a connection is still open
-        assert await downloader.fetch(backend.url, {}) == b"picture"
+            await downloader.fetch(backend.url, joined)  # though a connection is still open
+        assert await downloader.fetch(backend.url, joined, {}) == b"picture"
     assert ["backend-key" in request for request in backend.requests] == [True, True, False]
 
 

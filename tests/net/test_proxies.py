@@ -16,7 +16,7 @@ from jobbot.core.secrets import Scrubber
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.net.transfer import Proxies
-from tests.net.raw_server import RawServer, redirect, response, tunnel_to
+from tests.net.raw_server import RawServer, joined, redirect, response, tunnel_to
 
 FILE = response(b"picture")
 LOGIN = "me:hunter%402"
@@ -25,7 +25,7 @@ AUTHORITY = trustme.CA()
 
 async def download(url, allow=(), trusted_headers=None):
     async with Downloader(allow, max_bytes=1024) as downloader:
-        return await downloader.fetch(url, trusted_headers)
+        return await downloader.fetch(url, joined, trusted_headers)
 
 
 async def poll(url):

@@ -19,6 +19,7 @@ from jobbot.testing.backends import BackendStandIns, Plan, Scripted
 from jobbot.testing.backends.finedata import FineData
 from jobbot.testing.backends.pictures import landscape
 from jobbot.testing.backends.sidearm import Sidearm
+from tests.net.raw_server import joined
 
 every_backend = pytest.mark.parametrize("name", [backend.name for backend in BUILT_IN])
 
@@ -51,7 +52,7 @@ async def test_a_job_follows_its_plan(stand_ins, ask, name):
     await asyncio.sleep(5)
     (output,) = (await ask("poll", job)).outputs
     async with Downloader(["127.0.0.1"], max_bytes=2**20) as downloader:
-        assert [output.data or await downloader.fetch(output.url)] == job.images
+        assert [output.data or await downloader.fetch(output.url, joined)] == job.images
     assert len(job.polls) == 3
 
 

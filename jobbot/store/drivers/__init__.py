@@ -1,13 +1,22 @@
 """What the store needs of a database. sqlite.py and postgres.py each provide it."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from enum import StrEnum
 from typing import Any, Protocol
 
-from jobbot.core.errors import StoreUnavailable
+from jobbot.core.errors import StoreUnavailable, TryLater
 
 Row = Sequence[Any]
+
+PIECE = 256 * 1024  # how much of a file is moved at a time
+
+
+class NoRoom(TryLater):
+    """A file was not stored, because the disk is full, nearly so, or cannot be written."""
+
+    def __init__(self, reason: str = "jobbot's disk is full") -> None:
+        super().__init__(reason)
 
 
 class LeaseLost(StoreUnavailable):
@@ -40,10 +49,25 @@ class Connection(Protocol):
         """Wake that topic's loop once this transaction has committed."""
 
 
+class Storage(Protocol):
+    """Keeps files by name, outside the transactions."""
+
+    async def write(self, name: str, pieces: AsyncIterable[bytes]) -> None:
+        """Return once the file is on the disk. After an error, such as NoRoom, a part may be."""
+
+    def read(self, name: str) -> AsyncGenerator[bytes, None]:
+        """The file's pieces: none if it is missing."""
+
+    async def delete(self, name: str) -> None: ...
+
+    async def names(self) -> list[str]: ...
+
+
 class Driver(Protocol):
     """An open database of one kind."""
 
     reader: Connection
+    storage: Storage
     shared: bool  # other processes may be using the database
 
     def transaction(self, replica: str = "") -> AbstractAsyncContextManager[Connection]:

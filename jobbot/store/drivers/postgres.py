@@ -3,10 +3,18 @@
 import asyncio
 import contextlib
 import functools
+import itertools
 import logging
 import re
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Iterator,
+    Sequence,
+)
 from typing import Any
 
 import asyncpg
@@ -14,7 +22,7 @@ import asyncpg
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.store import schema
-from jobbot.store.drivers import Connection, LeaseLost, Row, Topic
+from jobbot.store.drivers import Connection, LeaseLost, NoRoom, Row, Storage, Topic
 from jobbot.store.drivers.location import described, is_well_formed
 
 log = logging.getLogger(__name__)
@@ -70,6 +78,42 @@ class PostgresConnection:
         self.notified.add(topic)
 
 
+class Pieces:
+    """Keeps files as rows, where every replica can read them. It never takes the write lock.
+
+    pieces: file (its name), number (from 0), data
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._turns = asyncio.Semaphore(2)  # the pool's other connections are left for commands
+
+    async def write(self, name: str, pieces: AsyncIterable[bytes]) -> None:
+        numbers = itertools.count()
+        async for piece in pieces:
+            await self._run("INSERT INTO pieces VALUES (?1, ?2, ?3)", name, next(numbers), piece)
+
+    async def read(self, name: str) -> AsyncGenerator[bytes, None]:
+        sql, numbers = "SELECT data FROM pieces WHERE file = ?1 AND number = ?2", itertools.count()
+        while rows := await self._run(sql, name, next(numbers)):
+            yield rows[0][0]
+
+    async def delete(self, name: str) -> None:
+        await self._run("DELETE FROM pieces WHERE file = ?1", name)
+
+    async def names(self) -> list[str]:
+        return [name for (name,) in await self._run("SELECT DISTINCT file FROM pieces")]
+
+    async def _run(self, sql: str, *args: object) -> Sequence[Row]:
+        try:
+            async with self._turns:
+                return await self._connection.run(sql, *args)
+        except StoreUnavailable as error:
+            if sql.startswith("INSERT") and isinstance(error.__cause__, asyncpg.DiskFullError):
+                raise NoRoom from error
+            raise
+
+
 class PostgresDriver:
     """Runs each transaction under one advisory lock, which all replicas share."""
 
@@ -77,6 +121,7 @@ class PostgresDriver:
 
     def __init__(self, url: str, pool: Any, notify: Callable[[Topic], None]) -> None:
         self.reader: Connection = PostgresConnection(pool)
+        self.storage: Storage = Pieces(self.reader)
         self._url, self._pool, self._notify = url, pool, notify
         self._name = secrets.token_hex(4)
         self._turn = asyncio.Lock()

@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime.tasks import steady_time
 from jobbot.store import schema
-from jobbot.store.drivers import Connection, Row, Topic
+from jobbot.store.drivers import Connection, Row, Storage, Topic
+from jobbot.store.drivers.folder import Folder
 from jobbot.store.drivers.location import described
 
 Group = asyncio.Future[str]  # transactions that share a commit; gives why it failed, if it did
@@ -65,9 +66,13 @@ class SqliteDriver:
     shared = False
 
     def __init__(
-        self, writer: SqliteConnection, reader: Connection, notify: Callable[[Topic], None]
+        self,
+        writer: SqliteConnection,
+        reader: Connection,
+        storage: Storage,
+        notify: Callable[[Topic], None],
     ) -> None:
-        self.reader = reader
+        self.reader, self.storage = reader, storage
         self._writer, self._notify = writer, notify
         self._turn = asyncio.Lock()
         self._group: Group | None = None
@@ -164,7 +169,8 @@ async def open_sqlite(path: Path, notify: Callable[[Topic], None]) -> AsyncItera
                 await writer.run(f"PRAGMA {pragma}")
             # Two connections, so that a short read never waits for a long one.
             short, long = [await stack.enter_async_context(_connect(path)) for _ in range(2)]
-            driver = SqliteDriver(writer, SqliteConnection(short.direct, long.threaded), notify)
+            reader = SqliteConnection(short.direct, long.threaded)
+            driver = SqliteDriver(writer, reader, Folder(path), notify)
             stack.push_async_callback(driver.commit_in_turn)
             async with driver.transaction() as connection:
                 await schema.migrate(connection, _name(path))
