@@ -140,6 +140,13 @@ def errors_in(document: Any) -> list[Any]:
     return [traceback]
 
 
+def warnings_in(said: Mapping[str, Any]) -> list[str]:
+    """The warnings that stand beside a job's output, fit to show."""
+    found = Contents([said.get("warning"), said.get("warnings")], links_are=None).values
+    texts = (each for path in ("", *names.MESSAGE) for each in found.get(path, ()))
+    return [each for each in texts if isinstance(each, str) and is_error(each)]
+
+
 def request_in(document: Any) -> Mapping[str, Any]:
     """The fields among which a job's prompt, seed and size may be."""
     said = fields(report_in(document).said)

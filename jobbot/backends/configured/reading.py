@@ -70,12 +70,13 @@ class Reader:
             if self._table.output
             else defaults.output_in(document)
         )
-        error = defaults.report_in(document).said.get("error")
+        said = defaults.report_in(document).said
+        error, warnings = said.get("error"), defaults.warnings_in(said)
         if self._table.output and self._table.output.misses(document):
             miss = self._describe_miss("output", self._table.output)
             note = f"No result is shown: {miss}."
             return completed(None, error=error).model_copy(update={"note": note})
-        return completed(output, error=error)
+        return completed(output, error=error, warnings=warnings)
 
     def with_facts(self, snapshot: Snapshot, document: Any) -> Snapshot:
         """Add the prompt, seed, size, cost and times that the status reply gives."""

@@ -49,8 +49,7 @@ def without_blobs(text: str, keep: Callable[[bytes], object] | None = None) -> s
         found, groups = match[0], match.groupdict()
         if groups.get("url"):  # its signature may well be base64, and must stay whole
             return found if len(found) <= LONGEST_URL else _IN_LONG_URL.sub(replace, found)
-        declared = groups.get("data")
-        if declared is None and not _is_base64(found):
+        if (declared := groups.get("data")) is None and not _is_base64(found):
             return found
         run = found if declared is None else declared
         if keep and _has_signature(run):

@@ -1,6 +1,6 @@
 """The snapshot of a job that has ended: its state, cause, files, text and other fields."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jobbot.backends.extraction import names
@@ -43,9 +43,10 @@ def ending(
     request: Any = None,
     text: str = "",
     text_name: str = "output.txt",
+    warnings: Iterable[str] = (),
     has_cost: bool = False,
 ) -> Snapshot:
-    """`error`, `logs`, `request` and a clean `text` come from the backend, beside the output.
+    """`error`, `logs`, `request`, and a clean `text` and `warnings` come from beside the output.
 
     `has_cost` says that a field called `cost` is the job's, in dollars.
     """
@@ -63,7 +64,7 @@ def ending(
         found |= _take_cause(contents, error, logs)
         text = "" if text in found["error"] or text in found["traceback"] else text
     shapes.set_aside()
-    note = "; ".join(dict.fromkeys(_take_warnings(contents)))
+    note = "; ".join(dict.fromkeys([*warnings, *_take_warnings(contents)]))
 
     attachments = {text_name: text} if len(text) > EXCERPT_LENGTH else {}
     if is_data:
@@ -87,9 +88,8 @@ def _true_state(contents: Contents, error: Any, has_text: bool) -> State:
     """A job that made no result and carries an error has failed."""
     if contents.files.has_result:
         return State.SUCCEEDED
-    if error and not has_text:
-        return State.FAILED
-    return carried_error(contents.data, has_text) or State.SUCCEEDED
+    carried = State.FAILED if error and not has_text else carried_error(contents.data, has_text)
+    return carried or State.SUCCEEDED
 
 
 def _take_echo(contents: Contents) -> Any:

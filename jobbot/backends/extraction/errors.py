@@ -12,12 +12,14 @@ from jobbot.core.text import clip_middle, clip_start
 
 _LOG_LINES = 8
 _MOST_PARTS = 20
+_EXIT_CODES = ("returncode", "return_code", "exit_code")
 _STATE_NAMES = ("status", "state", "object", "result", "finish_reason", "job_stage")
 _STATES = {
     **dict.fromkeys(("error", "errored", "failed", "failure", "fail"), State.FAILED),
     **dict.fromkeys(("timeout", "timed_out"), State.TIMED_OUT),
-    **dict.fromkeys(("cancelled", "canceled", "user_cancel"), State.CANCELLED),
+    **dict.fromkeys(("cancelled", "canceled", "user_cancel", "aborted"), State.CANCELLED),
 }
+_FAILED = re.compile(r"(?!no_)([a-z]+_)?(error|failed)(:|$)")  # "validation_error", "error: why"
 _RESULT_NAMES = ("", "output", "result", "data")  # text there is a result, unless it says otherwise
 _NO_ERROR = ("", "none", "null", "false", "no", "n/a", "0", "ok", "success", "no error")
 _ERROR_LINE = re.compile(r"\s*((error|ERROR|[\w.]*(Error|Exception)): +[^\d\s]|Traceback \(most)")
@@ -28,8 +30,7 @@ _CLASS = re.compile(r"<class '(?:__main__\.)?(.+)'>")  # as RunPod's SDK writes 
 def is_error(value: Any) -> bool:
     """Whether an error field is filled in. There, a number is a measurement."""
     if isinstance(value, dict):
-        code = value.get("code")
-        return code != 0 and (bool(code) or any(map(is_error, value.values())))
+        return (code := value.get("code")) != 0 and any([code, *map(is_error, value.values())])
     if isinstance(value, list):
         return any(map(is_error, value))
     return value is True or word(value) not in _NO_ERROR
@@ -51,18 +52,19 @@ def carried_error(data: Any, has_text: bool) -> State | None:
 
 
 def _has_error_message(said: Mapping[str, Any], has_text: bool) -> bool:
-    is_explained = any(is_error(said.get(name)) for name in (*names.MESSAGE, "body"))
-    codes = (said.get(name) for name in ("status", "status_code", "code"))
-    is_http_error = any(type(code) is int and 400 <= code < 600 for code in codes)
+    is_explained = any(is_error(said.get(name)) for name in (*names.MESSAGE, "body", "stderr"))
+    codes, status = {n: v for n, v in said.items() if type(v) is int}, word(said.get("status"))
+    is_http_error = any(400 <= codes.get(n, 0) < 600 for n in ("status", "status_code", "code"))
     if is_http_error and (is_explained or has_text or said.keys() == {"status_code"}):
         return True
-    if has_text or said.get("success") is True or word(said.get("status")).startswith("success"):
+    if has_text or said.get("success") is True or status.startswith("success"):
         return False
-    if any(is_error(said.get(name)) for name in (*names.ERROR, *names.TRACEBACK)):
-        return True
-    # Beside other data, `errors` are a checker's findings.
-    is_all = all(name.startswith(("error", "detail", "status")) for name in said)
-    return is_explained and (is_all or said.get("success") is False)
+    is_named = any(is_error(said.get(name)) for name in (*names.ERROR, *names.TRACEBACK))
+    # Beside other data, `errors` are a checker's findings. Beside a state, `details` describe it.
+    is_all = all(name.startswith(("error", "detail", "status", "stderr")) for name in said)
+    is_all &= "status" not in said or "errors" in said
+    is_refused = is_explained and (is_all or any(said.get(n) is False for n in ("success", "ok")))
+    return is_named or is_refused or any([_FAILED.match(status), *map(codes.get, _EXIT_CODES)])
 
 
 class Cause:
@@ -72,11 +74,12 @@ class Cause:
         self.used: set[tuple[str, Any]] = set()  # the name and value of all that it quotes
         self._traceback, self._stderr = "", ""
         lines = dict.fromkeys([*self._lines("error", error), *self._lines("", output)])
-        logs, head, frames = clean(logs).partition(tracebacks.HEAD)
+        logs, head, frames = (self._stderr or clean(logs)).partition(tracebacks.HEAD)
         traceback = tracebacks.without_runner(self._traceback or head + frames)
         error, exception = "\n".join(filter(None, lines)), tracebacks.exception_in(traceback)
-        error = exception if error in exception else error
-        last_lines = (self._stderr or ("" if frames else logs)).strip().split("\n")[-_LOG_LINES:]
+        if (self._traceback and _ERROR_LINE.match(exception)) or error in exception:
+            error = tracebacks.led_by(exception, error)
+        last_lines = ("" if frames else logs).strip().split("\n")[-_LOG_LINES:]
         self.error = clip_middle(error, ERROR_LENGTH)
         self.traceback = tracebacks.shortened(traceback)
         self.logs = clip_start("\n".join(last_lines), ERROR_LENGTH)
@@ -105,7 +108,8 @@ class Cause:
         inner = [n for n in names.WRAPPER if n in said and (not telling or type(said[n]) is dict)]
         lines = [line for name in telling + inner for line in self._lines(name, said[name]) if line]
         # The exception's type, or the field that failed validation, leads the message.
-        subject = _CLASS.sub(r"\1", self._take(said, "error_type", "exception_type"))
+        plain = ["type"] if str(said.get("type")).endswith(("Error", "Exception")) else []
+        subject = _CLASS.sub(r"\1", self._take(said, "error_type", "exception_type", *plain))
         subject = subject or _BODY.sub("", self._take(said, "loc")).replace("\n", ".")
         if lines and subject and not lines[0].startswith(f"{subject}:"):
             lines[0] = f"{subject}: {lines[0]}"

@@ -78,8 +78,7 @@ class Files:
             return None
         stem, extension = _split(filename)
         path_stem, path_extension = _split(unquote(urlsplit(url).path))
-        if path_extension in _MEDIA_BY_EXTENSION:
-            extension = path_extension
+        extension = path_extension if path_extension in _MEDIA_BY_EXTENSION else extension
         media = _MEDIA_BY_EXTENSION.get(extension, presumed)
         if data and not (sniff(data) == UNKNOWN and media is Media.FILE and extension):
             media, extension = sniff(data)
@@ -93,8 +92,7 @@ class Files:
         """Add a file of another collection, or an attachment, unless it is here already."""
         output = output.model_copy(update={"digest": output.digest or _digest(output.data)})
         if (output.digest or output.url) not in self._indexes:
-            name = self._distinct(*_split(output.name))
-            self._append(output.model_copy(update={"name": name}))
+            self._append(output.model_copy(update={"name": self._distinct(*_split(output.name))}))
 
     def _append(self, output: Output) -> None:
         self._indexes |= dict.fromkeys(filter(None, (output.digest, output.url)), len(self.outputs))

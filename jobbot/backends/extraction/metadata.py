@@ -41,9 +41,7 @@ def take_metadata(contents: Contents, request: Any, *, has_cost: bool) -> dict[s
         for parts in ["resolution"], ["image_size"], ["size"], ["width", "height"]:
             if _SIZE.fullmatch("x".join(text.get(part, "") for part in parts)):
                 found["size"] = parts
-    metadata: dict[str, Any] = {
-        name: line("x".join(text[part] for part in parts)) for name, parts in found.items()
-    }
+    metadata: dict[str, Any] = {n: line("x".join(text[p] for p in found[n])) for n in found}
     if has_cost and "cost" in own and (cost := number(said["cost"], HIGHEST_COST)) is not None:
         metadata["cost"], found["cost"] = cost, ["cost"]
     for part in (part for parts in found.values() for part in parts if part in paths):

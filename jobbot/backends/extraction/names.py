@@ -9,14 +9,14 @@ from typing import Any
 from jobbot.core.snapshot import Media
 
 SECRET = (
-    r"cookies?|authorization|password|secret|credentials?|(?:api|access|private|secret)[_-]?keys?"
+    r"cookies?|authorization|passw(?:or)?d|secret|credentials?|(?:api|access|private|secret)[_-]?keys?"
     r"|(?:access|auth|api|bearer|refresh|session|hf)[_-]?token"
 )
 _SECRET = re.compile(rf"(^|_)({SECRET}|(web_?hook|call_?back)(_?url)?)$")
 _OPAQUE = re.compile(r"[\w.~+/=-]{20,}", re.ASCII)
 # The job's input, sent back: an object at the top with one of these names, or a file under these.
-REQUEST = ("input", "inputs", "job_input", "request")
-INPUT = re.compile(r"(inputs?|init)(_\w+)?|job_input|request|param(eter)?s?")
+REQUEST = ("input", "inputs", "job_input", "request", "echo")
+INPUT = re.compile(r"(inputs?|init)(_\w+)?|job_input|request|echo|param(eter)?s?")
 
 WRAPPER = ("output", "result", "data", "response", "body")
 WRAPPERS = re.compile(rf"^(({'|'.join(WRAPPER)})\.)+")  # at the start of a path

@@ -21,11 +21,13 @@ _SDK_WRAPPING = re.compile(r"\Ahandler: (.*?)\s*\ntraceback: (?=Traceback)", re.
 def split(text: str) -> tuple[str, str]:
     """The message, with the exception's type if the text names one, and the traceback."""
     lead, head, frames = _SDK_WRAPPING.sub(r"\1\n", text.strip()).partition(HEAD)
-    if not head:
-        return lead, ""
-    lead, exception = lead.strip(), exception_in(frames)
-    message = exception if lead in exception else f"{exception}\n{lead}".strip()
-    return message, head + frames
+    return led_by(exception_in(frames), lead.strip()), head + frames
+
+
+def led_by(exception: str, message: str) -> str:
+    """The exception and then the message, or just the one that contains the other."""
+    both = exception if message in exception else f"{exception}\n{message}"
+    return message if exception in message else both
 
 
 def exception_in(traceback: str) -> str:

@@ -22,10 +22,12 @@ _COLOURS_AND_CONTROLS = re.compile(r"\x1b\[[0-9;]{0,20}+[A-Za-z]|[\x00-\x08\x0b-
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # A key that shows by its name or by how it starts. It has a digit, which a word or a path lacks.
 _SECRET_IN_TEXT = re.compile(
-    r"(?=[\w-]{6})"  # which only saves time
-    rf"(?:(?P<name>(?i:(?:{SECRET})[\\\"']{{0,3}} ?[:=] ?[\\\"']{{0,3}}(?:basic )?|\bbearer ))"
+    r"(?=[\w-]{5})"  # which only saves time
+    rf"(?:(?P<name>(?i:(?:{SECRET})[\\\"']{{0,3}} ?[:=] ?[\\\"']{{0,3}}(?:(?:basic|key|token) )?"
+    r"|\bbearer |token=(?=[0-9a-f]{32}\b)))"  # the last is Civitai's, in a model's address
     rf"|(?<![\w/=.-])(?:{'|'.join(KEY_PREFIXES)})(?=[\w-]{{20}}))"
-    r"(?=[\w.~+/=-]{0,60}[0-9])[\w.~+/=-]{8,}+"
+    r"(?=[\w.~+/=-]{0,60}[0-9])[\w.~+/=-]{8,}+(?::[\w-]{8,}+)?"
+    r"|(?P<user>://[^\s:/@]{0,60}+:)[^\s/@\",]{1,128}+(?=@)"  # a password in an address
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -41,7 +43,7 @@ def printable(text: str) -> str:
 def clean(text: str, keep: Callable[[bytes], object] | None = None) -> str:
     """The text without control characters, base64 or secrets. `keep` is given each file in it."""
     text = without_blobs(printable(text), keep)
-    return substitute(_SECRET_IN_TEXT, lambda found: (found["name"] or "") + HIDDEN, text)
+    return substitute(_SECRET_IN_TEXT, lambda m: (m["name"] or m["user"] or "") + HIDDEN, text)
 
 
 def line(value: Any, most: int = LINE_LENGTH) -> str:

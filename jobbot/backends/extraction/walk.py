@@ -77,8 +77,7 @@ class Contents:
                 )
             while shown in kept:  # two names may differ only in what was cleaned away
                 shown += "'"
-            is_secret = names.is_secret(place.name, item)
-            self.has_hidden |= is_secret
+            self.has_hidden |= (is_secret := names.is_secret(place.name, item))
             kept[shown] = HIDDEN if is_secret else self._visit(item, place, depth)
         return kept
 

@@ -56,6 +56,7 @@ class NodeFile(NamedTuple):
     name: str
     url: str
     is_saved: bool  # if not, it is a preview
+    details: Mapping[str, Any]  # what else the node says of it, such as a video's frame rate
 
 
 def read_entry(body: Any, base_url: str) -> Snapshot:
@@ -72,6 +73,8 @@ def read_entry(body: Any, base_url: str) -> Snapshot:
     contents = Contents(values, files=_captioned(results, graph, settings))
     if previews := [file.url for file in made if file not in results]:
         contents.data["previews"], contents.has_more = previews, True
+    if details := {file.name: file.details for file in made if file.details}:
+        contents.data["files"], contents.has_more = Contents(details, links_are=None).data, True
     contents.warnings += _skipped(graph, run)
 
     failure = events.get("execution_error") if state is State.FAILED else None
@@ -106,7 +109,9 @@ def _sort_outputs(
                     others += [] if item is None else [item]
                 elif place["type"] != "input":  # which is the job's own upload
                     url = f"{base_url}/view?{urlencode(place, quote_via=quote)}"
-                    files.append(NodeFile(node, place["filename"], url, place["type"] != "temp"))
+                    details = {n: each for n, each in record(item).items() if n not in place}
+                    is_saved = place["type"] != "temp"
+                    files.append(NodeFile(node, place["filename"], url, is_saved, details))
             if all(isinstance(each, str) and len(each) == 1 for each in others):
                 others = ["".join(others)] if others else []  # ComfyUI takes a bare string apart
             if others and kind != "animated":  # that only tells its page how to show the files

@@ -36,6 +36,7 @@ _STATES = {
     "failed": State.FAILED,
     "cancelled": State.CANCELLED,
 }
+_PRIVATE = re.compile("header|cookie", re.IGNORECASE)
 
 
 class Data(Envelope, extra="allow"):
@@ -53,11 +54,12 @@ class Meta(Envelope, extra="allow"):
     screenshots: Items = ()
 
 
-class Result(Envelope):
+class Result(Envelope, extra="allow"):
     """The outcome of the scrape, which can be a failure though the job completed."""
 
     success: Flag = None
     status_code: Any = None  # the scraped site's
+    tokens_used: Any = None  # the job's price, which is no part of the result
     body: Text = ""
     data: Nested[Data] = Data()
     meta: Nested[Meta] = Meta()
@@ -122,7 +124,8 @@ def _snapshot(job: Job) -> Snapshot:
     data, meta = _filled(result.data), _filled(result.meta)
     if result.success and (number(result.status_code, 999) or 0) >= 300:
         meta["status_code"] = result.status_code
-    values = data | {"meta": meta} if meta else data
+    others = {name: each for name, each in _filled(result).items() if not _PRIVATE.search(name)}
+    values = others | data | ({"meta": meta} if meta else {})
     contents = Contents(values, links_are=None, files=_screenshots(result))
     pages = _pages(result)
     errors = [each for each in (job.error, result.error) if is_error(each)]

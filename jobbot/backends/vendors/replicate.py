@@ -41,8 +41,10 @@ _PAGE = re.compile(
     r"https?://(?:www\.)?replicate\.com/(?:p|predictions)/(?P<id>[^/?#]+)/?(?:[?#].*)?", re.I
 )
 _STATED_WAIT = re.compile(r"\bin ~?([0-9]+) ?s")  # "Your rate limit resets in ~30s."
+# Its SDXL and FLUX models leave a flagged picture out, and say so only in their logs.
+_LOGGED_FLAG = re.compile(r"NSFW content detected in image [0-9]{1,3}")
 _LOGGED_SEED = re.compile(r"\bseed(?: set to)?:? ([0-9]{1,20})\b", re.I)
-_HEAD_OF_LOGS = 2000
+_LOGS_SEARCHED = 2000
 
 
 class Metrics(Envelope):
@@ -124,7 +126,8 @@ def _snapshot(job: JobKey, body: Prediction) -> Snapshot:
         case State.SUCCEEDED if body.data_removed:  # any link that remains is dead
             snapshot = Snapshot(state=state, note=EXPIRED)
         case State.SUCCEEDED:
-            snapshot = completed(output, error=body.error, request=body.input)
+            flags = _LOGGED_FLAG.findall(body.logs[-_LOGS_SEARCHED:])
+            snapshot = completed(output, warnings=flags, error=body.error, request=body.input)
         case State.FAILED:
             snapshot = failed(body.error, output, logs=body.logs, request=body.input)
         case State.TIMED_OUT:
@@ -133,7 +136,7 @@ def _snapshot(job: JobKey, body: Prediction) -> Snapshot:
             snapshot = failed(None, output, state=state, request=body.input)
 
     known = metadata_of(body.input)
-    if seed := _LOGGED_SEED.search(body.logs[:_HEAD_OF_LOGS]):
+    if seed := _LOGGED_SEED.search(body.logs[:_LOGS_SEARCHED]):
         known.setdefault("seed", seed[1])
     elapsed = seconds_between(body.started_at, body.completed_at)
     return snapshot.model_copy(

@@ -314,3 +314,11 @@ def test_a_done_job_with_an_error_result_has_failed():
     seen = run(farm().poll(JOB), reply(body))
     assert seen.state is State.FAILED
     assert "Syntax error" in seen.error
+
+
+@pytest.mark.parametrize("lines", [(), ('output = "result"',), ('output = "@"',)])
+@pytest.mark.parametrize("warnings", ["Resized", ["Resized"], [{"message": "Resized"}]])
+def test_a_warning_beside_the_output_is_kept(lines, warnings):
+    answer = reply({"status": "done", "result": FOX, "warnings": warnings})
+    snapshot = run(farm(*lines).poll(JOB), answer)
+    assert (snapshot.outputs, snapshot.note) == ((link("fox.png"),), "Warning: Resized")

@@ -17,6 +17,7 @@ from tests.backends.exchanges import (
 )
 
 FOX, INPUT = FILES + "fox.png", FILES + "input.png"
+TRACE = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n'
 NOISE = random.Random(1).randbytes(601)
 ENCODINGS = {
     "plain": lambda data: base64.b64encode(data).decode(),
@@ -54,6 +55,14 @@ every_encoding = pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCOD
         ([{"object": "error", "message": "No such model", "code": 404}], "No such model"),
         ([{"url": None, "finish_reason": "ERROR"}], ""),
         ({"status": "error", "text": "No face found"}, ""),
+        ({"ok": False, "message": "No face found"}, "No face found"),
+        ({"status": "validation_error", "message": "Too wide"}, "Too wide"),
+        ({"status": "error: no such model"}, ""),
+        ({"status": "error", "type": "KeyError", "message": "'seed'"}, "KeyError: 'seed'"),
+        (
+            {"message": "Job failed", "traceback": TRACE + "KeyError: 'seed'"},
+            "KeyError: 'seed'\nJob failed",
+        ),
     ],
 )
 def test_a_completed_job_may_have_failed(output, error):
@@ -76,6 +85,11 @@ def test_a_completed_job_may_have_failed(output, error):
         {"error": "Upscaler skipped", "status": "success"},
         {"errors": ["Comma missing on line 3"], "sentences": 40},
         {"status_code": 404, "page": "/about"},
+        {"status": "ok", "details": "Model loaded"},
+        {"status": 200, "detail": "Model loaded"},
+        {"status": "no_error"},
+        {"ok": False, "score": 0.9},
+        {"returncode": 0, "stdout": "", "stderr": "ERROR: a noisy library"},
         {"text": "Error: the build failed because of a typo."},
         {"text": '{"status": "error"}'},
         {"choices": [{"message": {"content": '{"error": "an example"}'}}]},
@@ -93,6 +107,7 @@ def test_talk_of_errors_is_not_a_failure(output):
     [
         "input",
         "request",
+        "echo",
         "parameters",
         "init_images",
         "inputImage",
@@ -326,6 +341,7 @@ def test_the_reason_in_an_error_reply(body, reason):
     ("output", "state"),
     [
         ([{"url": None, "finish_reason": "USER_CANCEL"}], State.CANCELLED),
+        ({"state": "aborted"}, State.CANCELLED),
         ({"status": "timeout"}, State.TIMED_OUT),
         ({"status": "cancelled", "message": "By the user"}, State.CANCELLED),
         ("Error: no face found", State.FAILED),
@@ -337,3 +353,32 @@ def test_the_reason_in_an_error_reply(body, reason):
 )
 def test_words_of_failure_count_only_where_they_mean_it(output, state):
     assert completed(output).state is state
+
+
+@pytest.mark.parametrize(
+    "more", [{"returncode": 1}, {"exitCode": 137, "stdout": "Loading"}, {"success": False}, {}]
+)
+def test_a_command_that_failed_shows_its_stderr(more):
+    snapshot = completed({"stderr": "Killed", "images": []} | more)
+    assert (snapshot.state, snapshot.logs) == (State.FAILED, "Killed")
+
+
+@pytest.mark.parametrize(
+    ("form", "secret"),
+    [
+        ("Cannot reach postgres://app:{}@db.example/jobs", "hunter"),
+        ("Cannot reach redis://:{}@db.example", "p%40ss"),
+        ("401 for url: https://models.example/1?token={}", "0123456789abcdef" * 2),
+        ("Sent Authorization: Key {} twice", "1a2b3c4d-5e6f:9f8e7d6c5b4a"),
+        ("Sent Authorization: Token {} twice", "1a2b3c4d5e6f"),
+        ("Sent passwd={} twice", "1a2b3c4d5e6f"),
+    ],
+)
+def test_a_secret_inside_an_error_is_hidden(form, secret):
+    assert failed(form.format(secret)).error == form.format("[hidden]")
+
+
+def test_a_traceback_in_stderr_gives_the_cause():
+    snapshot = completed({"returncode": 1, "stderr": f"Loading\n{TRACE}KeyError: 'seed'"})
+    assert (snapshot.error, snapshot.logs) == ("KeyError: 'seed'", "")
+    assert b"Loading" in snapshot.outputs[0].data

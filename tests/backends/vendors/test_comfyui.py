@@ -144,7 +144,11 @@ def test_pictures_that_differ_say_how():
 @pytest.mark.parametrize(
     ("made", "files", "text"),
     [
-        ({"gifs": [{"filename": "a.mp4", "type": "output", "frame_rate": 8}]}, ["a.mp4"], ""),
+        (
+            {"gifs": [{"filename": "a.mp4", "type": "output", "fps": 8}]},
+            ["a.mp4", "output.json"],
+            "",
+        ),
         ({"audio": [{"filename": "a.flac", "type": "output"}]}, ["a.flac"], ""),
         (saved_as("a.webp") | {"animated": [True]}, ["a.webp"], ""),
         ({"result": ["mesh/a.glb", None]}, ["a.glb"], ""),

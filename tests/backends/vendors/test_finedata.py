@@ -48,3 +48,10 @@ def test_details_of_the_scrape_are_shown_and_its_headers_are_not():
     snapshot = poll("finedata", reply({"status": "completed", "result": result}))
     fields = [("meta.final_url", "https://shop.example/404"), ("meta.status_code", "404")]
     assert snapshot == success(text="Gone", fields=fields)
+
+
+def test_fields_that_the_model_does_not_name_are_shown():
+    result = {"success": True, "body": "Hi", "captcha_type": "turnstile", "captcha_solved": False}
+    result["request_headers"] = {"x-session": "abc"}
+    snapshot = poll("finedata", reply({"status": "completed", "result": result}))
+    assert snapshot == success(text="Hi", fields=[("captcha_type", "turnstile")])

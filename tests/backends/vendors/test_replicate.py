@@ -45,3 +45,9 @@ def test_a_link_to_a_predictions_page_names_it(page):
 def test_a_cancelled_prediction_shows_what_it_made():
     snapshot = poll("replicate", reply({"status": "canceled", "output": [link("a.png").url]}))
     assert (snapshot.outputs, snapshot.error) == ((link("a.png"),), "")
+
+
+def test_a_picture_that_the_logs_say_was_flagged_gives_a_warning():
+    logs = "Using seed: 7\nNSFW content detected in image 1\n"
+    body = {"status": "succeeded", "output": ["https://files.example/a.png"], "logs": logs}
+    assert poll("replicate", reply(body)).note == "Warning: NSFW content detected in image 1"
