@@ -15,6 +15,7 @@ from jobbot.core.snapshot import JobKey, Media, Output
 
 MOST_SINGLE_FILES = 10
 MOST_SHEETS = 20
+FIRST_SHEET = "pictures.jpg"  # shows a job's few pictures while their uploads wait for a turn
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ class Fold:
     """One post that tells the endings of many watches."""
 
     endings: tuple[str, ...]  # the keys of the Results that it stands for
+    pictures: Mapping[str, SlackFile] = field(default_factory=dict)  # one for a job, by its key
     kind: Literal["fold"] = "fold"
 
 
@@ -167,11 +169,21 @@ class CopyProgress:
     tries: int = 0  # counted rather than timed, since the clock may jump
     # Only a new post shares a file, so no edit may show a picture that the post did not.
     carried: tuple[str, ...] | None = None  # ids of the post's pictures; None if not recorded
-    late: tuple[str, ...] = ()  # ids of the pictures that were left to later replies
+    late: tuple[str, ...] = ()  # ids of the files that were left to later replies
+    bundles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the outputs in each
+
+    @property
+    def in_order(self) -> list[SlackFile]:
+        """Its files as people should see them, whichever was uploaded first."""
+
+        def place(part: str) -> tuple[bool, bool, int, str]:
+            return part != FIRST_SHEET, part.endswith(".csv"), len(part), part
+
+        return [self.files[part] for part in sorted(self.files, key=place)]
 
     @property
     def pictures(self) -> list[SlackFile]:
-        return [file for file in self.files.values() if file.picture]
+        return [file for file in self.in_order if file.picture]
 
 
 def part_name(number: int, place: int) -> str:
@@ -234,24 +246,28 @@ def follow_up(
 ) -> tuple[CopyProgress, list[WantedMessage]]:
     """Replies for the files that the message cannot show, and the progress that records them.
 
-    Late pictures go at once, and other files when all are copied. `channel` is the watch's.
+    Those are its late pictures, and all files of other kinds. `channel` is the watch's.
     """
     parent = message.key if channel == message.channel else f"{message.watch_id}:card"
 
-    def replies(what: str, files: list[SlackFile], sent: int) -> list[WantedMessage]:
+    def replies(what: str, files: list[SlackFile]) -> list[WantedMessage]:
+        unsent = [file for file in progress.in_order if file in files and file.id not in late]
+        sent = len(files) - len(unsent)
         return [
             WantedMessage(
                 f"{message.key}:{what}:{sent + start}",
                 channel,
-                Files(tuple(files[start : start + MOST_SINGLE_FILES])),
+                Files(tuple(unsent[start : start + MOST_SINGLE_FILES])),
                 message.watch_id,
                 parent,
                 Urgency.CARD,
             )
-            for start in range(0, len(files), MOST_SINGLE_FILES)
+            for start in range(0, len(unsent), MOST_SINGLE_FILES)
         ]
 
-    pictures = [file for file in message.late_pictures if file.id not in progress.late]
-    others = [file for file in progress.files.values() if progress.done and not file.picture]
-    wants = replies("pictures", pictures, len(progress.late)) + replies("files", others, 0)
-    return replace(progress, late=(*progress.late, *(file.id for file in pictures))), wants
+    late = set(progress.late)
+    pictures = [f for f in progress.pictures if f.id in late or f in message.late_pictures]
+    others = [file for file in progress.files.values() if not file.picture]
+    wants = replies("pictures", pictures) + replies("files", others)
+    left = tuple(dict.fromkeys((*progress.late, *(file.id for file in pictures + others))))
+    return replace(progress, late=left), wants

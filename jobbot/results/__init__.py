@@ -4,5 +4,7 @@ copier        the loop: takes each message that waits for files through the step
 fetcher       downloads an output, and keeps it in the store
 single_files  for a few outputs: names, converts (pictures) and uploads each one
 bundler       for many: uploads contact sheets (sheets), and ZIPs and a CSV (archives)
+decoder       runs the work on pictures, within a budget of memory
+uploader      gives each upload its turn, and makes it once for all messages
 upload_state  records which of a message's files are uploaded, and why others are not
 """

@@ -1,12 +1,14 @@
 """Writes a batch's files as a ZIP, and its jobs as a CSV."""
 
+import asyncio
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from io import BytesIO, StringIO
+from collections.abc import AsyncIterable, Iterable, Sequence
+from io import StringIO
 from itertools import chain
 from pathlib import PurePosixPath
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 _TEXT_SUFFIXES = {".txt", ".md", ".json", ".jsonl", ".csv", ".html", ".xml", ".svg", ".log", ".srt"}
@@ -24,19 +26,20 @@ _MANGLED_NUMBER = re.compile(
 )
 
 
-def zip_of(files: Iterable[tuple[str, bytes]]) -> bytes:
-    """A ZIP with safe, distinct names and no folders. The same files give the same bytes."""
-    archive = BytesIO()
+async def write_zip(files: Iterable[tuple[str, AsyncIterable[bytes]]], into: IO[bytes]) -> None:
+    """Write a ZIP with safe, distinct names and no folders. The same files give the same bytes."""
     uses = Counter[str]()
-    with ZipFile(archive, "w") as zipped:
-        for name, data in files:
+    with ZipFile(into, "w") as zipped:
+        for name, chunks in files:
             path = _distinct(_safe(name), uses)
             member = ZipInfo(path.name)  # dated 1980, the format's zero
             member.create_system, member.external_attr = _UNIX, _PLAIN_FILE << 16
             # Pictures and video are compressed already.
             is_text = path.suffix.lower() in _TEXT_SUFFIXES
-            zipped.writestr(member, data, ZIP_DEFLATED if is_text else ZIP_STORED)
-    return archive.getvalue()
+            member.compress_type = ZIP_DEFLATED if is_text else ZIP_STORED
+            with zipped.open(member, "w") as entry:
+                async for chunk in chunks:
+                    await asyncio.to_thread(entry.write, chunk)
 
 
 def csv_of(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:

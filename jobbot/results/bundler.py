@@ -1,22 +1,25 @@
 """Uploads many outputs as contact sheets, ZIPs numbered to match, and a list of the jobs."""
 
 import asyncio
-import contextlib
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
+from typing import IO
 
-from jobbot.core.errors import GiveUp
 from jobbot.core.message import MOST_SHEETS, part_name
 from jobbot.core.snapshot import Media
 from jobbot.core.text import short_id
-from jobbot.results import archives, pictures, sheets
-from jobbot.results.fetcher import Fetcher
+from jobbot.results import archives, sheets
+from jobbot.results.decoder import Decoder
 from jobbot.results.naming import identify
-from jobbot.results.upload_state import Item, Upload, UploadState
+from jobbot.results.upload_state import Item, UploadState
+from jobbot.results.uploader import Uploader, Write
+from jobbot.store.files import StoredFile
 
-ZIP_BYTES = 100 * 2**20  # a ZIP is built in memory
+ZIP_BYTES = 100 * 2**20
+ZIPS_AT_ONCE = 2  # for each message, since each is a temporary file until Slack has it
+LIST = "jobs.csv"
 COLUMNS = (
     *("number", "id", "backend", "endpoint", "state", "links", "error"),
     *("text", "prompt", "seed", "seconds", "cost", "not copied"),
@@ -31,64 +34,67 @@ class Original:
     item: Item
     caption: str
     name: str
-    size: int
-    digest: str
-    thumbnail: bytes | None
+    file: StoredFile
+    is_picture: bool
 
 
 class Bundler:
-    """Builds and uploads one message's sheets, ZIPs and list."""
+    """Builds and uploads one message's sheets, ZIPs and list.
 
-    def __init__(self, state: UploadState, fetcher: Fetcher, upload: Upload) -> None:
-        self._state, self._fetcher, self._upload = state, fetcher, upload
+    Outputs that come in a later try get sheets and ZIPs of their own.
+    """
+
+    def __init__(self, state: UploadState, uploader: Uploader, decoder: Decoder) -> None:
+        self._state, self._uploader, self._decoder = state, uploader, decoder
         self._jobs = state.results.jobs
+        self._originals: dict[str, Original] = {}  # by part
         self._names: dict[str, str] = {}  # in the ZIPs, by part
+        self._zipping = asyncio.Semaphore(ZIPS_AT_ONCE)
 
-    async def copy_outputs(self) -> None:
-        originals = await self._originals()
-        tiles = [(each.caption, each.thumbnail) for each in originals if each.thumbnail]
-        shown = tiles[: MOST_SHEETS * sheets.SHEET_SIZE]
-        for number, some in enumerate(sheets.split(shown), 1):
-            draw = partial(asyncio.to_thread, sheets.contact_sheet, some)
-            await self._put(f"sheet-{number:02}.jpg", draw, picture=True)
-        groups = list(_by_size(originals))
-        for number, group in enumerate(groups, 1):
-            name = "originals.zip" if len(groups) == 1 else f"originals-{number:02}.zip"
-            await self._put(name, partial(self._zip, group))
-            if name in self._state.progress.files:
-                await self._state.mark_delivered(each.item for each in group)
+    async def copy(self, *, with_outputs: bool) -> None:
+        if with_outputs:
+            await self._find_originals()
+            await self._state.plan(self._unsent_bundles())
+            await self._state.plan(self._new_sheets() | self._new_zips())
+        progress = self._state.progress
+        pictures, rest = [], []
+        async with asyncio.TaskGroup() as group:
+            for name, parts in progress.bundles.items():
+                held = [self._originals[part] for part in parts if part in self._originals]
+                if name.endswith(".zip"):
+                    rest.append(group.create_task(self._put_zip(name, held)))
+                else:
+                    pictures.append(group.create_task(self._put_sheet(name, held)))
+            rest.append(group.create_task(self._put_list()))
+            if pictures:
+                await asyncio.wait(pictures)
+            await self._state.stop_waiting(rest, shown=bool(pictures))
 
-    async def copy_list(self) -> None:
-        write = partial(asyncio.to_thread, archives.csv_of, COLUMNS, self._rows())
-        await self._put("jobs.csv", write)
-
-    async def _put(
-        self, name: str, build: Callable[[], Awaitable[bytes]], *, picture: bool = False
-    ) -> None:
-        """Build and upload a file, unless an earlier try has done so."""
-        if name not in self._state.progress.files:
-            async with self._state.trying(name):
-                file = await self._upload(name, await build(), picture=picture)
-                await self._state.add(name, file)
-
-    async def _originals(self) -> list[Original]:
-        """The outputs in order, without those that repeat another of the same job."""
+    async def _find_originals(self) -> None:
+        """Download the outputs, and keep in order those that repeat no other of the same job."""
         found: list[Original] = []
 
         async def examine(item: Item) -> None:
-            data = await self._fetcher.data(item.key, item.output.url)
-            found.append(await asyncio.to_thread(self._original, item, data))
+            with self._state.trying(item.part):
+                found.append(self._original(item, await self._state.download(item)))
+                self._state.note_problem(item.part, None)
 
-        await self._state.for_each_item(examine)
+        async with asyncio.TaskGroup() as group:
+            for item in self._state.items:
+                group.create_task(examine(item))
+        # Of two that are alike, one that a ZIP already holds is kept.
+        zipped = self._planned(".zip")
+        found.sort(key=lambda each: (each.item.part not in zipped, each.item.number, each.item.key))
         distinct: dict[tuple[int, str], Original] = {}
-        for each in sorted(found, key=lambda each: (each.item.number, each.item.key.place)):
-            first = distinct.setdefault((each.item.number, each.digest), each)
+        for each in found:
+            first = distinct.setdefault((each.item.number, each.file.digest), each)
             self._names[each.item.part] = first.name
-            if first is not each:
+            if first is each:
+                self._originals[each.item.part] = each
+            else:
                 await self._state.skip_repeat(each.item)
-        return list(distinct.values())
 
-    def _original(self, item: Item, data: bytes) -> Original:
+    def _original(self, item: Item, file: StoredFile) -> Original:
         job, place = self._jobs[item.number], item.key.place
         if len(self._jobs) == 1:
             caption, prefix = f"{place}", f"{place:03}"
@@ -96,20 +102,71 @@ class Bundler:
             files = sum(output.media is not Media.TEXT for output in job.outputs)
             suffix = f".{place}" if files > 1 else ""
             caption, prefix = f"{item.number}{suffix}", f"{item.number:03}{suffix}"
-        media, name = identify(item.output, data)
+        media, name = identify(item.output, file.head)
         name = f"{prefix}-{short_id(job.key.id).replace('/', '_')}-{name}"
-        thumbnail = None
-        if media is Media.IMAGE:
-            with contextlib.suppress(GiveUp):  # it is still in the ZIP
-                thumbnail = pictures.thumbnail(data)
-        return Original(item, caption, name, len(data), sha256(data).hexdigest(), thumbnail)
+        return Original(item, caption, name, file, media is Media.IMAGE)
 
-    async def _zip(self, group: Sequence[Original]) -> bytes:
-        files = [
-            (each.name, await self._fetcher.data(each.item.key, each.item.output.url))
-            for each in group
-        ]
-        return await asyncio.to_thread(archives.zip_of, files)
+    def _bundles(self, suffix: str) -> Mapping[str, tuple[str, ...]]:
+        bundles = self._state.progress.bundles
+        return {name: parts for name, parts in bundles.items() if name.endswith(suffix)}
+
+    def _planned(self, suffix: str) -> set[str]:
+        return {part for parts in self._bundles(suffix).values() for part in parts}
+
+    def _unsent_bundles(self) -> dict[str, tuple[str, ...]]:
+        """Those that an earlier try planned, less any output that is being downloaded anew."""
+        progress = self._state.progress
+        return {
+            name: tuple(part for part in parts if part in self._originals)
+            for name, parts in progress.bundles.items()
+            if name not in progress.files
+        }
+
+    def _new_sheets(self) -> dict[str, tuple[str, ...]]:
+        shown, before = self._planned(".jpg"), len(self._bundles(".jpg"))
+        parts = [p for p, each in self._originals.items() if each.is_picture and p not in shown]
+        groups = sheets.split(parts[: (MOST_SHEETS - before) * sheets.SHEET_SIZE])
+        return {f"sheet-{n:02}.jpg": tuple(some) for n, some in enumerate(groups, before + 1)}
+
+    def _new_zips(self) -> dict[str, tuple[str, ...]]:
+        zipped, before = self._planned(".zip"), len(self._bundles(".zip"))
+        groups = list(_by_size([each for p, each in self._originals.items() if p not in zipped]))
+        is_only = before + len(groups) == 1
+        return {
+            "originals.zip" if is_only else f"originals-{number:02}.zip": tuple(
+                each.item.part for each in group
+            )
+            for number, group in enumerate(groups, before + 1)
+        }
+
+    async def _put_sheet(self, name: str, held: Sequence[Original]) -> None:
+        draw = partial(self._decoder.draw_sheet, [(each.caption, each.file) for each in held])
+        await self._put(name, _contents(held), draw, picture=True)
+
+    async def _put_zip(self, name: str, held: Sequence[Original]) -> None:
+        write = partial(archives.write_zip, ((each.name, each.file.chunks()) for each in held))
+        async with self._zipping:
+            await self._put(name, _contents(held), write)
+        if name in self._state.progress.files:
+            await self._state.mark_delivered(each.item for each in held)
+
+    async def _put_list(self) -> None:
+        data = await asyncio.to_thread(archives.csv_of, COLUMNS, self._rows())
+
+        async def write(into: IO[bytes]) -> None:
+            await asyncio.to_thread(into.write, data)
+
+        await self._put(LIST, sha256(data).digest(), write)
+
+    async def _put(
+        self, name: str, contents: Hashable, write: Write, *, picture: bool = False
+    ) -> None:
+        """Build and upload a file, unless an earlier try or another message has done so."""
+        if contents and name not in self._state.progress.files:
+            with self._state.trying(name):
+                send = partial(self._uploader.send_written, name, write, picture=picture)
+                file = await self._uploader.once((name, contents), send, urgent=picture)
+                await self._state.add(name, file)
 
     def _rows(self) -> Iterator[Sequence[str]]:
         problems = self._state.progress.problems
@@ -136,14 +193,19 @@ class Bundler:
             yield f"{name} ({output.caption})" if output.caption else name
 
 
+def _contents(held: Sequence[Original]) -> Hashable:
+    """What tells a sheet or a ZIP from another of the same name."""
+    return tuple((each.item.key, each.name) for each in held)
+
+
 def _by_size(originals: Sequence[Original]) -> Iterator[list[Original]]:
     group: list[Original] = []
     size = 0
     for each in originals:
-        if group and size + each.size > ZIP_BYTES:
+        if group and size + each.file.size > ZIP_BYTES:
             yield group
             group, size = [], 0
         group.append(each)
-        size += each.size
+        size += each.file.size
     if group:
         yield group

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,17 +14,20 @@ from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.net.downloads import Downloader
 from jobbot.results.bundler import Bundler
+from jobbot.results.decoder import Decoder
 from jobbot.results.fetcher import Fetcher
-from jobbot.results.single_files import copy_single_files
-from jobbot.results.upload_state import Upload, UploadState, given_up
+from jobbot.results.single_files import SingleFiles
+from jobbot.results.upload_state import UploadState, given_up
+from jobbot.results.uploader import Upload, Uploader
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import KeyedTasks, Wakeup, forever
 from jobbot.store import Store, Topic
 
 log = logging.getLogger(__name__)
 
-MESSAGES_AT_ONCE = 16
-BUNDLES_AT_ONCE = 2
+# A message that waits for its files holds none of their bytes. Repeated tries may take half.
+MESSAGES_AT_ONCE = 1000
+SHARE_AFTER = 2.5  # seconds with no new file, so that those which come together share a reply
 MOST_TRIES = 24 * 60  # about a day of them
 RELEASE_GAP = 2.0
 
@@ -42,11 +46,11 @@ class Copier:
         *,
         copying: bool,
     ) -> None:
-        self._store, self._upload, self._clock, self._copying = store, upload, clock, copying
+        self._store, self._clock, self._copying = store, clock, copying
+        self._uploader, self._decoder = Uploader(upload), Decoder()
         self._wakeup, self._copied = store.listen(Topic.COPY), Wakeup()
         self._fetcher = Fetcher(store, downloader, backends, scrubber, clock, self._wakeup.notify)
         self._uploading = KeyedTasks[str](self._wakeup.notify)
-        self._bundling = asyncio.Semaphore(BUNDLES_AT_ONCE)
 
     async def run(self) -> None:
         async with self._fetcher.tasks, self._uploading:
@@ -56,11 +60,11 @@ class Copier:
         if self._copying:
             await self._fetcher.fetch_ahead()
         wait = None
-        for key, at in await self._store.read.message_queues.to_copy(2 * MESSAGES_AT_ONCE):
+        for key, at in await self._store.read.message_queues.to_copy(MESSAGES_AT_ONCE):
             if at > self._clock():
                 wait = at - self._clock()
                 break
-            if len(self._uploading) < MESSAGES_AT_ONCE:
+            if len(self._uploading) < (MESSAGES_AT_ONCE // 2 if at else MESSAGES_AT_ONCE):
                 self._uploading.start(key, partial(self._copy, key))
         await self._wakeup.wait(wait)
 
@@ -68,39 +72,53 @@ class Copier:
         message = await self._store.read.messages.get(key)
         if message is None:
             return
-        progress, unfinished = message.copy_progress or CopyProgress(), False
+        progress, failed, downloads_at = message.copy_progress or CopyProgress(), False, []
         try:
             if not isinstance(message.content, Results):
                 raise TypeError("the message holds no results")
-            state = UploadState(self._store, key, message.content, progress)
+            state = UploadState(
+                self._store, self._fetcher, self._clock, key, message.content, progress
+            )
             try:
                 if not progress.done:
-                    await self._upload_files(state)
+                    await self._upload_and_share(state)
             finally:
-                progress, unfinished = state.progress, state.unfinished
+                progress, failed = state.progress, state.upload_failed
+                downloads_at = state.downloads_at
         except* StoreUnavailable:
             raise
         except* Exception:
             metrics.BUGS.inc()
             log.exception("The files of message %s could not be prepared, and are put off", key)
-            unfinished = True
-        await self._finish_try(key, progress, unfinished=unfinished)
+            failed = True
+        await self._finish_try(key, progress, downloads_at, failed=failed)
+
+    async def _upload_and_share(self, state: UploadState) -> None:
+        """Upload the files. While a slow one keeps the try going, share those that are there."""
+        async with asyncio.TaskGroup() as group:
+            work = group.create_task(self._upload_files(state))
+            shared = seen = len(state.progress.files)
+            while not (await asyncio.wait([work], timeout=SHARE_AFTER))[0]:
+                before, seen = seen, len(state.progress.files)
+                if shared < before == seen:
+                    await state.share()
+                    shared = seen
 
     async def _upload_files(self, state: UploadState) -> None:
-        if not state.results.bundled:
-            await copy_single_files(state, self._fetcher, self._upload)
-            return
-        async with self._bundling:
-            bundler = Bundler(state, self._fetcher, self._upload)
-            if self._copying:
-                await bundler.copy_outputs()
-            await bundler.copy_list()
+        if state.results.bundled:
+            await Bundler(state, self._uploader, self._decoder).copy(with_outputs=self._copying)
+        else:
+            await SingleFiles(state, self._uploader, self._decoder).copy()
 
-    async def _finish_try(self, key: str, progress: CopyProgress, *, unfinished: bool) -> None:
+    async def _finish_try(
+        self, key: str, progress: CopyProgress, downloads_at: Sequence[float], *, failed: bool
+    ) -> None:
         """Save the progress, let the message be posted, and plan another try if one is needed."""
         now, tries = self._clock(), progress.tries + 1
-        done = not unfinished or tries >= MOST_TRIES
-        again_at = None if done else now + max(after_failures(tries - 1, MINUTE), 2)
+        times = list(downloads_at)  # the fetcher decides when a download is given up
+        if failed and tries < MOST_TRIES:
+            times.append(now + max(after_failures(tries - 1, MINUTE), 2))
+        again_at, done = min(times, default=None), not times
         progress = replace(given_up(progress) if done else progress, done=done, tries=tries)
         async with self._store.transaction() as db:
             await db.messages.save_copy_progress(key, progress)

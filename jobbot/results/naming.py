@@ -1,4 +1,4 @@
-"""Finds a file's kind and name from its bytes."""
+"""Finds a file's kind and name from its first bytes."""
 
 import re
 from pathlib import PurePosixPath
@@ -10,11 +10,11 @@ from jobbot.core.sniff import UNKNOWN, sniff
 WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
-def identify(output: Output, data: bytes) -> tuple[Media, str]:
+def identify(output: Output, head: bytes) -> tuple[Media, str]:
     """The output's kind and file name. Raises GiveUp if its link gave a web page instead."""
-    media, extension = kind = sniff(data)
+    media, extension = kind = sniff(head)
     if kind == UNKNOWN or output.media is Media.TEXT:
-        if output.url and WEB_PAGE.match(data[:512]):
+        if output.url and WEB_PAGE.match(head[:512]):
             raise GiveUp("the link leads to a web page")
         return Media.FILE, output.name
     # A ZIP may be a .docx, and an MP4 an .m4a: only a picture's name is overruled.

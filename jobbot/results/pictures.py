@@ -13,6 +13,7 @@ from jobbot.core.errors import GiveUp
 
 MOST_PIXELS = 64_000_000
 THUMBNAIL_SIDE = 512
+SHOWN_SUFFIXES = (".png", ".jpg", ".gif")
 
 # Pillow knows many more, some of which run other programs: EPS starts Ghostscript.
 _SAFE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
@@ -25,6 +26,16 @@ _TOO_LARGE = f"The picture has more than {MOST_PIXELS // 1_000_000} million pixe
 
 # Our own limit is lower than the one that Pillow warns of.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def memory_to_decode(data: bytes) -> int:
+    """About how many bytes `for_slack` or `thumbnail` needs: the pixels, and one copy of them."""
+    with _opened(data) as picture:
+        is_converted = picture.format not in _SHOWN_BY_SLACK
+        frames = getattr(picture, "n_frames", 1) if is_converted else 1
+        pixels = picture.width * picture.height
+        # Pillow keeps four bytes for a pixel, and one in each frame of a GIF that it writes.
+        return 8 * pixels + min(frames * pixels, _MOST_ANIMATED_PIXELS)
 
 
 def for_slack(data: bytes) -> tuple[bytes, str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from io import BytesIO
 from math import ceil, log
 from statistics import median
+from typing import TypeVar
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -19,6 +20,7 @@ _MOST_STRETCH = 2  # of a cell, either way
 _BACKGROUND, _CELL, _BADGE = "#17191c", "#26292e", "#111316"
 _SMOOTHING = 3  # Pillow draws jagged curves, so they are drawn larger and scaled down
 
+T = TypeVar("T")
 Size = tuple[int, int]
 
 
@@ -100,7 +102,7 @@ def _rounded(size: Size, radius: int, opacity: int = 255) -> Image.Image:
     return mask.reduce(_SMOOTHING)
 
 
-def split(tiles: Sequence[tuple[str, bytes]]) -> list[Sequence[tuple[str, bytes]]]:
+def split(tiles: Sequence[T]) -> list[Sequence[T]]:
     """Divide tiles evenly among as few sheets as possible."""
     sheets = ceil(len(tiles) / SHEET_SIZE)
     return [tiles[len(tiles) * n // sheets : len(tiles) * (n + 1) // sheets] for n in range(sheets)]

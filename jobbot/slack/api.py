@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -130,9 +130,12 @@ class SlackApi:
     async def respond(self, response_url: str, body: Mapping[str, Any]) -> None:
         await self._post(response_url, json=self._scrubbed(body))
 
-    async def send_file(self, upload_url: str, data: bytes) -> None:
+    async def send_file(
+        self, upload_url: str, size: int, data: bytes | AsyncIterable[bytes]
+    ) -> None:
+        headers = {"Content-Length": str(size)}  # without it, pieces would be sent chunked
         timeout = aiohttp.ClientTimeout(UPLOAD_SECONDS, sock_connect=10, sock_read=30)
-        await self._post(upload_url, data=data, timeout=timeout)
+        await self._post(upload_url, data=data, headers=headers, timeout=timeout)
 
     async def _call(self, method: str, args: Json, app_token: str = "") -> Json:
         body: Json = {"json": self._scrubbed(args)} if method in TAKES_JSON else {"data": args}

@@ -102,7 +102,8 @@ class PostCheck:
         return "Edited that post."
 
     async def _upload(self) -> str:
-        file = await Uploads(self._api).upload("colour-bars.png", _colour_bars(), picture=True)
+        data = _colour_bars()
+        file = await Uploads(self._api).upload("colour-bars.png", len(data), data, picture=True)
         self._file_id = file.id
         return "Uploaded a picture."
 

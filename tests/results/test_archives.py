@@ -1,14 +1,21 @@
+import asyncio
 import csv
 from io import BytesIO, StringIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pytest
 
-from jobbot.results.archives import csv_of, zip_of
+from jobbot.results.archives import csv_of, write_zip
 
 
 def unzipped(files):
-    return ZipFile(BytesIO(zip_of(files)))
+    async def chunks(data):
+        yield data[:1]
+        yield data[1:]
+
+    archive = BytesIO()
+    asyncio.run(write_zip(((name, chunks(data)) for name, data in files), archive))
+    return ZipFile(archive)
 
 
 def cells(data):

@@ -127,10 +127,11 @@ class Composer:
                 jobs = await self._db.alerts.job_list(message.channel, message.parent, page)
                 watches = await self._public_watches([key for key, _ in jobs])
                 return Post(alerts.job_list(ctx, jobs, watches), parent_ts)
-            case Fold(keys):
+            case Fold(keys, pictures):
                 endings = await self.endings(keys)
                 no_cards_yet = not any(watch.card_ts for watch, _ in endings)
-                return Post(fold.fold(ctx, endings), begins_a_thread=no_cards_yet)
+                shown = {} if message.simplification else pictures
+                return Post(fold.fold(ctx, endings, shown), begins_a_thread=no_cards_yet)
             case Outage():
                 return Post(alerts.outage(ctx, content))
             case HeldBack():

@@ -20,6 +20,7 @@ from jobbot.slack.outbox.failures import next_form
 from jobbot.slack.outbox.post_lookup import PostLookup
 from jobbot.slack.render import answers, updates
 from jobbot.slack.render.blocks import Draft
+from jobbot.slack.render.outputs import Simplification
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store
 from jobbot.tracker.threads import Threads
@@ -160,6 +161,8 @@ class Poster:
             await self._postpone(replace(message, failures=message.failures + 1), wait)
         elif plainer := next_form(message, refusal):
             await self._postpone(plainer, 0 if is_unknown else plainer.failures)
+        elif isinstance(message.content, Fold) and _can_drop_pictures(message, message.content):
+            await self._postpone(replace(message, simplification=Simplification.NO_IMAGES), 0)
         elif is_unknown and not has_another_way:
             log.warning("Message %s is waiting: %s", message.key, refusal)
             in_full = replace(message, simplification=0, failures=message.failures + 1)
@@ -241,6 +244,10 @@ class Poster:
             log.warning("The asker of watch %s could not be told: %s", watch.id, fault)
             return False
         return True
+
+
+def _can_drop_pictures(message: Message, fold: Fold) -> bool:
+    return bool(fold.pictures) and not message.simplification
 
 
 def _reason(fault: TryLater | NeedsAdmin) -> str:

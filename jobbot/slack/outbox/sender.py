@@ -3,13 +3,16 @@
 import asyncio
 import secrets
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Fold, Message, Urgency, WantedMessage
+from jobbot.core.message import Fold, Message, Results, SlackFile, Urgency, WantedMessage
 from jobbot.core.pacing import after_failures
+from jobbot.core.snapshot import Media
+from jobbot.core.watch_rules import COPY_WAIT
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.slack.api import SlackApi
@@ -118,18 +121,36 @@ class Sender:
         Once begun, folding goes on to the end of the backlog, or its last few endings would lag.
         """
         keys = await self._store.read.message_queues.foldable(channel, MOST_FOLDED)
-        if len(keys) <= (1 if already_folding else BACKLOG):
+        too_few = 1 if already_folding else BACKLOG
+        if len(keys) <= too_few:
             return False
-        endings = await self._renderable(keys)
+        ready = await self._ready(keys)
+        endings = await self._renderable(list(ready)) if len(ready) > too_few else {}
         if not endings:
             return False
-        fitting = how_many_fit(self._workspace.render_context(), list(endings.values()))
+
+        def pictures(keys: Iterable[str]) -> dict[str, SlackFile]:
+            return {str(endings[key][1].key): file for key in keys if (file := ready[key])}
+
+        ctx = self._workspace.render_context()
+        fitting = how_many_fit(ctx, list(endings.values()), pictures(endings))
         key = f"fold:{secrets.token_hex(8)}"
         async with self._store.transaction() as db:
             if folded := await db.messages.fold(list(endings)[:fitting], key):
-                want = WantedMessage(key, channel, Fold(tuple(folded)), urgency=Urgency.MANY_JOBS)
+                content = Fold(tuple(folded), pictures(folded))
+                want = WantedMessage(key, channel, content, urgency=Urgency.MANY_JOBS)
                 await db.messages.want(want, self._clock())
         return True
+
+    async def _ready(self, keys: list[str]) -> dict[str, SlackFile | None]:
+        """The endings that no longer wait for a first picture, each with the one that it has."""
+        ready = {}
+        for key in keys:
+            message = await self._store.read.messages.get(key)
+            if message and not _awaits_a_picture(message, self._clock()):
+                pictures = message.copy_progress.pictures if message.copy_progress else []
+                ready[key] = next(iter(pictures), None)
+        return ready
 
     async def _renderable(self, keys: list[str]) -> dict[str, Ended]:
         """The endings that a fold can show. Any other is put off, and later posted by itself."""
@@ -157,3 +178,11 @@ class Sender:
         if unanswered:
             await asyncio.sleep(after_failures(self._visibility_failures, LONGEST_VISIBILITY_PAUSE))
         await self._visibility_wakeup.wait()
+
+
+def _awaits_a_picture(message: Message, now: float) -> bool:
+    progress, content = message.copy_progress, message.content
+    if not (progress and isinstance(content, Results)) or progress.pictures or progress.tries:
+        return False
+    has_pictures = any(output.media is Media.IMAGE for *_, output in content.outputs)
+    return has_pictures and 0 <= now - message.created_at < COPY_WAIT

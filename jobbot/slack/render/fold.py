@@ -1,15 +1,17 @@
 """Words a fold: many endings in one post, for when they come faster than Slack takes posts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from jobbot.core.job import Job
-from jobbot.core.snapshot import State
-from jobbot.core.text import clip_middle, count, one_line
+from jobbot.core.message import SlackFile
+from jobbot.core.snapshot import JobKey, State
+from jobbot.core.text import clip_middle, count, one_line, short_id
 from jobbot.core.watch import MOST_MENTIONS, Watch
 from jobbot.slack.render.blocks import (
     ROOM_FOR_LINES,
     Draft,
     context,
+    file_image,
     inline,
     link,
     literal,
@@ -30,13 +32,18 @@ from jobbot.slack.render.phrases import (
 Ended = tuple[Watch, Job]
 
 THREAD_LINK = 120  # characters kept free for the link to a card that is not yet posted
+PICTURE = 220  # characters for a picture's block. This also keeps a fold under 50 blocks
 ROOM_FOR_MENTIONS = 800
 
 
-def how_many_fit(ctx: RenderContext, waiting: Sequence[Ended]) -> int:
+def how_many_fit(
+    ctx: RenderContext, waiting: Sequence[Ended], pictures: Mapping[str, SlackFile]
+) -> int:
     """How many of these endings one post can hold, by its size and its mentions."""
     lines = (
-        _line(ctx, watch, job) + " " * (0 if watch.card_ts else THREAD_LINK)
+        _line(ctx, watch, job)
+        + " " * (0 if watch.card_ts else THREAD_LINK)
+        + " " * (PICTURE if str(job.key) in pictures else 0)
         for watch, job in waiting
     )
     fit = len(within(ROOM_FOR_LINES - ROOM_FOR_MENTIONS, lines))
@@ -45,12 +52,16 @@ def how_many_fit(ctx: RenderContext, waiting: Sequence[Ended]) -> int:
     return fit
 
 
-def fold(ctx: RenderContext, endings: Sequence[Ended]) -> Draft:
+def fold(
+    ctx: RenderContext, endings: Sequence[Ended], pictures: Mapping[str, SlackFile] | None = None
+) -> Draft:
     people = map(mention, _people(endings)[:MOST_MENTIONS])
     headline = words(*people, f"{count(len(endings), 'job')} ended, too fast for a post each:")
     lines = [_line(ctx, watch, job) for watch, job in endings]
     more = "Files and longer results follow in each job's thread."
-    return Draft(headline, sections([headline, *lines]) + context(more))
+    titled = [(f"Job {short_id(JobKey.parse(k).id)}", file) for k, file in (pictures or {}).items()]
+    images = [file_image(file.id, title, title) for title, file in titled]
+    return Draft(headline, sections([headline, *lines]) + images + context(more))
 
 
 def _people(endings: Sequence[Ended]) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from jobbot.core.message import (
+    FIRST_SHEET,
     MOST_SHEETS,
     MOST_SINGLE_FILES,
     CopyProgress,
@@ -98,7 +99,9 @@ class Outputs:
             if part_name(number, place) in copies.repeats
             and all(each.url for each in results.jobs[number].outputs if each.media is output.media)
         ]
-        self._bundles = list(copies.files.values()) if self._bundled else []
+        self._bundles = copies.in_order if self._bundled else []
+        sheet = copies.files.get(FIRST_SHEET)
+        self._first_sheet = [sheet] if sheet and self._is_inline(sheet) else []
 
     @property
     def summary(self) -> str:
@@ -181,14 +184,15 @@ class Outputs:
         return file.picture and not is_late and not self.links_only
 
     def _file_pictures(self) -> Iterator[Block]:
-        files = self._bundles or [item.file for item in self._items if item.file]
+        files = self._bundles or self._first_sheet + [i.file for i in self._items if i.file]
         titles = {item.file.id: item.title for item in self._items if item.file}
         for file in [file for file in files if self._is_inline(file)][:MOST_SHEETS]:
             yield file_image(file.id, file.name, titles.get(file.id, ""))
 
     def _linked_pictures(self) -> Iterator[Block]:
         """Pictures with no copy in Slack, which Slack fetches from their own URLs."""
-        if not self._shows_linked_pictures or any(file.picture for file in self._bundles):
+        has_sheet = self._first_sheet or any(file.picture for file in self._bundles)
+        if has_sheet or not self._shows_linked_pictures:
             return
         items = [i for i in self._items if i.output.media is Media.IMAGE and not i.file]
         for item in [item for item in items if item.output.url][:MOST_SINGLE_FILES]:
@@ -200,6 +204,8 @@ class Outputs:
             yield "Identical files are shown once."
         if self._copying:
             yield "Still copying files into Slack. They will follow in a reply."
+        elif self._copies.late and self._first_sheet:
+            yield "The full-size pictures follow in a reply."
         elif self._copies.late:
             yield "Pictures that were copied late follow in a reply."
         if self._bundled:
