@@ -18,7 +18,7 @@ help:
 	@echo 'make chaos         10,000 jobs and 200 kills on each database, then an audit of Slack'
 	@echo 'make chaos-short   a few minutes of the same, and proof that the audit can fail'
 	@echo 'make fuzz          fuzz the command parser and the output finder, four minutes each'
-	@echo 'make bench         measure pacing, load and limits; wants a quiet Linux machine'
+	@echo 'make bench         measure pacing, limits, delivery and load; wants a quiet Linux machine'
 
 demo run: .venv/has-jobbot
 	@$(BIN)/jobbot $@
@@ -62,6 +62,7 @@ fuzz: .venv/has-dev .venv/has-fuzz
 bench: .venv/has-dev .venv/has-bench
 	$(BIN)/python -m bench.pacing
 	$(BIN)/python -m bench.limits
+	$(BIN)/python -m bench.delivery
 	$(BIN)/python -m bench.load
 
 .venv/has-dev .venv/has-vendors .venv/has-fuzz .venv/has-bench: .venv/has-%: pyproject.toml | $(BIN)/pip

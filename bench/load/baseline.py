@@ -1,7 +1,8 @@
 """The bot that a team would write instead: Bolt, RunPod's SDK, a task per job, no database.
 
 It is lean on purpose. It shares one session of 100 connections, lets go of Bolt's request at once,
-and never edits a card.
+and never edits a card. Where jobbot would copy results, it downloads them side by side and shares
+them with one `files_upload_v2`.
 """
 
 import asyncio
@@ -16,13 +17,25 @@ from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetry
 from slack_sdk.web.async_client import AsyncWebClient
 
 DAY = 24 * 60 * 60
+COPYING = os.environ["JOBBOT_COPY_RESULTS"] == "on"
 
 
 async def follow(slack: AsyncWebClient, job: AsyncioJob, channel: str, user: str) -> None:
     ts = (await slack.chat_postMessage(channel=channel, text=f"⏳ Watching `{job.job_id}`"))["ts"]
     output = await job.output(timeout=DAY)
     text = f"<@{user}> `{job.job_id}` is {await job.status()}. {(output or {}).get('result', '')}"
-    await slack.chat_postMessage(channel=channel, thread_ts=ts, text=text)
+    if COPYING and (urls := (output or {}).get("files")):
+        files = await asyncio.gather(*(download(job.session, url) for url in urls))
+        await slack.files_upload_v2(
+            file_uploads=files, channel=channel, thread_ts=ts, initial_comment=text
+        )
+    else:
+        await slack.chat_postMessage(channel=channel, thread_ts=ts, text=text)
+
+
+async def download(session: aiohttp.ClientSession, url: str) -> dict[str, str | bytes]:
+    async with session.get(url, raise_for_status=True) as reply:
+        return {"filename": reply.url.name, "content": await reply.read()}
 
 
 async def main() -> None:

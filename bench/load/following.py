@@ -7,10 +7,9 @@ from random import Random
 from statistics import median
 
 from bench.load.figure import Figure, ms
-from bench.load.results import Results
+from bench.load.results import Results, first_poll_after_end
 from bench.load.stage import Bot, Stage, cpu_seconds, open_stage, until
 from jobbot.testing.backends import Plan
-from jobbot.testing.backends.job import StandInJob
 
 JOBS = 80  # few enough that Slack's 50 edits a minute see every card to its end
 PER_SECOND = 4
@@ -64,7 +63,7 @@ async def _follow(bot: Bot) -> Cost:
 
         cpu += cpu_seconds(process)
         transactions += await _transactions(stage, bot)
-    delays = [results.shown_at[job] - _first_poll_after_end(job) for job in jobs]
+    delays = [results.shown_at[job] - first_poll_after_end(job) for job in jobs]
     requests = sum(len(job.polls) for job in jobs)
     return Cost(cpu / JOBS, requests / JOBS, transactions / JOBS, median(delays))
 
@@ -87,7 +86,3 @@ async def _until_all_is_said(stage: Stage, bot: Bot, results: Results) -> None:
 
 async def _transactions(stage: Stage, bot: Bot) -> float:
     return await stage.metric("jobbot_transactions_total") if bot is Bot.JOBBOT else 0
-
-
-def _first_poll_after_end(job: StandInJob) -> float:
-    return min(poll for poll in job.polls if poll >= job.ended_at)

@@ -30,3 +30,7 @@ class Results:
         links = self._awaited.keys() & {*message.links, *message.images}
         self.shown_at |= {self._awaited.pop(link): now for link in links}
         self.posts += bool(links)
+
+
+def first_poll_after_end(job: StandInJob) -> float:
+    return min(poll for poll in job.polls if poll >= job.ended_at)

@@ -32,6 +32,10 @@ class Bot(Enum):
     BASELINE = (str(Path(__file__).with_name("baseline.py")),)
 
 
+class Refused(Exception):
+    """The bot answered a command, and did not take its job."""
+
+
 class Stage:
     def __init__(
         self, slack: SlackStandIn, backends: BackendStandIns, folder: Path, channels: int
@@ -45,12 +49,14 @@ class Stage:
             self._port = probe.getsockname()[1]
 
     @contextlib.asynccontextmanager
-    async def running(self, bot: Bot = Bot.JOBBOT) -> AsyncIterator[psutil.Process]:
+    async def running(
+        self, bot: Bot = Bot.JOBBOT, *, copying: bool = False
+    ) -> AsyncIterator[psutil.Process]:
         """The bot, once it has connected. It sees none of this shell's settings."""
         own = {
             "JOBBOT_DATABASE": str(self.database),
             "JOBBOT_PORT": str(self._port),
-            "JOBBOT_COPY_RESULTS": "off",
+            "JOBBOT_COPY_RESULTS": "on" if copying else "off",
             "JOBBOT_LOG_LEVEL": "warning",
         }
         env = self.slack.env | self.backends.env | own
@@ -74,7 +80,7 @@ class Stage:
         began = time.perf_counter()
         answer = await self.slack.command(*next(self._askers), f"runpod {job.endpoint} {job.id}")
         if answer:
-            raise RuntimeError(f"The bot did not take the job: {answer.reads}")
+            raise Refused(f"The bot did not take the job: {answer.reads}")
         return time.perf_counter() - began
 
     async def watch_all(self, jobs: Sequence[StandInJob]) -> None:

@@ -87,6 +87,12 @@ class Workspace:
     def replies(self, message: Message) -> list[Message]:
         return list(self.channels[message.channel].threads.get(message.ts, ()))
 
+    def pictures(self, message: Message) -> list[File]:
+        """The uploaded pictures that a message shows, in its blocks or as its files."""
+        in_blocks = [self.files[image] for image in message.images if image in self.files]
+        shared = [file for file in message.files if file not in in_blocks]
+        return in_blocks + [file for file in shared if file.mimetype.startswith("image/")]
+
     def ephemerals(self, user: str) -> list[Message]:
         return list(self._ephemerals[user])
 
