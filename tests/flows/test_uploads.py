@@ -30,19 +30,15 @@ def pictures(team, message):
     return [team.slack.files[each] for each in message.images if each in team.slack.files]
 
 
-def first_sights(team, channels):
-    """When each photo's tint was first shown, alone or on a sheet."""
+def seen(team, channels):
+    """The tints of the photos that are shown, alone or on a sheet."""
     posts = [post for channel in set(channels) for post in team.posts(channel)]
     posts += [reply for post in posts for reply in team.slack.replies(post)]
-    seen = {}
-    for post in sorted(posts, key=lambda post: post.ts):
-        for file in pictures(team, post):
-            seen = dict.fromkeys(tints_in(file.data), float(post.ts)) | seen
-    return seen
+    return {each for post in posts for f in pictures(team, post) for each in tints_in(f.data)}
 
 
 async def burst(team, channels, each):
-    """End one job in each of the channels at once. Returns their threads, and the time."""
+    """End one job in each of the channels at once. Returns their threads."""
     jobs = [
         job_of(team, range(n * each, (n + 1) * each), running=FOREVER) for n in range(len(channels))
     ]
@@ -50,7 +46,7 @@ async def burst(team, channels, each):
     far_away(team)
     for job in jobs:
         job.finish()
-    return threads, team.clock()
+    return threads
 
 
 @pytest.mark.parametrize(("count", "most"), [(1, 1.15 * FLOOR), (10, 1.4 * FLOOR)])
@@ -66,17 +62,16 @@ async def test_an_ending_and_its_pictures_take_little_more_than_the_floor(team, 
 @pytest.mark.parametrize(("spread", "each", "most"), [(False, 1, 35), (True, 4, 45)])
 async def test_fifty_jobs_that_end_together_are_all_seen_soon(team, spread, each, most):
     channels = [team.slack.add_channel(f"c{n}") if spread else team.channel for n in range(50)]
-    _, ended_at = await burst(team, channels, each)
+    await burst(team, channels, each)
     await asyncio.sleep(most)
-    seen = first_sights(team, channels)
-    assert set(seen) == set(map(tint, range(50 * each)))
+    assert seen(team, channels) == set(map(tint, range(50 * each)))
     assert "ratelimited" not in dict(map(reversed, team.slack.calls))
 
 
 async def test_in_a_burst_the_originals_follow_each_sheet_once_across_a_restart(team, monkeypatch):
     monkeypatch.setattr("jobbot.results.uploader.BURST", 12)
     await team.restart()
-    threads, _ = await burst(team, [team.slack.add_channel(f"c{n}") for n in range(3)], 8)
+    threads = await burst(team, [team.slack.add_channel(f"c{n}") for n in range(3)], 8)
     await until(lambda: all(thread.endings for thread in threads))
     await team.restart()
     await asyncio.sleep(60)
@@ -93,8 +88,8 @@ async def test_in_a_burst_the_originals_follow_each_sheet_once_across_a_restart(
 
 async def test_a_fold_whose_pictures_are_refused_goes_without_them(team):
     def forbid_files(method, args):
-        if method == "chat.postMessage" and "slack_file" in str(args):
-            return "slack_connect_file_link_sharing_blocked"
+        shows_a_file = method == "chat.postMessage" and "slack_file" in str(args)
+        return "slack_connect_file_link_sharing_blocked" if shows_a_file else None
 
     team.slack.fault = forbid_files
     await burst(team, [team.channel] * 30, 1)
@@ -143,7 +138,7 @@ async def test_a_batchs_late_picture_gets_a_sheet_and_a_zip_of_its_own(team, fau
 
     team.backends.fault = lambda _: None
     await asyncio.sleep(120)
-    assert set(first_sights(team, [team.channel])) == set(map(tint, range(3)))
+    assert seen(team, [team.channel]) == set(map(tint, range(3)))
     zips = [f for reply in thread.replies for f in reply.files if f.name.endswith(".zip")]
     names = [zipfile.ZipFile(io.BytesIO(file.data)).namelist() for file in zips]
     assert [[name[:3] for name in each] for each in names] == [["001", "003"], ["002"]]
