@@ -16,6 +16,8 @@ COLUMNS = "| jobs | requests | delay (s) | back-off: requests | back-off: delay 
 # The rows in docs/pacing.md. The other targets are checked too, and shown if missed.
 SHOWN = (
     *(f"{workload.name}, steady" for workload in WORKLOADS),
+    "image, no history",
+    "video, no history",
     "image, suddenly 3× faster",
     "image, 100% of webhooks",
 )

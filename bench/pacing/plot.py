@@ -14,7 +14,7 @@ FIXED_GAPS = (0.6, 1, 2, 3, 4, 6, 8, 11, 15, 20)
 
 
 def draw(trials: Trials, path: Path) -> None:
-    figure = Figure(figsize=(11, 3.8), dpi=110, layout="constrained")
+    figure = Figure(figsize=(13, 3.8), dpi=110, layout="constrained")
     panels = figure.subplots(1, len(WORKLOADS), sharey=True)
     for panel, workload in zip(panels, WORKLOADS, strict=True):
         _draw_panel(panel, trials, workload)

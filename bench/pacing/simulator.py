@@ -1,7 +1,7 @@
 """Follows simulated jobs with the product's pacing, or on a rival's fixed schedule."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import accumulate
@@ -10,7 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from bench.pacing.workloads import Fate
-from jobbot.core.pacing import Wait, on_tick
+from jobbot.backends.base import Limits
+from jobbot.backends.vendors.runpod import RunPod
+from jobbot.core.pacing import Wait, on_tick, spare_rate
 from jobbot.core.run_times import RunTimes, Timing
 from jobbot.core.snapshot import Snapshot, State
 
@@ -42,6 +44,7 @@ class Endpoint:
     run_times: RunTimes
     tells: Tells = Tells.TIMES
     learns: bool = True
+    limits: Limits = RunPod.limits
 
     def follow(self, fates: Sequence[Fate]) -> list[Cost]:
         """One job after another, arriving at every offset from the tick."""
@@ -52,7 +55,8 @@ class Endpoint:
         """Jobs that arrive `apart` seconds from each other, and share their run times."""
         costs: list[Cost] = []
         due = [(at + n * apart, n) for n in range(len(fates))]
-        jobs = [self._polls(fates[n], heard_at, costs) for heard_at, n in due]
+        rate = spare_rate(self.limits.per_second, self.limits.at_once)
+        jobs = [self._polls(fates[n], at, costs, lambda: rate / len(due)) for at, n in due]
         while due:
             n = due[0][1]
             if (next_poll := next(jobs[n], None)) is None:
@@ -61,7 +65,9 @@ class Endpoint:
                 heapq.heapreplace(due, (next_poll, n))
         return costs
 
-    def _polls(self, fate: Fate, heard_at: float, costs: list[Cost]) -> Iterator[float]:
+    def _polls(
+        self, fate: Fate, heard_at: float, costs: list[Cost], spare: Callable[[], float]
+    ) -> Iterator[float]:
         """Polls at once, then yields the time of each further poll and makes it when resumed."""
         queued, running, ended = self._replies(fate)
         ends_at = heard_at + fate.lasts
@@ -71,7 +77,7 @@ class Endpoint:
         wait, now, requests = Wait(heard_at), heard_at, 1
         while now < ends_at:
             wait.saw(queued if now < starts_at else running, now)
-            now = on_tick(now, self.run_times.gap(wait, now))
+            now = on_tick(now, self.run_times.gap(wait, now, spare()))
             if webhook_at <= now:
                 now = wait.webhook_at = webhook_at
             yield now

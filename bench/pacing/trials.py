@@ -5,8 +5,18 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from bench.pacing import workloads
-from bench.pacing.simulator import Cost, Endpoint, Tells, back_off, best_fixed_gap, mean
-from bench.pacing.workloads import FAST, IMAGE, VIDEO, Fate, Twist, Workload
+from bench.pacing.simulator import (
+    STRIDE,
+    Cost,
+    Endpoint,
+    Tells,
+    back_off,
+    best_fixed_gap,
+    mean,
+    sdk_loop,
+)
+from bench.pacing.workloads import FAST, IMAGE, SHORT, VIDEO, Fate, Twist, Workload
+from jobbot.backends.vendors.comfyui import ComfyUI
 from jobbot.core.run_times import REMEMBERED, RunTimes
 
 COLD_STARTS = 100
@@ -32,13 +42,21 @@ class Trials:
         yield self.surprise(workload, "failing in the first 9 s", workloads.failing_at_once)
         yield self.surprise(workload, "first watched at a random age", workloads.at_a_random_age)
         yield self.surprise(workload, "suddenly 3× faster", workloads.three_times_faster)
+        if workload is not workloads.LONG:
+            row = self.no_history(workload, "no history", Endpoint(RunTimes(), learns=False))
+            yield replace(row, target="≤ 1.5 s", holds=row.jobbot.delay <= 1.5)
         if workload is IMAGE:
             row = self.webhooks(workload, 1)
             holds = row.jobbot.delay <= 0.5 and row.jobbot.requests <= 3
             yield replace(row, target="≤ 0.5 s, ≤ 3 requests", holds=holds)
 
     def without_targets(self) -> Iterator[Row]:
-        for first, last in ((1, 5), (6, 20), (21, 50)):
+        new = Endpoint(RunTimes(), learns=False)
+        yield self.no_history(workloads.LONG, "no history", new)
+        yield self.no_history(IMAGE, "no history, ComfyUI", replace(new, limits=ComfyUI.limits))
+        for together in 10, 30, 100:
+            yield self.no_history(IMAGE, f"no history, {together} at a time", new, together)
+        for first, last in ((6, 20), (21, 50)):
             yield self.cold_start(IMAGE, first, last)
         for workload in (FAST, VIDEO, workloads.LONG):
             yield self.cold_start(workload, 1, 20)
@@ -62,9 +80,20 @@ class Trials:
             return replace(
                 row, target="≤ 1.0 s, ≤ 19 requests", holds=delay <= 1 and requests <= 19
             )
+        if workload is SHORT:
+            half = sdk_loop(self.fates(workload)).requests / 2
+            target = f"≤ 1.2 s, ≤ half the SDK's requests ({half:.1f})"
+            return replace(row, target=target, holds=delay <= 1.2 and requests <= half)
         fixed = best_fixed_gap(self.fates(workload), requests).delay
         target = f"< back-off, < fixed gap ({fixed:.2f} s)"
         return replace(row, target=target, holds=delay < min(fixed, row.back_off.delay))
+
+    def no_history(self, workload: Workload, case: str, new: Endpoint, together: int = 1) -> Row:
+        """Jobs that people wait for, on an endpoint that knows no run times."""
+        fates, costs = self.fates(workload)[:BURST], []
+        for start in range(0, len(fates), together):
+            costs += new.follow_together(fates[start : start + together], at=start * STRIDE)
+        return _row(workload, case, costs, fates)
 
     def surprise(self, workload: Workload, case: str, twist: Twist) -> Row:
         """Unusual jobs on an endpoint that knows only ordinary ones, and does not learn."""

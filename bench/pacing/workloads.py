@@ -44,9 +44,10 @@ class Workload:
 
 IMAGE = Workload("image", 45, 0.35)
 FAST = Workload("fast", 6, 0.4)
+SHORT = Workload("short", 20, 0.35)
 VIDEO = Workload("video", 120, 0.3, queued_share=0.3, mean_queue=300)
 LONG = Workload("long", 3600, 0.5)
-WORKLOADS = (IMAGE, FAST, VIDEO, LONG)
+WORKLOADS = (IMAGE, FAST, SHORT, VIDEO, LONG)
 
 Twist = Callable[[Fate, Random], Fate]
 

@@ -1,7 +1,7 @@
 """Polls a job for the terminal, once or until it ends. Nothing is stored."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,7 @@ from jobbot.backends.base import Backend, Streams
 from jobbot.backends.extraction.streams import with_stream
 from jobbot.backends.registry import Backends
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
-from jobbot.core.pacing import back_off, is_gone
+from jobbot.core.pacing import eager_gap, is_gone, spare_rate
 from jobbot.core.snapshot import JobKey, Snapshot, State, Stream, StreamRead
 from jobbot.net.client import BackendClient
 
@@ -76,6 +76,7 @@ class Follower:
         self._now = asyncio.get_running_loop().time
         self._slots = {each.name: asyncio.Semaphore(each.limits.at_once) for each in backends.on}
         self._next_request_at: defaultdict[str, float] = defaultdict(self._now)
+        self._between_polls = Counter[str]()  # jobs, for each backend
 
     async def results(self, keys: tuple[JobKey, ...], *, wait: bool) -> AsyncIterator[PollResult]:
         """Poll once or, with `wait`, until the job ends. Yields each poll's result."""
@@ -92,13 +93,17 @@ class Follower:
                 misses.append(self._now())
                 if is_gone(len(misses), misses[0], asked_at):
                     return
+            self._between_polls[result.key.backend] += 1
             await asyncio.sleep(self._gap_after(result, age=self._now() - started))
+            self._between_polls[result.key.backend] -= 1
 
     def _gap_after(self, result: PollResult, age: float) -> float:
         if self._streaming and result.state is State.RUNNING:
             return STREAM_GAP
         asked = result.poll_error.after if isinstance(result.poll_error, TryLater) else None
-        return max(back_off(age), asked or 0)
+        limits = self._backends[result.key.backend].limits
+        spare = spare_rate(limits.per_second, limits.at_once) if result.snapshot else 0
+        return max(eager_gap(age, spare / self._between_polls[result.key.backend]), asked or 0)
 
     async def _find(self, keys: tuple[JobKey, ...]) -> PollResult:
         """Poll each key until one is found. An error outranks "not found": the job may be there."""

@@ -12,6 +12,10 @@ LONGEST_GAP = 15.0
 FIRST_GAP = 1.9  # then doubling, for jobs that fail at once or were half done when we heard of them
 TICK = 0.85  # a longer one saves more CPU, but changes the gaps enough to add delay
 
+# With no run times to go by, a job that a person waits for is polled with requests that are spare.
+EAGER_GAP = 1.0
+EAGER_SHARE_OF_AGE = 0.01
+
 # Where webhooks arrive, a poll only has to catch the odd one that is lost.
 LONGEST_FALLBACK = 60.0
 POLLS_PER_FALLBACK = 12
@@ -76,6 +80,21 @@ def back_off(age: float) -> float:
     return min(max(0.4 * age, 1), LONGEST_GAP)
 
 
+def spare_rate(per_second: float, at_once: int) -> float:
+    """Polls a second that an endpoint with these limits will hardly notice.
+
+    A server that takes few requests at once is small, whatever rate it allows.
+    """
+    return min(per_second / 10, at_once / 4)
+
+
+def eager_gap(age: float, spare: float) -> float:
+    """The gap without run times, for a job that may have `spare` polls a second."""
+    if not spare:
+        return back_off(age)
+    return min(max(EAGER_GAP, EAGER_SHARE_OF_AGE * age, 1 / spare), back_off(age))
+
+
 def after_failures(failures: int, longest: float = LONGEST_GAP) -> float:
     """Seconds until the next try: 1, 2, 4 and so on, up to `longest`."""
     return min(2.0 ** min(failures - 1, 20), longest)
@@ -95,11 +114,16 @@ def on_tick(now: float, gap: float) -> float:
     return round((now + gap) / tick) * tick
 
 
-def gap(wait: Wait, now: float, timetable: Timetable | None, expect_webhook: bool) -> float:
-    """Seconds until the next poll of a job that has just been seen not to have ended."""
+def gap(
+    wait: Wait, now: float, timetable: Timetable | None, expect_webhook: bool, spare: float = 0
+) -> float:
+    """Seconds until the next poll of a job that has just been seen not to have ended.
+
+    `spare` is the job's share of its endpoint's `spare_rate`, or 0 if nobody is waiting for it.
+    """
     age = max(now - wait.heard_at, 0)
     if timetable is None:
-        return back_off(age)
+        return eager_gap(age, spare)
 
     polls = POLLS_PER_FALLBACK if expect_webhook else 1
     if wait.started_at is None:

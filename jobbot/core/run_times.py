@@ -58,9 +58,9 @@ class RunTimes:
         self._remember(timing)
         self._learn()
 
-    def gap(self, wait: pacing.Wait, now: float) -> float:
+    def gap(self, wait: pacing.Wait, now: float, spare: float = 0) -> float:
         """Seconds until the next poll of one of this endpoint's jobs."""
-        return pacing.gap(wait, now, self._timetable, self.expects_webhooks)
+        return pacing.gap(wait, now, self._timetable, self.expects_webhooks, spare)
 
     def _remember(self, timing: Timing) -> None:
         self._timings.append(timing)

@@ -11,6 +11,9 @@ from itertools import accumulate, pairwise
 from math import hypot, sqrt
 
 REQUEST_PRICE = 0.072  # the seconds of delay that a request must save
+# At that price, jobs of about this length save little over a poll each second, so theirs is double.
+# It is back to normal at half the length, where polls are few anyway, and at twice the length.
+DEAREST_RUN = 20.0
 FEW_RUNS = 30
 # In a burst, the latest endings are as old as the jobs still running, which all look about to end.
 HIGHEST_CHANCE = 0.25  # of ending within one bin
@@ -28,14 +31,16 @@ class Timetable:
 
     def __init__(self, runs: Collection[float], longest_gap: float) -> None:
         endings = [real + prior for real, prior in zip(_spread(runs), _PRIOR, strict=True)]
-        running = reversed(list(accumulate(reversed(endings))))  # as each bin begins
+        running = list(accumulate(reversed(endings)))[::-1]  # as each bin begins
+        median = _EDGES[sum(left > running[0] / 2 for left in running)]
+        price = REQUEST_PRICE * max(1, 2 * min(median / DEAREST_RUN, DEAREST_RUN / median))
         chances = (
             min(ended / (left - ended / 2), HIGHEST_CHANCE)
             for ended, left in zip(endings, running, strict=True)
         )
         # A steady hazard of surprises joins the learned one, and hazards add as rates squared.
         polls = (
-            hypot(width / longest_gap, sqrt(width * chance / (2 * REQUEST_PRICE)))
+            hypot(width / longest_gap, sqrt(width * chance / (2 * price)))
             for width, chance in zip(_WIDTHS, chances, strict=True)
         )
         self._polls_by_age = [0.0, *accumulate(polls)]

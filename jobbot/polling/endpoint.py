@@ -19,6 +19,7 @@ from jobbot.backends.wire import Exchange
 from jobbot.core.clock import HOUR
 from jobbot.core.commands import Action
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
+from jobbot.core.pacing import spare_rate
 from jobbot.core.snapshot import JobKey, Stream, StreamRead
 from jobbot.net.client import BackendClient
 from jobbot.polling.poll_state import Answer
@@ -41,6 +42,7 @@ class Endpoint:
         self._backends, self._client = backends, client
         self._backend = backends.get(backend)
         self.limits = self._backend.limits if self._backend else Limits()
+        self.spare_rate = spare_rate(self.limits.per_second, self.limits.at_once)
         self.batch_size = self._backend.batch_size if isinstance(self._backend, PollsMany) else 1
         self._rate = Bucket(self.limits.per_second, self.limits.burst)
         self._slow_rate = Bucket(SLOW_PER_SECOND, 1)

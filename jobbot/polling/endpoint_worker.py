@@ -167,7 +167,8 @@ class EndpointWorker:
             return now + min(pacing.after_failures(job.misses), MISSING_GAP)
         if job.draining:
             return now + STREAM_GAP
-        return pacing.on_tick(now, self._run_times.gap(job.wait, self._clock()))
+        spare = self._endpoint.spare_rate / len(self._jobs) if job.has_thread else 0
+        return pacing.on_tick(now, self._run_times.gap(job.wait, self._clock(), spare))
 
     def _wake_if_needed(self) -> None:
         if self._schedule.next_due() < self._asleep_until:

@@ -3,15 +3,15 @@ import pytest
 from bench.pacing import __main__ as pacing
 from bench.pacing.simulator import Endpoint, back_off, best_fixed_gap
 from bench.pacing.trials import Trials
-from bench.pacing.workloads import FAST, IMAGE, LONG, VIDEO, Fate
+from bench.pacing.workloads import FAST, IMAGE, LONG, SHORT, VIDEO, Fate
 from jobbot.core import timetable
 from jobbot.core.run_times import RunTimes
 
 
 @pytest.mark.parametrize(
     ("workload", "jobs"),
-    [(IMAGE, 3000), (FAST, 1000), (VIDEO, 1000), (LONG, 400)],
-    ids=["image", "fast", "video", "long"],
+    [(IMAGE, 3000), (FAST, 1000), (SHORT, 1000), (VIDEO, 1000), (LONG, 400)],
+    ids=["image", "fast", "short", "video", "long"],
 )
 def test_every_target_holds(workload, jobs):
     assert [row for row in Trials(jobs, seed=1).with_targets(workload) if not row.holds] == []

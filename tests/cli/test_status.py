@@ -150,7 +150,7 @@ async def test_waiting_prints_each_change_once_as_a_plain_line(backends, ask):
     assert lines[0] == f"Queued: Sidearm job {job.id[:8]}"
     assert lines[-1].startswith(f"Running: Sidearm job {job.id[:8]} ██████████")
     assert len(lines) == len(set(lines))
-    assert len(job.polls) < 20
+    assert 100 < len(job.polls) < 120  # a person is waiting, and there are requests to spare
 
 
 async def test_in_a_terminal_the_bar_is_redrawn_and_then_erased(backends, ask, monkeypatch):

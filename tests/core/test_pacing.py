@@ -49,6 +49,19 @@ def test_with_no_run_times_short_jobs_are_seen_promptly_and_long_ones_cheaply():
     assert gap_around(100, times) == 15
 
 
+@pytest.mark.parametrize(
+    ("age", "spare", "gap"),
+    [(60, 8, 1), (300, 8, 3), (HOUR, 8, 15), (60, 0.5, 2), (60, 0.1, 10), (60, 0.001, 15)],
+)
+def test_with_no_run_times_spare_requests_go_to_young_jobs(age, spare, gap):
+    assert pacing.gap(Wait(0), age, None, expect_webhook=False, spare=spare) == gap
+
+
+def test_a_low_limit_or_a_small_server_has_few_requests_to_spare():
+    assert pacing.spare_rate(per_second=2, at_once=8) == 0.2
+    assert pacing.spare_rate(per_second=10, at_once=2) == 0.5
+
+
 def test_polls_are_densest_where_jobs_have_ended():
     times = polls(learned([100] * 200), 1000)
     assert gap_around(50, times) > 10
