@@ -59,12 +59,14 @@ async def want_job_list(change: Change, channel: str, parent: str, page: int, at
     """Post or update one page of the reply that lists an alert's jobs."""
     if page < MOST_LIST_PAGES:
         key = f"{parent}:{page}"
+        # A page is posted as promptly as an ending, but its edits must not hold up final states.
+        stored = await change.db.messages.get(key)
         want = WantedMessage(
             key,
             channel,
             JobList(page),
             parent=parent,
-            urgency=Urgency.ENDING,
+            urgency=Urgency.MANY_JOBS if stored and stored.ts else Urgency.ENDING,
             not_before=at,
             edits=True,
         )

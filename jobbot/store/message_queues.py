@@ -1,6 +1,6 @@
 """Reads which messages come next: to post, fold, edit, clean up, or copy files for."""
 
-from jobbot.core.message import Message
+from jobbot.core.message import Message, Urgency
 from jobbot.store.drivers import Table
 from jobbot.store.messages import COLUMNS, FOLDABLE, OUTDATED, POSTABLE, UNPOSTED, message_from_row
 
@@ -49,10 +49,11 @@ class MessageQueues(Table):
         )
         return message_from_row(rows[0]) if rows else None
 
-    async def due_edits(self, now: float, most: int) -> list[str]:
-        sql = f"""SELECT key FROM messages WHERE {OUTDATED} AND due_at <= ?1
-                  ORDER BY urgency, due_at LIMIT ?2"""
-        return await self._column(sql, now, most)
+    async def due_edits(self, urgency: Urgency, now: float, most: int) -> list[str]:
+        """The edits of one urgency that are due, the longest due first."""
+        sql = f"""SELECT key FROM messages WHERE {OUTDATED} AND urgency = ?1 AND due_at <= ?2
+                  ORDER BY due_at LIMIT ?3"""
+        return await self._column(sql, int(urgency), now, most)
 
     async def next_edit_after(self, now: float) -> float | None:
         sql = f"SELECT MIN(due_at) FROM messages WHERE {OUTDATED} AND due_at > ?1"

@@ -8,7 +8,7 @@ from functools import partial
 from jobbot.core.alert import Alert
 from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Message, StreamText
+from jobbot.core.message import Message, StreamText, Urgency
 from jobbot.core.message_states import POSTED
 from jobbot.core.pacing import LONGEST_GAP, after_failures
 from jobbot.runtime.rate_limit import Bucket
@@ -21,11 +21,15 @@ from jobbot.store import Store, Topic
 log = logging.getLogger(__name__)
 
 AT_ONCE = 4
+FINAL_IN_A_ROW = 3  # then one other edit, so that none waits for ever
 SLOW_EDIT = 1.0  # seconds that we wait for one edit before we begin the next
 
 
 class Editor:
-    """Edits each posted message that has a newer version, the most urgent first."""
+    """Edits each posted message that has a newer version.
+
+    Final states go first. Alerts, open cards and routine messages take turns with what is left.
+    """
 
     def __init__(
         self, store: Store, api: SlackApi, composer: Composer, under_way: set[str], clock: Clock
@@ -35,6 +39,8 @@ class Editor:
         self._wakeup = store.listen(Topic.SEND)
         self._edits = KeyedTasks[str](self._wakeup.notify)
         self._rate = Bucket(per_second=0.75, burst=8)  # Slack allows 50 or so a minute
+        self._in_turn = [Urgency.MANY_JOBS, Urgency.CARD, Urgency.ROUTINE]
+        self._final_in_a_row = 0
 
     async def run(self) -> None:
         async with self._edits:
@@ -43,14 +49,29 @@ class Editor:
     async def _step(self) -> None:
         # Choose as late as possible: a card that has ended meanwhile goes first.
         await asyncio.sleep(self._rate.delay())
-        queues, now = self._store.read.message_queues, self._clock()
-        due = [key for key in await queues.due_edits(now, AT_ONCE) if key not in self._edits]
-        if due and len(self._edits) < AT_ONCE:
-            edit = self._edits.start(due[0], partial(self._edit, due[0]))
+        now = self._clock()
+        if len(self._edits) < AT_ONCE and (key := await self._take_turn(now)):
+            edit = self._edits.start(key, partial(self._edit, key))
             await asyncio.wait([edit], timeout=SLOW_EDIT)
         else:
-            next_at = await queues.next_edit_after(now)
+            next_at = await self._store.read.message_queues.next_edit_after(now)
             await self._wakeup.wait(next_at and next_at - now)
+
+    async def _take_turn(self, now: float) -> str | None:
+        """The key of the message to edit next, if any is due."""
+        order = self._in_turn.copy()
+        order.insert(0 if self._final_in_a_row < FINAL_IN_A_ROW else len(order), Urgency.ENDING)
+        for urgency in order:
+            due = await self._store.read.message_queues.due_edits(urgency, now, AT_ONCE)
+            if key := next((key for key in due if key not in self._edits), None):
+                if urgency is Urgency.ENDING:
+                    self._final_in_a_row += 1
+                else:
+                    self._final_in_a_row = 0
+                    self._in_turn.remove(urgency)
+                    self._in_turn.append(urgency)
+                return key
+        return None
 
     async def _edit(self, key: str) -> None:
         self._under_way.add(key)

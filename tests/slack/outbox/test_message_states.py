@@ -153,7 +153,7 @@ async def test_each_queue_is_read_from_its_own_index(database):
             ("messages_in_turn", lambda: queues.next_post("C1", 0)),
             ("messages_to_fold", lambda: queues.foldable("C1", 60)),
             ("messages_folded", lambda: messages.give_up(fold, 0)),
-            ("messages_to_edit", lambda: queues.due_edits(0, 4)),
+            ("messages_to_edit", lambda: queues.due_edits(0, 0, 4)),
             ("messages_to_edit", lambda: queues.next_edit_after(0)),
             ("messages_to_clean_up", lambda: queues.to_clean_up(100)),
         ]:
