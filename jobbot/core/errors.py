@@ -39,3 +39,7 @@ class GiveUp(Exception):
 
 class StoreUnavailable(Exception):
     """The disk is full, or the database is locked or out of reach. Do the work again later."""
+
+
+class CommitInDoubt(StoreUnavailable):
+    """The database did not confirm a commit, and may have made it. Claim neither."""

@@ -7,13 +7,13 @@ other columns exist to find it.
 
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from importlib.util import find_spec
 from weakref import WeakSet
 
 from jobbot.core.clock import Clock
-from jobbot.core.errors import NeedsAdmin, StoreUnavailable
+from jobbot.core.errors import CommitInDoubt, NeedsAdmin, StoreUnavailable
 from jobbot.runtime import metrics
 from jobbot.runtime.tasks import Wakeup
 from jobbot.store.alerts import Alerts
@@ -33,10 +33,33 @@ from jobbot.store.search import Search
 from jobbot.store.subscriptions import Subscriptions
 from jobbot.store.watches import Watches
 
-__all__ = ["REPLICA", "Store", "Tables", "Topic", "check", "open_driver", "open_store"]
+__all__ = [
+    "REPLICA",
+    "Store",
+    "Tables",
+    "Topic",
+    "before_commit",
+    "check",
+    "open_driver",
+    "open_store",
+]
 
 # The lease session in which the current task works. Commands need no lease, and have none.
 REPLICA = ContextVar("replica", default="")
+_BEFORE_COMMIT = ContextVar[Callable[[], None]]("before_commit", default=lambda: None)
+
+
+@contextlib.contextmanager
+def before_commit(callback: Callable[[], None]) -> Iterator[None]:
+    """Call back as each transaction in the block is about to commit.
+
+    Until then, cancelling the task undoes the transaction. Afterwards it may not.
+    """
+    token = _BEFORE_COMMIT.set(callback)
+    try:
+        yield
+    finally:
+        _BEFORE_COMMIT.reset(token)
 
 
 class Tables:
@@ -87,13 +110,18 @@ class Store:
 
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Tables]:
+        committing = False
         try:
             async with self._driver.transaction(REPLICA.get()) as connection:
                 yield Tables(connection)
+                _BEFORE_COMMIT.get()()
+                committing = True
         except LeaseLost:
             raise
         except StoreUnavailable as error:
             self.fault = str(error)
+            if committing and self.shared:  # a server may commit, and its reply be lost
+                raise CommitInDoubt(str(error)) from error
             raise
         self.fault = ""
         metrics.TRANSACTIONS.inc()

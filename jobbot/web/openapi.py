@@ -17,7 +17,7 @@ ERRORS = {
     413: "The body is too large.",
     422: "A field is wrong.",
     429: "Too many requests. See Retry-After.",
-    503: "Nothing was stored. Send it again.",
+    503: "The database failed, or did not confirm the change. Send it again.",
 }
 
 

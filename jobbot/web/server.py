@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from jobbot.backends.wire import TooComplex, parse_json
-from jobbot.core.errors import Mistake, NeedsAdmin, StoreUnavailable
+from jobbot.core.errors import CommitInDoubt, Mistake, NeedsAdmin, StoreUnavailable
 from jobbot.core.text import clip
 from jobbot.runtime import metrics
 from jobbot.runtime.rate_limit import Bucket
@@ -114,6 +114,8 @@ class Guard:
             except StoreUnavailable as fault:
                 log.error("A request could not be stored: %s", fault)
                 error = "The database is busy or full, and nothing was stored. Send it again."
+                if isinstance(fault, CommitInDoubt):
+                    error = "The database did not say if this was stored. A repeat does no harm."
                 return HttpError(503, "", error, Retry_After="5").response
 
         return guarded

@@ -1,6 +1,7 @@
 """Takes Slack's commands, messages, shortcuts and button presses, and sends their answers.
 
 What a request changes is stored before the request is acknowledged, so a crash loses nothing.
+If its commit is too slow for that, the acknowledgement says so.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from jobbot.core.errors import Mistake, StoreUnavailable, TryLater
+from jobbot.core.errors import CommitInDoubt, Mistake, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
@@ -29,18 +30,22 @@ from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.phrases import COMMAND
 from jobbot.slack.workspace import Workspace
+from jobbot.store import before_commit
 from jobbot.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
 Work = Callable[[], Awaitable[Draft | None]]
 
-ANSWER_WITHIN = 2.5  # Slack gives up after 3 s
+WORK_WITHIN = 2.4  # work that has not reached its commit by then is undone
+ACK_WITHIN = 2.5  # Slack gives up after 3 s
 TRIES = 3
 # Slack closes the socket on a frame over 20,480 bytes. The envelope takes under 200 of them.
 LARGEST_ACK = 20_480 - 200
 NEW_MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast")  # not edits, deletions or notices
 NOT_STORED = "I couldn't do that, because my database is busy or full. Please try again."
+STILL_STORING = "My database is slow, and is still saving that. If nothing follows, ask again."
+IN_DOUBT = "My database did not say whether it saved that. If nothing follows, ask again."
 BROKEN = "Something went wrong on my side, and is in my log. Please try again."
 OUTSIDER = "I only work for members of the workspace or organization where I am installed."
 
@@ -94,7 +99,7 @@ class Listeners:
         asker = Asker(body["user_id"], body["channel_id"], response_url=body["response_url"])
         self._workspace.note_name(asker.user, body.get("user_name", ""))
         work = partial(self._handlers.typed, asker, self._scrubber.text(body.get("text", "")))
-        draft = await self._answer(Origin.of_command(body), asker, work)
+        draft = await self._answer_in_time(Origin.of_command(body), asker, work, asker.response_url)
         if draft is None:
             await ack()
             return
@@ -119,8 +124,8 @@ class Listeners:
         text = self._scrubber.text(event.get("text", ""))
         # Editing a message sends its mention again, so the words are part of the key.
         receipt = f"{event['channel']}:{event['ts']}:{text}"
-        if receipt in self._being_handled:
-            return
+        while receipt in self._being_handled:  # no ack yet: the first delivery may still fail
+            await asyncio.sleep(0.1)
         self._being_handled.add(receipt)
         try:
             if await self._tracker.was_handled(receipt):
@@ -167,21 +172,41 @@ class Listeners:
 
     async def _respond(self, ack: AsyncAck, body: Json, asker: Asker, work: Work) -> None:
         """Answer a shortcut or a button press, through its response URL."""
-        draft = await self._answer(Origin.of_interaction(body), asker, work)
+        url = body.get("response_url", "")
+        draft = await self._answer_in_time(Origin.of_interaction(body), asker, work, url)
         await ack()
-        if draft and (url := body.get("response_url")):
-            self._send_later(partial(self._api.respond, url, answers.private(draft)))
+        self._respond_later(url, draft)
+
+    async def _answer_in_time(
+        self, origin: Origin, asker: Asker, work: Work, response_url: str
+    ) -> Draft | None:
+        """The answer for the ack. If a commit outlasts that, the real one goes to the URL."""
+        answering = asyncio.create_task(self._answer(origin, asker, work))
+        await asyncio.wait([answering], timeout=ACK_WITHIN)
+        if answering.done():
+            return answering.result()
+
+        async def answer_late() -> None:
+            self._respond_later(response_url, await answering)
+
+        self.background.start(next(self._serial), answer_late)
+        return Draft.of(STILL_STORING)
 
     async def _answer(self, origin: Origin, asker: Asker, work: Work) -> Draft | None:
-        """Check who is asking, and do the work in time for the ack. An error becomes an answer."""
+        """Check who is asking, and do the work. An error becomes an answer."""
         try:
-            async with asyncio.timeout(ANSWER_WITHIN):
+            async with asyncio.timeout(WORK_WITHIN) as deadline:
                 if not await self._membership.is_colleague(asker.user, origin):
                     return Draft.of(OUTSIDER)
                 self._policy.admit(asker)
-                return await work()
+                # A commit cannot be called off, so we wait for it however long it takes.
+                with before_commit(partial(deadline.reschedule, None)):
+                    return await work()
         except Mistake as mistake:
             return answers.mistake(mistake)
+        except CommitInDoubt as error:
+            log.error("A request may not have been stored: %s", error)
+            return Draft.of(IN_DOUBT)
         except (StoreUnavailable, TimeoutError) as error:
             log.error("A request could not be stored: %s", str(error) or "timed out")
             return Draft.of(NOT_STORED)
@@ -198,6 +223,10 @@ class Listeners:
             self._call_later("chat.postMessage", **post, reply_broadcast=bool(thread))
         else:
             self._call_later("chat.postEphemeral", **post, user=asker.user)
+
+    def _respond_later(self, response_url: str, draft: Draft | None) -> None:
+        if draft and response_url:
+            self._send_later(partial(self._api.respond, response_url, answers.private(draft)))
 
     def _call_later(self, method: str, **args: Any) -> None:
         self._send_later(partial(self._api.call, method, **args))
