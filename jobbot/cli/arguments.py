@@ -85,6 +85,10 @@ def _parser() -> ArgumentParser:
         "--post", metavar="CHANNEL", help="also post, edit and upload there, in one short thread"
     )
 
+    backup = command("backup", "copy the SQLite database to a file, even while the bot runs")
+    backup.add_argument("file", help="the file to write")
+    backup.add_argument("--force", action="store_true", help="replace the file if it exists")
+
     copy_db = command("copy-db", "copy everything into an empty database, with the bot stopped")
     copy_db.add_argument("source", metavar="from", help="a SQLite file or a postgresql:// URL")
     copy_db.add_argument("target", metavar="to", help="the same, and empty")

@@ -1,0 +1,64 @@
+"""Copy a SQLite database to one file, while the bot goes on writing to it."""
+
+import contextlib
+import os
+import sqlite3
+import tempfile
+from pathlib import Path
+
+from jobbot.core.errors import NeedsAdmin
+from jobbot.store.drivers.location import described, is_postgres, sqlite_path
+
+
+def back_up(database: str, target: Path, *, overwrite: bool = False) -> None:
+    """Write the backup under another name, and rename it once it is whole. Raises NeedsAdmin."""
+    if is_postgres(database):
+        raise NeedsAdmin(
+            "This backs up SQLite only. For Postgres: "
+            'pg_dump --format=custom --file=backup.dump "$JOBBOT_DATABASE"'
+        )
+    try:
+        source = sqlite_path(database).resolve()
+        if not source.is_file():
+            raise NeedsAdmin(f"There is no database at {described(database)}. Set JOBBOT_DATABASE.")
+        _check_target(source, target, overwrite)
+        with tempfile.TemporaryDirectory(prefix=".jobbot-backup-", dir=target.parent) as folder:
+            copy = Path(folder, "partial")
+            copy.touch(mode=0o600)
+            _copy(source, copy)
+            _flush(copy)
+            copy.replace(target)
+        _flush(target.parent)
+    except (OSError, sqlite3.Error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise NeedsAdmin(
+            f"Cannot back up {described(database)} to {target}: {reason}. "
+            "Check JOBBOT_DATABASE, and that the folder exists, can be written and has room."
+        ) from None
+
+
+def _check_target(source: Path, target: Path, overwrite: bool) -> None:
+    resolved = target.resolve()
+    own = {Path(f"{source}{end}") for end in ("", "-wal", "-shm", "-journal", "-files", ".lock")}
+    if own & {resolved, resolved.parent} or (target.exists() and target.samefile(source)):
+        raise NeedsAdmin(f"{target} is the database, or part of it. Name another file.")
+    if target.exists() and not target.is_file():
+        raise NeedsAdmin(f"{target} is not a file. Name one, such as backup.db.")
+    if target.exists() and not overwrite:
+        raise NeedsAdmin(f"{target} already exists. Name another file, or add --force.")
+
+
+def _copy(source: Path, copy: Path) -> None:
+    """Copy from one snapshot. SQLite's own `.backup` starts again whenever someone writes."""
+    with contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as live:
+        if not live.execute("SELECT 1 FROM sqlite_master WHERE name = 'watches'").fetchall():
+            raise sqlite3.DatabaseError("it holds no jobbot data")
+        live.execute("VACUUM INTO ?", [str(copy.resolve())])
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
