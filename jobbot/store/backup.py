@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from jobbot.core.errors import NeedsAdmin
+from jobbot.store.drivers.folder import including_files
 from jobbot.store.drivers.location import described, is_postgres, sqlite_path
 
 
@@ -53,7 +54,8 @@ def _copy(source: Path, copy: Path) -> None:
     with contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as live:
         if not live.execute("SELECT 1 FROM sqlite_master WHERE name = 'watches'").fetchall():
             raise sqlite3.DatabaseError("it holds no jobbot data")
-        live.execute("VACUUM INTO ?", [str(copy.resolve())])
+        with including_files(source, copy):
+            live.execute("VACUUM INTO ?", [str(copy.resolve())])
 
 
 def _flush(path: Path) -> None:
