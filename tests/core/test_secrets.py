@@ -39,3 +39,13 @@ def test_short_secrets_are_left_alone():
 def test_a_clean_body_is_not_copied():
     body = b"QUJD" * 1000
     assert Scrubber([SECRET]).bytes(body) is body
+
+
+def test_a_secret_is_hidden_wherever_the_pieces_divide_it():
+    scrubber = Scrubber([SECRET, f"{SECRET} and more"])
+    data = f"{SECRET} a {json.dumps(SECRET)}{SECRET} and more{SECRET[:-1]}".encode()
+    for size in range(1, len(data) + 1):
+        scrub = scrubber.in_pieces().scrub
+        pieces = [scrub(data[start : start + size]) for start in range(0, len(data), size)]
+        whole = b"".join([*pieces, scrub(b"", last=True)])
+        assert whole == f'[hidden] a "[hidden]"[hidden]{SECRET[:-1]}'.encode()

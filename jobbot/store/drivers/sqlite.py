@@ -26,7 +26,7 @@ WRITER_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
-    "secure_delete = ON",  # delivered results must leave the disk, not just the table
+    "secure_delete = ON",  # what is deleted must leave the disk, not just the table
     "busy_timeout = 0",
 )
 

@@ -1,0 +1,113 @@
+"""A result's way into the store: file hosts that fail or crawl, restarts, and a full disk."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from jobbot.core.clock import DAY, HOUR
+from jobbot.store import open_driver, open_store
+from jobbot.store.drivers import PIECE, folder
+from jobbot.store.files import in_pieces
+from jobbot.testing.backends.samples import photo, video
+from jobbot.testing.slack import Fault
+from tests.team import until
+
+
+def copied(team, thread):
+    """The bytes of each file that can be seen in a thread."""
+    ids = [each for reply in thread.replies for each in reply.images if each in team.slack.files]
+    files = [team.slack.files[each] for each in ids]
+    return [file.data for file in files + [f for reply in thread.replies for f in reply.files]]
+
+
+async def names(database):
+    async with open_driver(str(database)) as driver:
+        return await driver.storage.names()
+
+
+async def test_a_picture_outlasts_an_outage_and_a_restart_and_the_ending_does_not_wait(team):
+    host, job, asked_at = team.backends.files, team.job(), team.clock()
+    host.down = True
+    thread = await team.watch(job)
+    assert float((await thread.ending()).ts) - asked_at < 6
+    await asyncio.sleep(40)
+    await team.restart()
+    await asyncio.sleep(40)
+    assert len(host.requests) == 7  # after 0, 1, 3, 7, 15, 31 and 63 s
+    host.down = False
+    assert await until(lambda: copied(team, thread), 120) == job.images
+    assert len(thread.endings) == 1
+
+
+async def test_a_host_that_stays_down_is_given_up_after_a_day(team):
+    host = team.backends.files
+    host.down = True
+    ending = await (await team.watch(team.job())).ending()
+    await until(lambda: "again" in ending.reads)
+    team.clock.jump(DAY)
+    await until(lambda: "again" not in ending.reads, 120)
+    assert "HTTP 503" in ending.reads
+    asked = len(host.requests)
+    team.clock.jump(HOUR)
+    await asyncio.sleep(60)
+    assert len(host.requests) == asked
+
+
+async def test_a_slow_host_delays_no_other(team):
+    slow = await team.backends.second_file_host()
+    await team.restart()
+    slow.bytes_per_second = 20
+    urls = [slow.host(f"{n}.png", photo(n, side=32), "image/png") for n in range(40)]
+    for start in range(0, 40, 2):
+        channel = team.slack.add_channel(f"slow-{start}")
+        await team.watch(team.job(output={"images": urls[start : start + 2]}), channel=channel)
+    await asyncio.sleep(1)
+    job, asked_at = team.job(), team.clock()
+    thread = await team.watch(job)
+    assert float((await thread.ending()).ts) - asked_at < 4
+    assert copied(team, thread) == job.images
+
+
+async def test_a_file_of_many_pieces_arrives_whole_without_a_key_that_spans_two(team):
+    key = team.backends.env["RUNPOD_API_KEY"].encode()
+    start = b"".join(video(1, PIECE - 5))
+    url = team.backends.host("a.mp4", start + key * 40_000)
+    thread = await team.watch(team.job(output={"video_url": url}))
+    assert await until(lambda: copied(team, thread)) == [start + b"[hidden]" * 40_000]
+    await asyncio.sleep(5)
+    await team.stop()
+    assert await names(team.database) == []
+
+
+@pytest.mark.sqlite_only
+async def test_a_full_disk_costs_only_the_copy_and_a_download_follows_later(team, monkeypatch):
+    full = shutil.disk_usage(team.database.parent)._replace(total=2**40, free=folder.RESERVE)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: full)
+        linked = team.job()
+        threads = [await team.watch(job) for job in (linked, team.job("runpod", "c", inline=True))]
+        for thread in threads:
+            assert "jobbot's disk is full" in (await thread.ending()).reads
+    assert await until(lambda: copied(team, threads[0])) == linked.images
+
+
+@pytest.mark.sqlite_only
+async def test_a_file_that_left_the_folder_is_downloaded_again(team):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    thread = await team.watch(job := team.job())
+    await thread.ending()
+    shutil.rmtree(f"{team.database}-files")
+    team.slack.fault = lambda *_: None
+    assert await until(lambda: copied(team, thread)) == job.images
+
+
+async def test_a_file_that_a_kill_left_unnamed_is_swept_up_after_an_hour(database, clock):
+    async with open_store(str(database), clock) as store:
+        file = await store.files.write(in_pieces(b"half a picture"))
+        await store.reclaim()
+    assert await names(database) == [file.name]
+    clock.jump(HOUR + 1)
+    async with open_store(str(database), clock) as store:
+        await store.reclaim()
+    assert await names(database) == []
