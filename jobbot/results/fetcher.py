@@ -89,9 +89,6 @@ class Fetcher:
             else:
                 await asyncio.shield(self._start(key, url))
 
-    async def data(self, key: OutputKey, url: str) -> bytes:
-        return await (await self.file(key, url)).read()
-
     def _wait(self, stored: StoredOutput) -> float:
         """Seconds until the next try. A wait longer than any that we plan is the clock's fault."""
         wait = stored.fetch_at - self._clock()

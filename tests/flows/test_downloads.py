@@ -1,7 +1,9 @@
 """A result's way into the store: file hosts that fail or crawl, restarts, and a full disk."""
 
 import asyncio
+import contextlib
 import shutil
+import sqlite3
 
 import pytest
 
@@ -100,6 +102,26 @@ async def test_a_file_that_left_the_folder_is_downloaded_again(team):
     shutil.rmtree(f"{team.database}-files")
     team.slack.fault = lambda *_: None
     assert await until(lambda: copied(team, thread)) == job.images
+
+
+@pytest.mark.sqlite_only
+async def test_a_backup_holds_a_file_that_is_delivered_while_it_is_made(team, tmp_path):
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
+    thread = await team.watch(job := team.job(endpoint="comfy", inline=True))
+    await thread.ending()
+    job.forget()
+    assert job.images[0][2000:2040] not in b"".join(
+        path.read_bytes() for path in team.database.parent.glob("jobbot.db*") if path.is_file()
+    )
+    with folder.including_files(team.database, copy := tmp_path / "copy.db"):
+        with contextlib.closing(sqlite3.connect(team.database)) as source:
+            source.execute("VACUUM INTO ?", (str(copy),))
+        team.slack.fault = lambda *_: None
+        await until(lambda: copied(team, thread))
+        await asyncio.sleep(5)
+        assert await folder.Folder(team.database).names() == []
+    with contextlib.closing(sqlite3.connect(copy)) as backup:
+        assert backup.execute("SELECT data, file FROM outputs").fetchall() == [(*job.images, "")]
 
 
 async def test_a_file_that_a_kill_left_unnamed_is_swept_up_after_an_hour(database, clock):
