@@ -2,6 +2,7 @@
 
 from bench.chaos import reading
 from bench.chaos.audit_alerts import AlertAudit
+from bench.chaos.audit_pictures import PictureAudit
 from bench.chaos.audit_threads import ThreadAudit
 from bench.chaos.findings import Findings, Kind
 from bench.chaos.slack import UnreliableSlack
@@ -12,6 +13,7 @@ def audit(slack: UnreliableSlack, truth: Truth) -> Findings:
     findings = Findings()
     ThreadAudit(slack, truth, findings).run()
     AlertAudit(slack, truth, findings).run()
+    PictureAudit(slack, truth, findings).run()
     _count_withdrawn(slack, findings)
     return findings
 
@@ -24,4 +26,5 @@ def _count_withdrawn(slack: UnreliableSlack, findings: Findings) -> None:
         findings.withdrawn[Kind.ENDING] += len(reading.endings_in(message))
         findings.withdrawn[Kind.CARD] += bool(reading.card_in(message.text))
         findings.withdrawn[Kind.ALERT] += bool(is_alert or reading.recovered(message))
+        findings.withdrawn[Kind.PICTURE] += len(slack.pictures(message))
         findings.longest_duplicate = max(findings.longest_duplicate, deleted_at - float(message.ts))

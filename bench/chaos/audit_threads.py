@@ -1,6 +1,5 @@
 """Does each acknowledged request have one true card, and one true ending for each round?"""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -9,10 +8,9 @@ from bench.chaos.findings import Findings, Flaw, Kind
 from bench.chaos.reading import Ending
 from bench.chaos.slack import UnreliableSlack, Version
 from bench.chaos.truth import Job, Request, Truth
+from jobbot.core.message import MOST_SINGLE_FILES
 from jobbot.core.snapshot import State
 from jobbot.testing.slack import Message
-
-TIME_TO_LOOK = 60  # for a post whose reply was lost
 
 
 class ThreadAudit:
@@ -21,7 +19,6 @@ class ThreadAudit:
         self._endings = defaultdict[Request, list[Ending]](list)
         self._cards = defaultdict[Request, list[Version]](list)
         self._remainders = defaultdict[str, list[Message]](list)
-        self._pictures = defaultdict[str, set[bytes]](set)  # that can be seen, by channel
         self._declined: set[str] = set()
         self._requests = defaultdict[str, list[Request]](list)
         for request in truth.requests:
@@ -42,7 +39,6 @@ class ThreadAudit:
         for message in self._slack.standing():
             self._remainders[reading.remainder_of(message)].append(message)
             self._declined.add(reading.retry_declined_for(message))
-            self._pictures[message.channel].update(self._files_in(message))
             if message.broken:
                 self._findings.add(Kind.ENDING, Flaw.UNTRUE, "a picture is broken", [], [message])
             for ending in reading.endings_in(message):
@@ -71,7 +67,8 @@ class ThreadAudit:
         for _ in range(owed - len(endings)):
             report(Flaw.LOST, f"{len(endings)} of {owed} endings")
         extra = max(len(endings) - request.rounds * self._watches(request), 0)
-        unverifiable = min(extra, sum(map(self._was_soon_out_of_sight, endings)))
+        unseen = sum(self._slack.was_soon_out_of_sight(each.message) for each in endings)
+        unverifiable = min(extra, unseen)
         findings.unverifiable += unverifiable
         for _ in range(extra - unverifiable):
             report(Flaw.DOUBLED, f"{len(endings)} endings for {request.rounds} rounds")
@@ -88,11 +85,6 @@ class ThreadAudit:
             elif why := next(self._omissions(request, ending), None):
                 report(Flaw.UNTRUE, why)
 
-    def _was_soon_out_of_sight(self, ending: Ending) -> bool:
-        """One of the promise's stated limits, so it is reported but does not fail the run."""
-        removed_at = self._slack.removed_at.get(ending.message.channel, math.inf)
-        return removed_at - float(ending.message.ts) < TIME_TO_LOOK
-
     def _omissions(self, request: Request, ending: Ending) -> Iterator[str]:
         if request.user not in ending.message.pings:
             yield "it does not notify the person who asked"
@@ -105,20 +97,13 @@ class ThreadAudit:
             yield "it does not give the job's error"
         if state is not State.SUCCEEDED or job.result_was_removed:
             return
-        if job.link and job.link not in ending.message.links:
-            yield "it does not link to the job's picture"
-        # A late picture is a reply of its own, which lands in the channel if the card is gone.
-        places = request.channel, self._slack.bot_dm(request.user)
-        if job.embedded and not any(job.embedded in self._pictures[place] for place in places):
-            yield "the job's picture, which exists nowhere else, is not shown"
+        links = {link for each in messages for link in each.links}
+        linked = {picture.link for picture in job.pictures if picture.link}
+        if len(linked) <= MOST_SINGLE_FILES and not linked <= links:  # more are in a list
+            yield "it does not link to each of the job's pictures"
         words = " ".join(each.reads for each in messages) if ending.folded else ending.words
         if "".join(plan.chunks).strip() not in words and "possibly incomplete" not in words:
             yield "streamed text is missing, and it does not say so"
-
-    def _files_in(self, message: Message) -> list[bytes]:
-        files = self._slack.files
-        shown = [files[image] for image in message.images if image in files]
-        return [file.data for file in message.files + shown]
 
     def _check_cards(self, request: Request) -> None:
         findings, cards = self._findings, self._card_messages(request)

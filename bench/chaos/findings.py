@@ -13,6 +13,7 @@ class Kind(StrEnum):
     ENDING = "endings"
     CARD = "cards"
     ALERT = "alerts"
+    PICTURE = "pictures"
 
 
 class Flaw(StrEnum):

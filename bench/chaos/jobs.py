@@ -1,18 +1,16 @@
 """Making up jobs: which backend runs each, for how long, and how it ends."""
 
 import base64
-import io
 import itertools
 from dataclasses import replace
 from random import Random
 from typing import Any
 
-from PIL import Image
-
-from bench.chaos.truth import Job
+from bench.chaos.truth import Job, Picture
 from jobbot.core.clock import MINUTE
 from jobbot.core.snapshot import State
 from jobbot.testing.backends import BackendStandIns, Plan
+from jobbot.testing.backends.samples import photo
 
 Place = tuple[str, str]  # a backend and an endpoint
 
@@ -33,12 +31,14 @@ ERRORS = (
     "The checkpoint is missing from the volume",
 )
 PICTURE_SHARE, SLOW_SHARE, STREAM_SHARE = 0.3, 0.01, 0.1
+PICTURE_COUNTS = {1: 60, 2: 20, 4: 17, 12: 3}  # and how often; 12 go on a sheet
+PICTURE_SIDE = 32  # small, or painting them would take longer than all the rest
 
 
 class JobMaker:
     def __init__(self, backends: BackendStandIns, dice: Random) -> None:
         self._backends, self._dice = backends, dice
-        self._serial = itertools.count()
+        self._serial, self._picture_serial = itertools.count(), itertools.count()
 
     def place(self) -> Place:
         return self._dice.choices(list(PLACES), list(PLACES.values()))[0]
@@ -49,19 +49,17 @@ class JobMaker:
             slow = dice.random() < SLOW_SHARE
             running = dice.uniform(2, 10) * MINUTE if slow else dice.choice([0, 0, 5, 10, 20, 40])
         plan = Plan(queued=dice.choice([0, 0, 0, 8]), running=running, images=0, text="Done.")
-        link, picture = "", b""
+        pictures = []
         if backend != "finedata" and dice.random() < PICTURE_SHARE:
-            serial, embeds = next(self._serial), place == OWN_WORKER and dice.random() < 0.5
-            picture = _picture(serial)
-            link = "" if embeds else self._backends.host(f"{serial}.png", picture, "image/png")
-            plan = replace(
-                plan, output=_output(backend, link or base64.b64encode(picture).decode())
-            )
+            (count,) = dice.choices(list(PICTURE_COUNTS), list(PICTURE_COUNTS.values()))
+            inline = place == OWN_WORKER and dice.random() < 0.5
+            pictures = [self._picture(inline) for _ in range(1 if backend == "sidearm" else count)]
+            plan = replace(plan, output=_output(backend, pictures))
         if dice.random() < failure_share:
             ends = State.TIMED_OUT if backend == "runpod" and dice.random() < 0.2 else State.FAILED
             plan = replace(plan, ends=ends, error=dice.choice(ERRORS), output=None, retried=plan)
         at_backend = self._backends.submit(backend, endpoint, plan, self._new_id())
-        return Job(at_backend, error=plan.error, link=link, embedded=b"" if link else picture)
+        return Job(at_backend, error=plan.error, pictures=pictures)
 
     def stream(self) -> Job:
         chunks = [f"word{number} " for number in range(self._dice.randint(3, 12))]
@@ -73,24 +71,23 @@ class JobMaker:
         at_backend.forget()
         return Job(at_backend, exists=False)
 
+    def _picture(self, inline: bool) -> Picture:
+        data = photo(number := next(self._picture_serial), PICTURE_SIDE)
+        link = "" if inline else self._backends.host(f"{number}.png", data, "image/png")
+        return Picture(number, data, link)
+
     def _new_id(self) -> str:
         """Messages show only the first eight characters, so those must differ."""
         head, tail = 0xA0000000 + next(self._serial), self._dice.getrandbits(48)
         return f"{head:08x}-7f3a-41c2-9d05-{tail:012x}"
 
 
-def _picture(serial: int) -> bytes:
-    """Tiny, as the stand-ins' landscapes would take longer to paint than all the rest."""
-    file = io.BytesIO()
-    Image.new("RGB", (48, 32), serial).save(file, "PNG")
-    return file.getvalue()
-
-
-def _output(backend: str, picture: str) -> Any:
+def _output(backend: str, pictures: list[Picture]) -> Any:
+    sent = [each.link or base64.b64encode(each.data).decode() for each in pictures]
     return {
-        "runpod": {"images": [picture]},
-        "sidearm": {"download_url": picture},
-        "acedata": {"success": True, "data": [{"image_url": picture}]},
-        "replicate": [picture],
-        "fal": {"images": [{"url": picture}]},
+        "runpod": {"images": sent},
+        "sidearm": {"download_url": sent[0]},
+        "acedata": {"success": True, "data": [{"image_url": each} for each in sent]},
+        "replicate": sent,
+        "fal": {"images": [{"url": each} for each in sent]},
     }[backend]

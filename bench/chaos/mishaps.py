@@ -22,6 +22,7 @@ class Mishaps:
         self._world, self._slack, self._dice = world, world.slack, dice
         self._process_turn = asyncio.Lock()  # so that each kill has a life of its own to end
         self._key_turn = asyncio.Lock()
+        self._file_host_turn = asyncio.Lock()
         self._skew = 0.0
         self.kills = 0
         self.tally = Counter[str]()
@@ -103,6 +104,12 @@ class Mishaps:
         await asyncio.sleep(seconds / 2)
         self._slack.down = False
 
+    async def upload_outage(self) -> None:
+        self._note("outages of uploads")
+        self._slack.upload_outages += 1
+        await asyncio.sleep(self._dice.uniform(5, 3 * MINUTE))
+        self._slack.upload_outages -= 1
+
     async def dropped_sockets(self) -> None:
         await self._slack.connected()
         await self._slack.drop_sockets()
@@ -142,6 +149,13 @@ class Mishaps:
             await asyncio.sleep(4 * MINUTE)
             self._world.backends.refuse_key("runpod", refusing=False)
             await asyncio.sleep(3 * MINUTE)  # or the bot would take two refusals for one
+
+    async def file_host_outage(self) -> None:
+        async with self._file_host_turn:
+            self._note("outages of the file host")
+            self._world.backends.files.down = True
+            await asyncio.sleep(self._dice.uniform(5, 3 * MINUTE))
+            self._world.backends.files.down = False
 
     async def _strike(
         self, wanted: Callable[[Message], bool], blow: Callable[[Replica], object]

@@ -70,12 +70,16 @@ def endings_in(message: Message) -> list[Ending]:
         return []
     if batch := _BATCH_ENDED.match(message.text):
         return [Ending(batch["label"], tally_in(batch["tally"]), message.reads, message)]
-    folded = bool(_FOLD.search(message.text))
+    folded = is_fold(message)
     return [
         Ending(found["name"], Counter([_STATES[found["state"]]]), words, message, folded)
         for words in (message.reads.splitlines() if folded else [message.reads])
         if (found := _JOB_ENDED.match(words))
     ]
+
+
+def is_fold(message: Message) -> bool:
+    return bool(_FOLD.search(message.text))
 
 
 def card_in(text: str) -> Card | None:

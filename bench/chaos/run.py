@@ -100,6 +100,8 @@ class _Day:
             mishaps.removed_bot: 1000,
             mishaps.revoked_token: 2000,
             mishaps.refused_key: 4000,
+            mishaps.file_host_outage: 500,
+            mishaps.upload_outage: 500,
         }
         if self._setup.replicas > 1:
             return anywhere | {mishaps.freeze: 150, mishaps.cut_connections: 500}

@@ -1,5 +1,6 @@
 """The Slack stand-in, failing at random and remembering all that it ever showed."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from jobbot.testing.slack.wire import Json
 
 USUAL_HISTORY_DELAY = 3.0
 SLOW_HISTORY_DELAY, SLOW_HISTORY_SHARE = 20.0, 0.1  # long enough to make the bot post again
+TIME_TO_LOOK = 60  # for a post whose reply was lost
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class UnreliableSlack(SlackStandIn):
         super().__init__(clock, SCOPES)
         self.odds = Odds(dice)
         self.down = False
+        self.upload_outages = 0  # under way now
         self.faults = Counter[str]()
         self.versions: list[Version] = []
         self.deleted_at: dict[Message, float] = {}
@@ -53,12 +56,16 @@ class UnreliableSlack(SlackStandIn):
         posted = dict.fromkeys(version.message for version in self.versions)
         return [message for message in posted if not message.deleted]
 
+    def was_soon_out_of_sight(self, message: Message) -> bool:
+        """Whether the bot was removed before it could look for this post: a stated limit."""
+        return self.removed_at.get(message.channel, math.inf) - float(message.ts) < TIME_TO_LOOK
+
     def _pick_fault(self, method: str, args: Json) -> Fault | None:
         slow = self._dice.random() < SLOW_HISTORY_SHARE
         self.history_delay = self._dice.uniform(
             0.5, SLOW_HISTORY_DELAY if slow else USUAL_HISTORY_DELAY
         )
-        if self.down:
+        if self.down or (self.upload_outages and method.startswith(("files.", "upload"))):
             self.faults["outage"] += 1
             return self._dice.choice([Fault.SERVER_ERROR, Fault.HANG])
         if not self.odds.strike():

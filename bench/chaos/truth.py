@@ -18,13 +18,19 @@ class Attempt:
     ended_at: float
 
 
+@dataclass(frozen=True)
+class Picture:
+    number: int  # which gives it its colour
+    data: bytes = field(repr=False)
+    link: str  # empty if it comes inline
+
+
 @dataclass(eq=False)
 class Job:
     at_backend: StandInJob
     exists: bool = True  # or its id is a slip of the keyboard
     error: str = ""
-    link: str = ""  # where its picture is, if it succeeds
-    embedded: bytes = field(default=b"", repr=False)  # its picture, if that has no link
+    pictures: list[Picture] = field(default_factory=list)  # if it succeeds
     requests: list["Request"] = field(default_factory=list)
     retried_attempt: Attempt | None = None  # the stand-in itself keeps only the latest
 

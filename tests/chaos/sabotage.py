@@ -5,6 +5,7 @@ import itertools
 from jobbot.core.errors import TryLater
 from jobbot.core.job import Missing
 from jobbot.polling.poll_state import PollState
+from jobbot.slack.api import SlackApi
 from jobbot.slack.outbox.composer import Composer
 from jobbot.slack.outbox.post_lookup import PostLookup
 
@@ -28,3 +29,20 @@ def drop_some_messages_and_believe_any_error():
         return Missing(final=True) if isinstance(answer, TryLater) else seen
 
     Composer.compose, PollState.observation = forgetful, credulous
+
+
+def drop_repeat_and_swap_pictures():
+    call, serial, first = SlackApi.call, itertools.count(), []
+
+    def spoiled(block):
+        if "slack_file" not in block:
+            return [block]
+        first[:] = first or [block]
+        return [[], [block, block], first, [block]][next(serial) % 4]
+
+    async def careless(api, method, **arguments):
+        if method == "chat.postMessage" and arguments.get("blocks"):
+            arguments["blocks"] = [new for old in arguments["blocks"] for new in spoiled(old)]
+        return await call(api, method, **arguments)
+
+    SlackApi.call = careless

@@ -28,6 +28,12 @@ def test_without_reconciliation_duplicates_are_reported(run_with):
 
 def test_dropped_and_false_messages_are_reported(run_with):
     findings = run_with(sabotage.drop_some_messages_and_believe_any_error).findings
-    for kind in Kind:
+    for kind in Kind.ENDING, Kind.CARD, Kind.ALERT:
         assert findings.count(kind, Flaw.LOST), kind
         assert findings.count(kind, Flaw.UNTRUE), kind
+
+
+def test_missing_repeated_and_wrong_pictures_are_reported(run_with):
+    findings = run_with(sabotage.drop_repeat_and_swap_pictures).findings
+    for flaw in Flaw:
+        assert findings.count(Kind.PICTURE, flaw), flaw
