@@ -9,7 +9,6 @@ import errno
 import os
 import shutil
 import sqlite3
-import tempfile
 import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Iterator
 from pathlib import Path
@@ -81,19 +80,23 @@ class Folder:
 def including_files(database: Path, copy: Path) -> Iterator[None]:
     """Put the folder's files into the copy that the block makes, so that it stands alone."""
     folder = Folder(database).path
-    folder.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as links:
+    links = folder / "backup"  # one name, so that each backup clears what a killed one left
+    try:
+        with contextlib.suppress(OSError):  # the folder may be absent, or read-only
+            links.mkdir(exist_ok=True)
         # A running bot deletes each file once it is delivered. A second link keeps its bytes.
         for path in folder.glob(NAMES):
             with contextlib.suppress(OSError):
-                Path(links, path.name).hardlink_to(path)
+                (links / path.name).hardlink_to(path)
         yield
         with contextlib.closing(sqlite3.connect(copy)) as db, db:
             if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'pieces'").fetchall():
                 held = "SELECT rowid, file, size FROM outputs WHERE held = 1 AND file <> ''"
                 for row, name, size in db.execute(held).fetchall():
-                    link = Path(links, name)
+                    link = links / name
                     _put_in_row(db, row, link if link.exists() else folder / name, size)
+    finally:
+        shutil.rmtree(links, ignore_errors=True)
 
 
 def _put_in_row(db: sqlite3.Connection, row: int, path: Path, size: int) -> None:
