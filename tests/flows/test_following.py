@@ -41,13 +41,13 @@ async def test_a_finished_job_ends_at_once_on_one_poll(team, backend):
 
 
 async def test_a_failure_gives_its_cause_then_its_traceback(team):
-    trace = "Traceback (most recent call last):\n  File 'handler.py'\nRuntimeError: no memory"
+    frame = '  File "handler.py", line 9, in run'
+    trace = f"Traceback (most recent call last):\n{frame}\nRuntimeError: CUDA out of memory"
     job = team.failing(running=48, traceback=trace)
     ending = await (await team.watch(job)).ending(90)
     lines = ending.reads.splitlines()
     assert lines[0] == f"❌ @ada RunPod job `{job.id[:8]}` failed after 48s."
-    assert "CUDA out of memory" in lines[1]
-    assert trace in ending.reads
+    assert lines[1:5] == ["> RuntimeError: CUDA out of memory", "```", frame, "```"]
     assert ending.buttons == ["Retry"]
 
 
