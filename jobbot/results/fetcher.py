@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+import mimetypes
 from collections import Counter
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -16,6 +17,7 @@ from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
 from jobbot.net.downloads import Downloader
 from jobbot.net.transfer import scrubbed_pieces
+from jobbot.results.naming import WEB_PAGE
 from jobbot.runtime.tasks import KeyedTasks
 from jobbot.store import Store
 from jobbot.store.drivers import PIECE
@@ -31,6 +33,7 @@ BRIEF_WAIT = 2.0  # a message waits out a gap this short, so that a blip does no
 LONGEST_GAP = 5 * MINUTE
 LONGEST_ASKED_GAP = HOUR  # by Retry-After
 RETRY_FOR = DAY
+WEB_PAGE_TRIES = 7  # about two minutes; a page that lasts longer is more likely a sign-in form
 
 
 class DownloadLater(TryLater):
@@ -110,7 +113,7 @@ class Fetcher:
         if stored.held or self._wait(stored) > 0:
             return
         try:
-            file = await self._download(key, url)
+            file = await self._download(key, url, stored.failures)
         except StoreUnavailable:
             raise
         except Exception as fault:
@@ -138,11 +141,28 @@ class Fetcher:
         stored = replace(stored, problem=str(fault), to_fetch=True, fetch_at=now + gap)
         return replace(stored, failures=failures, failing_since=since)
 
-    async def _download(self, key: OutputKey, url: str) -> Written:
+    async def _download(self, key: OutputKey, url: str, failures: int) -> Written:
         async def keep(chunks: AsyncIterable[bytes]) -> Written:
-            return await self._store.files.write(scrubbed_pieces(chunks, self._scrubber, PIECE))
+            pieces = scrubbed_pieces(chunks, self._scrubber, PIECE)
+            if failures < WEB_PAGE_TRIES and _names_media(url):
+                pieces = _unless_web_page(pieces)
+            return await self._store.files.write(pieces)
 
         backend = self._backends.get(key.backend)
         headers = backend.download_headers(url) if isinstance(backend, HostsOutputs) else None
         async with self._slots.setdefault(host_of(url), asyncio.Semaphore(AT_ONCE)):
             return await self._downloader.fetch(url, keep, headers)
+
+
+def _names_media(url: str) -> bool:
+    kind, _ = mimetypes.guess_type(url.partition("?")[0].rpartition("/")[2])
+    return (kind or "").startswith(("image/", "video/", "audio/"))
+
+
+async def _unless_web_page(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Pass a file on, unless it is a page such as a host shows during maintenance."""
+    if WEB_PAGE.match(first := await anext(pieces)):
+        raise TryLater("the link leads to a web page")
+    yield first
+    async for piece in pieces:
+        yield piece

@@ -56,6 +56,14 @@ async def test_a_host_that_stays_down_is_given_up_after_a_day(team):
     assert len(host.requests) == asked
 
 
+async def test_a_maintenance_page_in_a_pictures_place_is_a_passing_fault(team):
+    url = team.backends.host("a.png", b"<html>We'll be right back</html>")
+    thread = await team.watch(team.job(output={"image": url}))
+    await thread.ending()
+    team.backends.host("a.png", picture := photo(1, side=32))
+    assert await until(lambda: copied(team, thread)) == [picture]
+
+
 async def test_a_slow_host_delays_no_other(team):
     slow = await team.backends.second_file_host()
     await team.restart()
@@ -122,6 +130,26 @@ async def test_a_backup_holds_a_file_that_is_delivered_while_it_is_made(team, tm
         assert await folder.Folder(team.database).names() == []
     with contextlib.closing(sqlite3.connect(copy)) as backup:
         assert backup.execute("SELECT data, file FROM outputs").fetchall() == [(*job.images, "")]
+
+
+async def test_one_file_gets_through_a_disk_with_room_for_only_one(tmp_path, monkeypatch):
+    storage, disk = folder.Folder(tmp_path / "jobbot.db"), shutil.disk_usage(tmp_path)
+
+    def usage(path):
+        used = sum(each.stat().st_size for each in path.iterdir())
+        return disk._replace(total=2**40, free=folder.RESERVE + 5 * PIECE - used)
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    together = asyncio.Barrier(3)
+
+    async def pieces():
+        yield bytes(PIECE)
+        await together.wait()
+        for _ in range(4):
+            yield bytes(PIECE)
+
+    writes = (storage.write(name, pieces()) for name in "abc")
+    assert (await asyncio.gather(*writes, return_exceptions=True)).count(None) == 1
 
 
 async def test_a_file_that_a_kill_left_unnamed_is_swept_up_after_an_hour(database, clock):

@@ -61,6 +61,7 @@ class Folder:
         with _as_no_room(), self._taking_room:
             disk = shutil.disk_usage(self.path)
             if disk.free - len(piece) < min(RESERVE, disk.total // 4):
+                file.truncate(0)  # at once, or files that fit one by one would all fail together
                 raise NoRoom
             file.write(piece)
 
