@@ -31,7 +31,7 @@ LONGEST_VISIBILITY_PAUSE = 8.0
 TIME_TO_LAND = 10.0  # for a call that was on its way when we lost the lease
 
 BACKLOG = 20  # more waiting endings than this are folded
-MOST_FOLDED = 60
+FEWEST_FOLDED, MOST_FOLDED = 5, 60
 
 
 @dataclass
@@ -119,13 +119,15 @@ class Sender:
         """Replace the channel's waiting endings with one post, if there are many. True if so.
 
         Once begun, folding goes on to the end of the backlog, or its last few endings would lag.
+        An ending is left until it has a picture for the fold to show.
         """
         keys = await self._store.read.message_queues.foldable(channel, MOST_FOLDED)
-        too_few = 1 if already_folding else BACKLOG
-        if len(keys) <= too_few:
+        if len(keys) <= (1 if already_folding else BACKLOG):
             return False
         ready = await self._ready(keys)
-        endings = await self._renderable(list(ready)) if len(ready) > too_few else {}
+        if len(ready) < min(len(keys), FEWEST_FOLDED):
+            return True
+        endings = await self._renderable(list(ready))
         if not endings:
             return False
 
