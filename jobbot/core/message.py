@@ -119,7 +119,7 @@ class Fold:
     """One post that tells the endings of many watches."""
 
     endings: tuple[str, ...]  # the keys of the Results that it stands for
-    pictures: Mapping[str, SlackFile] = field(default_factory=dict)  # one for a job, by its key
+    pictures: Mapping[str, tuple[SlackFile, ...]] = field(default_factory=dict)  # by job key
     kind: Literal["fold"] = "fold"
 
 
@@ -231,6 +231,27 @@ class Message:
     @property
     def is_fold(self) -> bool:
         return self.key.startswith("fold:")
+
+    @property
+    def first_sight(self) -> tuple[SlackFile, ...]:
+        """The fewest of its uploaded pictures that show them all."""
+        progress = self.copy_progress or CopyProgress()
+        sheet = progress.files.get(FIRST_SHEET)
+        return (sheet,) if sheet else tuple(progress.pictures)
+
+    @property
+    def awaits_pictures(self) -> bool:
+        """Whether the copier's first try has yet to upload its pictures, or a sheet of them."""
+        progress, results = self.copy_progress, self.content
+        if not (progress and isinstance(results, Results)) or progress.tries:
+            return False
+        if FIRST_SHEET in progress.files or (results.bundled and progress.pictures):
+            return False
+        tried = {*progress.files, *progress.problems, *progress.repeats}
+        return any(
+            output.media is Media.IMAGE and part_name(number, place) not in tried
+            for number, place, output in results.outputs
+        )
 
     @property
     def late_pictures(self) -> list[SlackFile]:

@@ -86,6 +86,13 @@ async def test_in_a_burst_the_originals_follow_each_sheet_once_across_a_restart(
         assert not ending.broken
 
 
+async def test_a_fold_shows_all_of_a_jobs_pictures_when_there_is_no_sheet(team):
+    await burst(team, [team.channel] * 24, 2)
+    await asyncio.sleep(14)
+    assert [post for post in team.posts() if post.images]
+    assert seen(team, [team.channel]) == set(map(tint, range(48)))
+
+
 async def test_a_fold_whose_pictures_are_refused_goes_without_them(team):
     def forbid_files(method, args):
         shows_a_file = method == "chat.postMessage" and "slack_file" in str(args)

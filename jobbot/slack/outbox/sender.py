@@ -9,9 +9,8 @@ from functools import partial
 
 from jobbot.core.clock import Clock
 from jobbot.core.errors import NeedsAdmin, TryLater
-from jobbot.core.message import Fold, Message, Results, SlackFile, Urgency, WantedMessage
+from jobbot.core.message import Fold, Message, SlackFile, Urgency, WantedMessage
 from jobbot.core.pacing import after_failures
-from jobbot.core.snapshot import Media
 from jobbot.core.watch_rules import COPY_WAIT
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, forever
@@ -21,7 +20,7 @@ from jobbot.slack.outbox.editor import Editor
 from jobbot.slack.outbox.failures import isolated
 from jobbot.slack.outbox.post_lookup import DuplicateCleanup, PostLookup
 from jobbot.slack.outbox.poster import Poster
-from jobbot.slack.render.fold import Ended, fold, how_many_fit
+from jobbot.slack.render.fold import Ended, Pictures, fold, how_many_fit
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Store, Topic
 from jobbot.tracker.threads import Threads
@@ -119,7 +118,7 @@ class Sender:
         """Replace the channel's waiting endings with one post, if there are many. True if so.
 
         Once begun, folding goes on to the end of the backlog, or its last few endings would lag.
-        An ending is left until it has a picture for the fold to show.
+        An ending is left until it has its pictures for the fold to show.
         """
         keys = await self._store.read.message_queues.foldable(channel, MOST_FOLDED)
         if len(keys) <= (1 if already_folding else BACKLOG):
@@ -131,8 +130,8 @@ class Sender:
         if not endings:
             return False
 
-        def pictures(keys: Iterable[str]) -> dict[str, SlackFile]:
-            return {str(endings[key][1].key): file for key in keys if (file := ready[key])}
+        def pictures(keys: Iterable[str]) -> Pictures:
+            return {str(endings[key][1].key): ready[key] for key in keys if ready[key]}
 
         ctx = self._workspace.render_context()
         fitting = how_many_fit(ctx, list(endings.values()), pictures(endings))
@@ -144,14 +143,14 @@ class Sender:
                 await db.messages.want(want, self._clock())
         return True
 
-    async def _ready(self, keys: list[str]) -> dict[str, SlackFile | None]:
-        """The endings that no longer wait for a first picture, each with the one that it has."""
-        ready = {}
+    async def _ready(self, keys: list[str]) -> dict[str, tuple[SlackFile, ...]]:
+        """The endings that no longer wait for pictures, each with those for a fold to show."""
+        ready, now = {}, self._clock()
         for key in keys:
-            message = await self._store.read.messages.get(key)
-            if message and not _awaits_a_picture(message, self._clock()):
-                pictures = message.copy_progress.pictures if message.copy_progress else []
-                ready[key] = next(iter(pictures), None)
+            if message := await self._store.read.messages.get(key):
+                may_wait = 0 <= now - message.created_at < COPY_WAIT
+                if not (may_wait and message.awaits_pictures):
+                    ready[key] = message.first_sight
         return ready
 
     async def _renderable(self, keys: list[str]) -> dict[str, Ended]:
@@ -180,11 +179,3 @@ class Sender:
         if unanswered:
             await asyncio.sleep(after_failures(self._visibility_failures, LONGEST_VISIBILITY_PAUSE))
         await self._visibility_wakeup.wait()
-
-
-def _awaits_a_picture(message: Message, now: float) -> bool:
-    progress, content = message.copy_progress, message.content
-    if not (progress and isinstance(content, Results)) or progress.pictures or progress.tries:
-        return False
-    has_pictures = any(output.media is Media.IMAGE for *_, output in content.outputs)
-    return has_pictures and 0 <= now - message.created_at < COPY_WAIT

@@ -30,20 +30,19 @@ from jobbot.slack.render.phrases import (
 )
 
 Ended = tuple[Watch, Job]
+Pictures = Mapping[str, tuple[SlackFile, ...]]  # by job key
 
 THREAD_LINK = 120  # characters kept free for the link to a card that is not yet posted
 PICTURE = 220  # characters for a picture's block. This also keeps a fold under 50 blocks
 ROOM_FOR_MENTIONS = 800
 
 
-def how_many_fit(
-    ctx: RenderContext, waiting: Sequence[Ended], pictures: Mapping[str, SlackFile]
-) -> int:
+def how_many_fit(ctx: RenderContext, waiting: Sequence[Ended], pictures: Pictures) -> int:
     """How many of these endings one post can hold, by its size and its mentions."""
     lines = (
         _line(ctx, watch, job)
         + " " * (0 if watch.card_ts else THREAD_LINK)
-        + " " * (PICTURE if str(job.key) in pictures else 0)
+        + " " * PICTURE * len(pictures.get(str(job.key), ()))
         for watch, job in waiting
     )
     fit = len(within(ROOM_FOR_LINES - ROOM_FOR_MENTIONS, lines))
@@ -52,15 +51,15 @@ def how_many_fit(
     return fit
 
 
-def fold(
-    ctx: RenderContext, endings: Sequence[Ended], pictures: Mapping[str, SlackFile] | None = None
-) -> Draft:
+def fold(ctx: RenderContext, endings: Sequence[Ended], pictures: Pictures | None = None) -> Draft:
     people = map(mention, _people(endings)[:MOST_MENTIONS])
     headline = words(*people, f"{count(len(endings), 'job')} ended, too fast for a post each:")
     lines = [_line(ctx, watch, job) for watch, job in endings]
     more = "Files and longer results follow in each job's thread."
-    titled = [(f"Job {short_id(JobKey.parse(k).id)}", file) for k, file in (pictures or {}).items()]
-    images = [file_image(file.id, title, title) for title, file in titled]
+    titled = [
+        (f"Job {short_id(JobKey.parse(key).id)}", files) for key, files in (pictures or {}).items()
+    ]
+    images = [file_image(f.id, title, title) for title, files in titled for f in files]
     return Draft(headline, sections([headline, *lines]) + images + context(more))
 
 
