@@ -1,15 +1,13 @@
-"""Writes a batch's files as a ZIP, and its jobs as a CSV."""
+"""Names a batch's files in a ZIP, and writes its jobs as a CSV."""
 
-import asyncio
 import csv
 import re
 from collections import Counter
-from collections.abc import AsyncIterable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import IO
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipInfo
 
 _TEXT_SUFFIXES = {".txt", ".md", ".json", ".jsonl", ".csv", ".html", ".xml", ".svg", ".log", ".srt"}
 _LONGEST_STEM, _LONGEST_SUFFIX = 160, 16  # bytes; file systems allow 255 for a name
@@ -26,20 +24,16 @@ _MANGLED_NUMBER = re.compile(
 )
 
 
-async def write_zip(files: Iterable[tuple[str, AsyncIterable[bytes]]], into: IO[bytes]) -> None:
-    """Write a ZIP with safe, distinct names and no folders. The same files give the same bytes."""
+def zip_members(names: Iterable[str]) -> Iterator[ZipInfo]:
+    """A ZIP's members, with safe, distinct names, no folders, and nothing that varies by time."""
     uses = Counter[str]()
-    with ZipFile(into, "w") as zipped:
-        for name, chunks in files:
-            path = _distinct(_safe(name), uses)
-            member = ZipInfo(path.name)  # dated 1980, the format's zero
-            member.create_system, member.external_attr = _UNIX, _PLAIN_FILE << 16
-            # Pictures and video are compressed already.
-            is_text = path.suffix.lower() in _TEXT_SUFFIXES
-            member.compress_type = ZIP_DEFLATED if is_text else ZIP_STORED
-            with zipped.open(member, "w") as entry:
-                async for chunk in chunks:
-                    await asyncio.to_thread(entry.write, chunk)
+    for name in names:
+        path = _distinct(_safe(name), uses)
+        member = ZipInfo(path.name)  # dated 1980, the format's zero
+        member.create_system, member.external_attr = _UNIX, _PLAIN_FILE << 16
+        # Pictures and video are compressed already.
+        member.compress_type = ZIP_DEFLATED if path.suffix.lower() in _TEXT_SUFFIXES else ZIP_STORED
+        yield member
 
 
 def csv_of(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from typing import IO
+from zipfile import ZipFile
 
 from jobbot.core.message import MOST_SHEETS, part_name
 from jobbot.core.snapshot import Media
@@ -144,9 +145,8 @@ class Bundler:
         await self._put(name, _contents(held), draw, picture=True)
 
     async def _put_zip(self, name: str, held: Sequence[Original]) -> None:
-        write = partial(archives.write_zip, ((each.name, each.file.chunks()) for each in held))
         async with self._zipping:
-            await self._put(name, _contents(held), write)
+            await self._put(name, _contents(held), partial(_write_zip, held))
         if name in self._state.progress.files:
             await self._state.mark_delivered(each.item for each in held)
 
@@ -191,6 +191,14 @@ class Bundler:
         for place, output in enumerate(self._jobs[number].outputs, 1):
             name = self._names.get(part_name(number, place), output.name)
             yield f"{name} ({output.caption})" if output.caption else name
+
+
+async def _write_zip(held: Sequence[Original], into: IO[bytes]) -> None:
+    with ZipFile(into, "w") as zipped:
+        for each, member in zip(held, archives.zip_members(o.name for o in held), strict=True):
+            with zipped.open(member, "w") as entry:
+                async for chunk in each.file.chunks():
+                    await asyncio.to_thread(entry.write, chunk)
 
 
 def _contents(held: Sequence[Original]) -> Hashable:

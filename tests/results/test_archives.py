@@ -1,20 +1,17 @@
-import asyncio
 import csv
 from io import BytesIO, StringIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pytest
 
-from jobbot.results.archives import csv_of, write_zip
+from jobbot.results.archives import csv_of, zip_members
 
 
 def unzipped(files):
-    async def chunks(data):
-        yield data[:1]
-        yield data[1:]
-
-    archive = BytesIO()
-    asyncio.run(write_zip(((name, chunks(data)) for name, data in files), archive))
+    files, archive = list(files), BytesIO()
+    with ZipFile(archive, "w") as zipped:
+        for member, (_, data) in zip(zip_members(name for name, _ in files), files, strict=True):
+            zipped.writestr(member, data)
     return ZipFile(archive)
 
 
