@@ -48,6 +48,7 @@ class PictureAudit:
         self._threads = defaultdict[str, set[str]](set)  # the ts of their roots, by name
         for message, name in self._card_names.items():
             self._threads[name].add(message.thread_ts or message.ts)  # or under a mention
+        self._previews = Counter(map(reading.results_so_far_of, slack.standing()))  # by batch
         self._lost_a_card = {name for card, name in self._card_names.items() if card.deleted}
 
     def run(self) -> None:
@@ -103,8 +104,9 @@ class PictureAudit:
             for each in showings
             if not self._slack.was_soon_out_of_sight(each.message)
         )
-        # Each of a batch's endings shows all its pictures.
-        if (most := max(times.values(), default=0)) > (request.rounds if request.label else 1):
+        # A batch's ending shows again what its results so far did.
+        allowed = 1 + self._previews[request.name]
+        if (most := max(times.values(), default=0)) > allowed:
             report(Flaw.DOUBLED, f"is shown {most} times")
 
 

@@ -19,6 +19,7 @@ class ThreadAudit:
         self._endings = defaultdict[Request, list[Ending]](list)
         self._cards = defaultdict[Request, list[Version]](list)
         self._remainders = defaultdict[str, list[Message]](list)
+        self._standing = defaultdict[str, list[Message]](list)  # by channel
         self._declined: set[str] = set()
         self._requests = defaultdict[str, list[Request]](list)
         for request in truth.requests:
@@ -38,6 +39,7 @@ class ThreadAudit:
                 self._cards[request].append(version)
         for message in self._slack.standing():
             self._remainders[reading.remainder_of(message)].append(message)
+            self._standing[message.channel].append(message)
             self._declined.add(reading.retry_declined_for(message))
             if message.broken:
                 self._findings.add(Kind.ENDING, Flaw.UNTRUE, "a picture is broken", [], [message])
@@ -102,8 +104,12 @@ class ThreadAudit:
         if len(linked) <= MOST_SINGLE_FILES and not linked <= links:  # more are in a list
             yield "it does not link to each of the job's pictures"
         words = " ".join(each.reads for each in messages) if ending.folded else ending.words
-        if "".join(plan.chunks).strip() not in words and "possibly incomplete" not in words:
-            yield "streamed text is missing, and it does not say so"
+        streamed = "".join(plan.chunks).strip()
+        if streamed and "possibly incomplete" not in words:
+            # An ending does not repeat what the stream's own reply shows.
+            here = self._standing[ending.message.channel]
+            if not any(streamed in each.reads for each in here):
+                yield "streamed text is missing, and it does not say so"
 
     def _check_cards(self, request: Request) -> None:
         findings, cards = self._findings, self._card_messages(request)

@@ -62,7 +62,8 @@ class JobMaker:
         return Job(at_backend, error=plan.error, pictures=pictures)
 
     def stream(self) -> Job:
-        chunks = [f"word{number} " for number in range(self._dice.randint(3, 12))]
+        serial = next(self._serial)  # in each word, so that no two streams read alike
+        chunks = [f"s{serial}w{number} " for number in range(self._dice.randint(3, 12))]
         plan = Plan(running=self._dice.uniform(5, 40), images=0, chunks=chunks)
         return Job(self._backends.submit(*OWN_WORKER, plan, self._new_id()))
 

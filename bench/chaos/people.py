@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
@@ -16,7 +17,7 @@ from jobbot.testing.slack import Message, NotAcknowledged
 
 API_TOKEN = "api-token-for-chaos"
 MOST_TRIES = 30
-REFUSAL = "Please try again"
+REFUSAL = re.compile("Please try again|If nothing follows, ask again")
 REFUSAL_COMES_WITHIN = 30.0
 
 
@@ -66,7 +67,7 @@ class People:
         except NotAcknowledged:
             return None
         said = answer.reads if answer else ""
-        return None if REFUSAL in said else said
+        return None if REFUSAL.search(said) else said
 
     async def _retry(self, request: Request, ending: Message) -> None:
         for job in request.jobs:
@@ -90,7 +91,9 @@ class People:
         acknowledged = said.ts in slack.acknowledged_events
         await asyncio.sleep(REFUSAL_COMES_WITHIN)
         answers = slack.ephemerals(request.user)[seen:]
-        refused = any(each.channel == said.channel and REFUSAL in each.text for each in answers)
+        refused = any(
+            each.channel == said.channel and REFUSAL.search(each.text) for each in answers
+        )
         return acknowledged and not refused
 
     async def _call_api(self, request: Request) -> bool:

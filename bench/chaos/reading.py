@@ -28,6 +28,7 @@ _LABEL = "“(?P<label>[^”]+)”"
 
 _JOB_ENDED = re.compile(rf"[^`]* job `{_ID}` (?:was |is )?{_STATE}")
 _BATCH_ENDED = re.compile(rf"[^`]* jobs {_LABEL} ended: (?P<tally>[^.]*)")
+_SO_FAR = re.compile(rf"\S+ Results so far of [^`]* jobs {_LABEL}")
 _FOLD = re.compile(r"jobs? ended, too fast for a post each")
 _TALLY = re.compile(rf"(?P<count>[\d,]+) {_STATE}")
 _CARD = re.compile(rf"\S+ (?P<word>[A-Z][a-z ]+): [^`“]*(?:job `{_ID}`|jobs {_LABEL})$")
@@ -80,6 +81,12 @@ def endings_in(message: Message) -> list[Ending]:
 
 def is_fold(message: Message) -> bool:
     return bool(_FOLD.search(message.text))
+
+
+def results_so_far_of(message: Message) -> str:
+    """The batch whose results this shows before its last jobs have ended."""
+    found = _SO_FAR.match(message.text)
+    return found["label"] if found else ""
 
 
 def card_in(text: str) -> Card | None:
