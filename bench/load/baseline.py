@@ -46,7 +46,7 @@ async def main() -> None:
             os.environ["SLACK_BOT_TOKEN"],
             os.environ["SLACK_API_URL"],
             session=to_slack,
-            retry_handlers=[AsyncRateLimitErrorRetryHandler(max_retry_count=10)],
+            retry_handlers=[AsyncRateLimitErrorRetryHandler(max_retry_count=1000)],
         )
         app = AsyncApp(client=slack)
 
