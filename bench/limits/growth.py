@@ -34,7 +34,8 @@ async def stream(bot: CappedBot, characters: int) -> None:
     async with bot.measured():
         await bot.type(bot.job(chunks=["word " * 20] * (characters // 100), running=5).words)
         await bot.ending()
-    assert [len(file.data) for file in bot.slack.files.values()] == [characters]
+    (file,) = bot.slack.files.values()
+    assert file.length == characters - 1  # all but the last space
 
 
 def replies(output: Callable[[int], bytes], at_once: int = 1) -> Trial:
