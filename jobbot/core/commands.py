@@ -171,5 +171,6 @@ class Stats:
     seconds: float = 86_400
 
 
+JobCommand = WatchJobs | Unwatch | Act
 ChannelCommand = Subscribe | Unsubscribe | ListSubscriptions | Mute | Unmute | Digest | Stats
-Command = Help | WatchJobs | Unwatch | Act | ListJobs | ChannelCommand
+Command = Help | ListJobs | JobCommand | ChannelCommand

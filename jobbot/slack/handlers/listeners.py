@@ -25,6 +25,7 @@ from jobbot.runtime.tasks import KeyedTasks
 from jobbot.slack.api import FAULTS, Json, SlackApi
 from jobbot.slack.handlers.commands import Handlers
 from jobbot.slack.handlers.membership import Membership, Origin
+from jobbot.slack.handlers.press import Press
 from jobbot.slack.render import answers
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
@@ -155,8 +156,7 @@ class Listeners:
 
     async def _button(self, ack: AsyncAck, body: Json, action: Json) -> None:
         asker = Asker(body["user"]["id"])  # no channel to check: the card may be in a DM by now
-        button = Button(action["action_id"])
-        work = partial(self._handlers.pressed, asker.user, button, action["value"])
+        work = partial(self._handlers.pressed, Press.read(body, action))
         await self._respond(ack, body, asker, work)
 
     async def _home(self, body: Json, event: Json) -> None:

@@ -1,0 +1,84 @@
+"""Carries out the commands that set what a channel hears."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import assert_never
+
+from jobbot.core import commands
+from jobbot.core.errors import Mistake
+from jobbot.core.subscription import DailyTime
+from jobbot.core.watch import Asker
+from jobbot.slack.api import FAULTS
+from jobbot.slack.render import subscriptions, summary
+from jobbot.slack.render.blocks import Draft
+from jobbot.slack.workspace import Workspace
+from jobbot.tracker import Tracker
+
+SLACK_SECONDS = 2.0  # for what we must ask Slack before the ack is due
+
+
+class ChannelHandlers:
+    """Each method returns the answer. Raises Mistake."""
+
+    def __init__(self, tracker: Tracker, workspace: Workspace) -> None:
+        self._tracker, self._workspace = tracker, workspace
+
+    async def run(self, asker: Asker, command: commands.ChannelCommand) -> Draft:
+        ctx, channels, here = (
+            self._workspace.render_context(),
+            self._tracker.channels,
+            asker.channel,
+        )
+        match command:
+            case commands.Subscribe(to, mention):
+                async with _asking_slack():
+                    await self._require_access(here)
+                return subscriptions.subscribed(ctx, await channels.subscribe(here, to, mention))
+            case commands.Unsubscribe(to, mention):
+                return subscriptions.unsubscribed(
+                    ctx, await channels.unsubscribe(here, to, mention)
+                )
+            case commands.ListSubscriptions():
+                return subscriptions.listing(ctx, *await channels.describe(here))
+            case commands.Mute(seconds):
+                return subscriptions.muted(ctx, await channels.mute(here, seconds))
+            case commands.Unmute():
+                await channels.unmute(here)
+                return subscriptions.unmuted()
+            case commands.Digest(at) if at:
+                async with _asking_slack():
+                    await self._require_access(here)
+                    daily = DailyTime(at, await self._workspace.time_zone(asker.user))
+                return subscriptions.digest_set(ctx, await channels.set_digest(here, daily))
+            case commands.Digest():
+                return subscriptions.digest_set(ctx, await channels.set_digest(here, None))
+            case commands.Stats(only, seconds):
+                content = await channels.stats(here, only, seconds, await self._zone_or_utc(asker))
+                return summary.summary(ctx, content, "Stats")
+            case _:
+                assert_never(command)
+
+    async def _require_access(self, channel: str) -> None:
+        if not await self._workspace.can_post(channel):
+            raise Mistake(
+                "I can't post here. Invite me with /invite @jobbot, then ask again.",
+                hint="A conversation between two people cannot have alerts: use a channel.",
+            )
+
+    async def _zone_or_utc(self, asker: Asker) -> str:
+        with contextlib.suppress(*FAULTS, TimeoutError):
+            async with asyncio.timeout(SLACK_SECONDS / 4):
+                return await self._workspace.time_zone(asker.user)
+        return "UTC"
+
+
+@contextlib.asynccontextmanager
+async def _asking_slack() -> AsyncIterator[None]:
+    """Raise Mistake if the calls to Slack in the block fail or are slow."""
+    try:
+        async with asyncio.timeout(SLACK_SECONDS):
+            yield
+    except (*FAULTS, TimeoutError) as fault:
+        reason = str(fault) or "it was slow to answer"
+        raise Mistake(f"Nothing was set, as I couldn't ask Slack: {reason}. Try again.") from None
