@@ -128,7 +128,7 @@ def test_an_ending_in_each_of_its_forms(data, jobs, final):
 def test_a_fold_names_each_job_and_mentions_each_person(data, jobs):
     watch = data.draw(any_.watches([jobs[1]]))
     waiting = [(replace(watch, mentions=(f"U{n}", *watch.mentions[:49])), jobs[n]) for n in jobs]
-    folded = waiting[: fold.how_many_fit(CONTEXT, waiting)]
+    folded = waiting[: fold.how_many_fit(CONTEXT, waiting, {})]
     # Cards may be posted between choosing the endings and wording them.
     folded = [(replace(watch, card_ts="1780000000.000100"), job) for watch, job in folded]
     people = {user for watch, _ in folded for user in watch.mentions}
