@@ -1,4 +1,4 @@
-"""A request to follow jobs in one thread, who made it, and what `list` and `unwatch` give."""
+"""A request to follow jobs in one thread, who made it, and what `unwatch` gives."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -86,22 +86,6 @@ class Watch:
     def key_for(self, what: str) -> str:
         """The key of a message that is posted once a round."""
         return f"{self.id}:{self.round}:{what}"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One line of the answer to `list`."""
-
-    watch: Watch
-    job: Job | None = None  # None where the line stands for a whole batch
-
-
-@dataclass(frozen=True)
-class Page:
-    """The lines that fit in a list, and whether there are more."""
-
-    entries: list[Entry]
-    more: bool
 
 
 class UnwatchOutcome(Enum):

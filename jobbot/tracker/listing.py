@@ -6,8 +6,9 @@ from dataclasses import replace
 from jobbot.core.commands import ListJobs, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
+from jobbot.core.listing import Entry, Page
 from jobbot.core.text import SHORT_ID_LENGTH, clip, short_id
-from jobbot.core.watch import Asker, Entry, Page, Watch
+from jobbot.core.watch import Asker, Watch
 from jobbot.store import Tables
 from jobbot.store.change import Context
 

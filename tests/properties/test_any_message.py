@@ -15,6 +15,7 @@ from jobbot.core.alert import JOBS_PER_PAGE, Alert, Bar, Cause, HeldBack, Outage
 from jobbot.core.clock import DAY
 from jobbot.core.commands import Action, Event, Filter
 from jobbot.core.errors import Mistake
+from jobbot.core.listing import Entry, Page
 from jobbot.core.message import (
     MOST_SINGLE_FILES,
     AmbiguousId,
@@ -27,7 +28,7 @@ from jobbot.core.message import (
 from jobbot.core.snapshot import State
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.core.text import one_line, short_id
-from jobbot.core.watch import Entry, Page, Unwatched, UnwatchOutcome
+from jobbot.core.watch import Unwatched, UnwatchOutcome
 from jobbot.slack.outbox.sender import MOST_FOLDED
 from jobbot.slack.render import alerts, answers, ending, fold, lists, subscriptions, updates
 from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link

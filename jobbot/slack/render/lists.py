@@ -1,8 +1,8 @@
 """Words the lists of jobs: the answer to `list`, and the App Home tab."""
 
+from jobbot.core.listing import Entry, Page
 from jobbot.core.snapshot import State
 from jobbot.core.text import clip
-from jobbot.core.watch import Entry, Page
 from jobbot.slack.render.blocks import (
     Block,
     Draft,
