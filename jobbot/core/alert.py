@@ -28,6 +28,16 @@ class Alert:
 
 
 @dataclass(frozen=True)
+class PostedAlert:
+    """Where a channel heard of a job: an alert, or the summary after a mute."""
+
+    channel: str
+    ts: str
+    message_key: str
+    cause: str  # jobs that share this and the message are one storm
+
+
+@dataclass(frozen=True)
 class JobList:
     """A reply that names the jobs which its parent only counts."""
 

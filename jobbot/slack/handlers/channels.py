@@ -6,10 +6,12 @@ from collections.abc import AsyncIterator
 from typing import assert_never
 
 from jobbot.core import commands
+from jobbot.core.clock import HOUR
 from jobbot.core.errors import Mistake
 from jobbot.core.subscription import DailyTime
 from jobbot.core.watch import Asker
 from jobbot.slack.api import FAULTS
+from jobbot.slack.handlers.press import Press
 from jobbot.slack.render import subscriptions, summary
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.workspace import Workspace
@@ -58,6 +60,10 @@ class ChannelHandlers:
                 return summary.summary(ctx, content, "Stats")
             case _:
                 assert_never(command)
+
+    async def pressed(self, press: Press) -> Draft:
+        """Carry out an alert's button."""
+        return await self.run(press.asker, commands.Mute(HOUR))
 
     async def _require_access(self, channel: str) -> None:
         if not await self._workspace.can_post(channel):

@@ -3,7 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from jobbot.alerts.rules import LATEST_SHOWN
-from jobbot.core.alert import JOBS_PER_PAGE, MOST_LIST_PAGES, Alert, Cause, HeldBack, Outage
+from jobbot.core.alert import (
+    JOBS_PER_PAGE,
+    MOST_LIST_PAGES,
+    Alert,
+    Cause,
+    HeldBack,
+    Outage,
+    PostedAlert,
+)
 from jobbot.core.commands import Event
 from jobbot.core.snapshot import JobKey, State
 from jobbot.core.text import clip, count, duration, short_id
@@ -109,6 +117,11 @@ def held_back(ctx: RenderContext, content: HeldBack) -> Draft:
         *(_outage_line(ctx, each) for each in content.outages),
     ]
     return Draft(headline, sections(within(ROOM_FOR_LINES, lines)))
+
+
+def link_to(ctx: RenderContext, posted: PostedAlert, label: str = "alert") -> str:
+    url = f"{ctx.workspace_url}archives/{posted.channel}/p{posted.ts.replace('.', '')}"
+    return link(url, label)
 
 
 def cause_line(cause: Cause) -> str:
