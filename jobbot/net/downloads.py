@@ -35,8 +35,13 @@ MOST_REDIRECTS = 5
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _WORTH_RETRYING = (408, 425, 429)
+_NOT_THERE = (403, 404)  # S3 answers 403 for a missing file, unless the bucket may be listed
 _NOT_A_LINK = "the link is not a valid http or https address"
 _PRIVATE = "the link leads to a private address"
+
+
+class NotThere(GiveUp):
+    """The link does not give the file. It has probably expired, but it may not be ready yet."""
 
 
 class _PrivateAddress(OSError):
@@ -140,13 +145,13 @@ class Downloader:
             reason = f"the link answered HTTP {response.status}"
             if response.status >= 500 or response.status in _WORTH_RETRYING:
                 raise TryLater(reason, after=retry_after(response.headers))
-            raise GiveUp(reason)
+            raise NotThere(reason) if response.status in _NOT_THERE else GiveUp(reason)
         size, body = 0, response.content.iter_any()
         async for chunk in stream_body(body, response.headers, self._max_bytes):
             size += len(chunk)
             yield chunk
         if not size:
-            raise GiveUp("the file is empty")
+            raise NotThere("the file is empty")
 
     def _guarded_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
         """Refuse a private address just before connecting, where DNS can no longer change it."""

@@ -19,7 +19,6 @@ from jobbot.results.uploader import Uploader, Write
 from jobbot.store.files import StoredFile
 
 ZIP_BYTES = 100 * 2**20
-ZIPS_AT_ONCE = 2  # for each message, since each is a temporary file until Slack has it
 LIST = "jobs.csv"
 COLUMNS = (
     *("number", "id", "backend", "endpoint", "state", "links", "error"),
@@ -50,7 +49,6 @@ class Bundler:
         self._jobs = state.results.jobs
         self._originals: dict[str, Original] = {}  # by part
         self._names: dict[str, str] = {}  # in the ZIPs, by part
-        self._zipping = asyncio.Semaphore(ZIPS_AT_ONCE)
 
     async def copy(self, *, with_outputs: bool) -> None:
         if with_outputs:
@@ -145,8 +143,8 @@ class Bundler:
         await self._put(name, _contents(held), draw, picture=True)
 
     async def _put_zip(self, name: str, held: Sequence[Original]) -> None:
-        async with self._zipping:
-            await self._put(name, _contents(held), partial(_write_zip, held))
+        size = sum(each.file.size for each in held)
+        await self._put(name, _contents(held), partial(_write_zip, held), size=size)
         if name in self._state.progress.files:
             await self._state.mark_delivered(each.item for each in held)
 
@@ -159,12 +157,12 @@ class Bundler:
         await self._put(LIST, sha256(data).digest(), write)
 
     async def _put(
-        self, name: str, contents: Hashable, write: Write, *, picture: bool = False
+        self, name: str, contents: Hashable, write: Write, *, picture: bool = False, size: int = 0
     ) -> None:
         """Build and upload a file, unless an earlier try or another message has done so."""
         if contents and name not in self._state.progress.files:
             with self._state.trying(name):
-                send = partial(self._uploader.send_written, name, write, picture=picture)
+                send = partial(self._uploader.send_written, name, write, picture=picture, size=size)
                 file = await self._uploader.once((name, contents), send, urgent=picture)
                 await self._state.add(name, file)
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, TypeVar
 
 from jobbot.core.errors import GiveUp
 from jobbot.results import pictures, sheets
+from jobbot.results.budget import Budget
 from jobbot.store.files import StoredFile
 
 T = TypeVar("T")
@@ -14,27 +15,6 @@ T = TypeVar("T")
 FILE_BYTES = 32 * 2**20
 PIXEL_BYTES = 48 * 2**20
 SHEETS_AT_ONCE = 3  # each holds its tiles and up to 2,000 by 2,000 pixels
-
-
-class Budget:
-    """Bytes that are lent in turn. One who asks for more than there is waits to have it all."""
-
-    def __init__(self, total: int) -> None:
-        self._total = self._free = total
-        self._queue, self._returned = asyncio.Lock(), asyncio.Event()
-
-    @contextlib.asynccontextmanager
-    async def holding(self, size: int) -> AsyncIterator[None]:
-        async with self._queue:
-            while self._free < min(size, self._total):
-                self._returned.clear()
-                await self._returned.wait()
-            self._free -= size
-        try:
-            yield
-        finally:
-            self._free += size
-            self._returned.set()
 
 
 class Decoder:

@@ -15,7 +15,7 @@ from jobbot.core.clock import DAY, HOUR, MINUTE, Clock
 from jobbot.core.errors import GiveUp, StoreUnavailable, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.core.secrets import Scrubber
-from jobbot.net.downloads import Downloader
+from jobbot.net.downloads import Downloader, NotThere
 from jobbot.net.transfer import scrubbed_pieces
 from jobbot.results.naming import WEB_PAGE
 from jobbot.runtime.tasks import KeyedTasks
@@ -33,7 +33,8 @@ BRIEF_WAIT = 2.0  # a message waits out a gap this short, so that a blip does no
 LONGEST_GAP = 5 * MINUTE
 LONGEST_ASKED_GAP = HOUR  # by Retry-After
 RETRY_FOR = DAY
-WEB_PAGE_TRIES = 7  # about two minutes; a page that lasts longer is more likely a sign-in form
+NOT_THERE_FOR = 2 * MINUTE  # after that, the link has expired or leads to a sign-in form
+NOT_THERE_GAP = 5.0  # longer than BRIEF_WAIT, so that a dead link holds up no message
 
 
 class DownloadLater(TryLater):
@@ -113,7 +114,7 @@ class Fetcher:
         if stored.held or self._wait(stored) > 0:
             return
         try:
-            file = await self._download(key, url, stored.failures)
+            file = await self._download(key, url)
         except StoreUnavailable:
             raise
         except Exception as fault:
@@ -135,16 +136,20 @@ class Fetcher:
             fault = GiveUp("it could not be read")
         now, failures = self._clock(), stored.failures + 1
         since = stored.failing_since or now
-        if not isinstance(fault, TryLater) or now - since >= RETRY_FOR:
+        if isinstance(fault, TryLater) and now - since < RETRY_FOR:
+            shortest = min(fault.after or 0, LONGEST_ASKED_GAP)
+        elif isinstance(fault, NotThere) and now - since < NOT_THERE_FOR:
+            shortest = NOT_THERE_GAP
+        else:
             return StoredOutput(problem=str(fault))
-        gap = max(min(fault.after or 0, LONGEST_ASKED_GAP), after_failures(failures, LONGEST_GAP))
+        gap = max(shortest, after_failures(failures, LONGEST_GAP))
         stored = replace(stored, problem=str(fault), to_fetch=True, fetch_at=now + gap)
         return replace(stored, failures=failures, failing_since=since)
 
-    async def _download(self, key: OutputKey, url: str, failures: int) -> Written:
+    async def _download(self, key: OutputKey, url: str) -> Written:
         async def keep(chunks: AsyncIterable[bytes]) -> Written:
             pieces = scrubbed_pieces(chunks, self._scrubber, PIECE)
-            if failures < WEB_PAGE_TRIES and _names_media(url):
+            if _names_media(url):
                 pieces = _unless_web_page(pieces)
             return await self._store.files.write(pieces)
 
@@ -162,7 +167,7 @@ def _names_media(url: str) -> bool:
 async def _unless_web_page(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """Pass a file on, unless it is a page such as a host shows during maintenance."""
     if WEB_PAGE.match(first := await anext(pieces)):
-        raise TryLater("the link leads to a web page")
+        raise NotThere("the link leads to a web page")
     yield first
     async for piece in pieces:
         yield piece

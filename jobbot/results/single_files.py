@@ -35,7 +35,8 @@ class SingleFiles:
         async with asyncio.TaskGroup() as group:
             tasks = {item.part: group.create_task(self._copy(item)) for item in items}
             first = self._seen_first()
-            self._uploader.expected.update(item.key for item in self._pictures)
+            if not self._state.progress.tries:  # a picture that was late may be long in coming
+                self._uploader.expected.update(item.key for item in self._pictures)
             try:
                 if awaited := [tasks[item.part] for item in first if item.part in tasks]:
                     await asyncio.wait(awaited)

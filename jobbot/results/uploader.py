@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from jobbot.core.errors import TryLater
 from jobbot.core.message import SlackFile
+from jobbot.results.budget import Budget
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.store.files import StoredFile
 
@@ -16,6 +17,7 @@ PER_SECOND, BURST = 95 / 60, 50  # Slack takes 100 uploads a minute
 RESERVE = 10  # turns that only urgent files may take
 REMEMBERED = 1000
 CHUNK = 256 * 1024
+TEMPORARY_BYTES = 100 * 2**20  # half of what downloads leave free, since the disk may be the same
 
 Write = Callable[[IO[bytes]], Awaitable[None]]
 
@@ -43,6 +45,7 @@ class Uploader:
         self._upload = upload
         self._turns = _Turns(PER_SECOND, BURST)
         self._unhurried = asyncio.Lock()  # the queue of the files that are not urgent
+        self._temporary_space = Budget(TEMPORARY_BYTES)
         self._locks = WeakValueDictionary[Hashable, asyncio.Lock]()
         self._uploaded: dict[Hashable, SlackFile] = {}
         self.expected: set[Hashable] = set()  # the keys of pictures that will soon want a turn
@@ -71,10 +74,14 @@ class Uploader:
         """Upload what has just been written to a `temporary_file`."""
         return await self._upload(name, file.tell(), _chunks(file), picture=picture)
 
-    async def send_written(self, name: str, write: Write, *, picture: bool) -> SlackFile:
-        with temporary_file() as file:
-            await write(file)
-            return await self.send_temporary(name, file, picture=picture)
+    async def send_written(
+        self, name: str, write: Write, *, picture: bool, size: int = 0
+    ) -> SlackFile:
+        """Build a file and upload it. One that may be large waits for room, by its `size`."""
+        async with self._temporary_space.holding(size) if size else contextlib.nullcontext():
+            with temporary_file() as file:
+                await write(file)
+                return await self.send_temporary(name, file, picture=picture)
 
     async def _take_spare_turn(self) -> None:
         """Wait for a turn that no urgent file needs, whether it is here or expected."""

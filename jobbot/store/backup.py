@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import shutil
 import sqlite3
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from jobbot.core.errors import NeedsAdmin
-from jobbot.store.drivers.folder import including_files
+from jobbot.store.drivers import PIECE
+from jobbot.store.drivers.folder import NAMES, Folder
 from jobbot.store.drivers.location import described, is_postgres, sqlite_path
 
 
@@ -56,6 +59,37 @@ def _copy(source: Path, copy: Path) -> None:
             raise sqlite3.DatabaseError("it holds no jobbot data")
         with including_files(source, copy):
             live.execute("VACUUM INTO ?", [str(copy.resolve())])
+
+
+@contextlib.contextmanager
+def including_files(database: Path, copy: Path) -> Iterator[None]:
+    """Put the folder's files into the copy that the block makes, so that it stands alone."""
+    folder = Folder(database).path
+    links = folder / "backup"  # one name, so that each backup clears what a killed one left
+    try:
+        with contextlib.suppress(OSError):  # the folder may be absent, or read-only
+            links.mkdir(exist_ok=True)
+        # A running bot deletes each file once it is delivered. A second link keeps its bytes.
+        for path in folder.glob(NAMES):
+            with contextlib.suppress(OSError):
+                (links / path.name).hardlink_to(path)
+        yield
+        with contextlib.closing(sqlite3.connect(copy)) as db, db:
+            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'pieces'").fetchall():
+                held = "SELECT DISTINCT file FROM outputs WHERE held = 1 AND file <> ''"
+                for (name,) in db.execute(held).fetchall():
+                    link = links / name
+                    _insert_pieces(db, link if link.exists() else folder / name)
+    finally:
+        shutil.rmtree(links, ignore_errors=True)
+
+
+def _insert_pieces(db: sqlite3.Connection, path: Path) -> None:
+    """Store a file as rows. The SQLite driver moves them back to a folder when it opens."""
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+        pieces = enumerate(iter(lambda: file.read(PIECE), b""))
+        rows = ((path.name, number, piece) for number, piece in pieces)
+        db.executemany("INSERT OR IGNORE INTO pieces VALUES (?, ?, ?)", rows)
 
 
 def _flush(path: Path) -> None:

@@ -4,6 +4,7 @@ A file is written outside any transaction, and counts only once an output's row 
 kill leaves unnamed is swept up later.
 """
 
+import asyncio
 import contextlib
 import secrets
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
@@ -17,6 +18,7 @@ from jobbot.store.drivers import PIECE, Storage
 from jobbot.store.outputs import OutputKey, Outputs, StoredOutput, Written
 
 HEAD = 4096
+DELETE_SECONDS = 2  # so that a frozen database does not hold up a shutdown
 LONGEST_WRITE = HOUR  # until then, a file that no row names may be another replica's work in hand
 
 
@@ -53,9 +55,10 @@ class Files:
 
         try:
             await self._storage.write(name, measured())
-        except Exception:
-            with contextlib.suppress(StoreUnavailable):
-                await self._storage.delete(name)
+        except BaseException:  # a download's time limit arrives as a cancellation
+            with contextlib.suppress(StoreUnavailable, TimeoutError):  # the sweep will find it
+                async with asyncio.timeout(DELETE_SECONDS):
+                    await self._storage.delete(name)
             raise
         return Written(name, size, digest.hexdigest())
 
@@ -71,12 +74,14 @@ class Files:
         await self._delete_unheld(names)
 
     async def open(self, key: OutputKey, stored: StoredOutput) -> StoredFile | None:
-        """A held output's bytes, or None if they have gone."""
+        """A held output's bytes, or None if any of them have gone."""
         if not stored.file:
             if (data := await self._outputs.data(key)) is None:
                 return None
             digest = sha256(data).hexdigest()
             return StoredFile(len(data), digest, data[:HEAD], partial(in_pieces, data))
+        if await self._storage.size(stored.file) != stored.size:
+            return None
         async with contextlib.aclosing(self._storage.read(stored.file)) as pieces:
             head = (await anext(pieces, b""))[:HEAD]
         chunks = partial(self._read, stored.file, stored.size)

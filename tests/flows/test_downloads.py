@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
 import sqlite3
 
@@ -9,8 +10,10 @@ import pytest
 
 from jobbot.core.clock import DAY, HOUR
 from jobbot.store import open_driver, open_store
+from jobbot.store.backup import including_files
 from jobbot.store.drivers import PIECE, folder
 from jobbot.store.files import in_pieces
+from jobbot.testing.backends import Scripted
 from jobbot.testing.backends.samples import photo, video
 from jobbot.testing.slack import Fault
 from tests.team import until
@@ -64,6 +67,37 @@ async def test_a_maintenance_page_in_a_pictures_place_is_a_passing_fault(team):
     assert await until(lambda: copied(team, thread)) == [picture]
 
 
+@pytest.mark.parametrize(
+    "fault", [Scripted(403), Scripted(404), Scripted(cut=True)], ids=["403", "404", "cut"]
+)
+async def test_a_link_that_fails_for_a_while_loses_no_picture(team, fault):
+    team.backends.fault = lambda request: fault if ".jp" in request.path else None
+    thread = await team.watch(job := team.job())
+    await thread.ending()
+    team.backends.fault = lambda _: None
+    assert await until(lambda: copied(team, thread)) == job.images
+
+
+async def test_a_dead_link_is_given_up_after_two_minutes(team):
+    url = f"{team.backends.files.url}/files/gone.png"
+    ending = await (await team.watch(team.job(output={"image": url}))).ending()
+    await until(lambda: "again" not in ending.reads, 140)
+    assert "Not copied: the link answered HTTP 404" in ending.reads
+    assert len(team.backends.files.requests) == 8
+
+
+async def test_pictures_that_crawl_do_not_make_anothers_wait_behind_a_sheet(team, monkeypatch):
+    monkeypatch.setattr("jobbot.results.uploader.BURST", 12)
+    await team.restart()
+    team.backends.fault = lambda request: Scripted(delay=HOUR) if "slow" in request.path else None
+    for name in "ab":
+        urls = [f"{team.backends.files.url}/files/slow-{name}{n}.png" for n in range(8)]
+        await team.watch(team.job(output={"images": urls}))
+    await asyncio.sleep(30)
+    ending = await (await team.watch(team.job(images=3))).ending()
+    assert len(ending.images) == 3
+
+
 async def test_a_slow_host_delays_no_other(team):
     slow = await team.backends.second_file_host()
     await team.restart()
@@ -103,11 +137,12 @@ async def test_a_full_disk_costs_only_the_copy_and_a_download_follows_later(team
 
 
 @pytest.mark.sqlite_only
-async def test_a_file_that_left_the_folder_is_downloaded_again(team):
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 999)])
+async def test_a_file_that_left_the_folder_or_was_cut_is_downloaded_again(team, damage):
     team.slack.fault = lambda method, _: Fault.SERVER_ERROR if "files" in method else None
     thread = await team.watch(job := team.job())
     await thread.ending()
-    shutil.rmtree(f"{team.database}-files")
+    damage(*team.database.parent.glob("jobbot.db-files/*"))
     team.slack.fault = lambda *_: None
     assert await until(lambda: copied(team, thread)) == job.images
 
@@ -121,15 +156,16 @@ async def test_a_backup_holds_a_file_that_is_delivered_while_it_is_made(team, tm
     assert job.images[0][2000:2040] not in b"".join(
         path.read_bytes() for path in team.database.parent.glob("jobbot.db*") if path.is_file()
     )
-    with folder.including_files(team.database, copy := tmp_path / "copy.db"):
+    with including_files(team.database, copy := tmp_path / "copy.db"):
         with contextlib.closing(sqlite3.connect(team.database)) as source:
             source.execute("VACUUM INTO ?", (str(copy),))
         team.slack.fault = lambda *_: None
         await until(lambda: copied(team, thread))
         await asyncio.sleep(5)
         assert await folder.Folder(team.database).names() == []
-    with contextlib.closing(sqlite3.connect(copy)) as backup:
-        assert backup.execute("SELECT data, file FROM outputs").fetchall() == [(*job.images, "")]
+    async with open_driver(str(copy)) as restored:
+        (name,) = await restored.storage.names()
+        assert [piece async for piece in restored.storage.read(name)] == job.images
 
 
 async def test_one_file_gets_through_a_disk_with_room_for_only_one(tmp_path, monkeypatch):
@@ -161,3 +197,36 @@ async def test_a_file_that_a_kill_left_unnamed_is_swept_up_after_an_hour(databas
     async with open_store(str(database), clock) as store:
         await store.reclaim()
     assert await names(database) == []
+
+
+async def test_a_download_that_runs_out_of_time_leaves_no_part_behind(database, clock):
+    async def crawl():
+        yield b"half a picture"
+        limit.reschedule(0)
+        await asyncio.sleep(HOUR)
+
+    async with open_store(str(database), clock) as store:
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(None) as limit:
+                await store.files.write(crawl())
+    assert await names(database) == []
+
+
+async def test_a_postgres_with_no_room_for_files_costs_only_the_copy(team):
+    if not isinstance(team.database, str):
+        pytest.skip("it is about Postgres")
+    async with open_driver(team.database) as driver:
+        await driver.reader.run(
+            """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
+               AS 'BEGIN RAISE disk_full; END'"""
+        )
+        await driver.reader.run(
+            "CREATE TRIGGER t BEFORE INSERT ON pieces EXECUTE FUNCTION refuse()"
+        )
+    linked = team.job()
+    threads = [await team.watch(job) for job in (linked, team.job("runpod", "c", inline=True))]
+    for thread in threads:
+        assert "jobbot's disk is full" in (await thread.ending()).reads
+    async with open_driver(team.database) as driver:
+        await driver.reader.run("DROP TRIGGER t ON pieces")
+    assert await until(lambda: copied(team, threads[0])) == linked.images

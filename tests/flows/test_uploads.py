@@ -151,3 +151,20 @@ async def test_a_batchs_late_picture_gets_a_sheet_and_a_zip_of_its_own(team, fau
     assert [[name[:3] for name in each] for each in names] == [["001", "003"], ["002"]]
     assert "not copied" not in ending.reads
     assert "Still copying" not in ending.reads
+
+
+async def test_zips_take_turns_on_the_disk_across_messages(team, monkeypatch):
+    monkeypatch.setattr("jobbot.results.uploader.TEMPORARY_BYTES", 1)
+    await team.restart()
+    far_away(team)
+    asked_at = []
+    team.slack.fault = lambda _, args: (
+        asked_at.append(team.clock()) if args.get("filename") == "originals.zip" else None
+    )
+    jobs = [job_of(team, [n], running=FOREVER) for n in range(4)]
+    for name, some in ("a", jobs[:2]), ("b", jobs[2:]):
+        await team.watch(*some, channel=team.slack.add_channel(name))
+    for job in jobs:
+        job.finish()
+    await until(lambda: len(asked_at) == 2)
+    assert asked_at[1] - asked_at[0] > PROCESSING

@@ -58,6 +58,9 @@ class Storage(Protocol):
     def read(self, name: str) -> AsyncGenerator[bytes, None]:
         """The file's pieces: none if it is missing."""
 
+    async def size(self, name: str) -> int:
+        """The file's length: 0 if it is missing."""
+
     async def delete(self, name: str) -> None: ...
 
     async def names(self) -> list[str]: ...

@@ -8,7 +8,6 @@ import contextlib
 import errno
 import os
 import shutil
-import sqlite3
 import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Iterator
 from pathlib import Path
@@ -50,6 +49,11 @@ class Folder:
             while piece := await asyncio.to_thread(file.read, PIECE):
                 yield piece
 
+    async def size(self, name: str) -> int:
+        with _as_unavailable(), contextlib.suppress(FileNotFoundError):
+            return (self.path / name).stat().st_size
+        return 0
+
     async def delete(self, name: str) -> None:
         with _as_unavailable():
             await asyncio.to_thread((self.path / name).unlink, missing_ok=True)
@@ -75,36 +79,6 @@ class Folder:
                 os.fsync(folder)
             finally:
                 os.close(folder)
-
-
-@contextlib.contextmanager
-def including_files(database: Path, copy: Path) -> Iterator[None]:
-    """Put the folder's files into the copy that the block makes, so that it stands alone."""
-    folder = Folder(database).path
-    links = folder / "backup"  # one name, so that each backup clears what a killed one left
-    try:
-        with contextlib.suppress(OSError):  # the folder may be absent, or read-only
-            links.mkdir(exist_ok=True)
-        # A running bot deletes each file once it is delivered. A second link keeps its bytes.
-        for path in folder.glob(NAMES):
-            with contextlib.suppress(OSError):
-                (links / path.name).hardlink_to(path)
-        yield
-        with contextlib.closing(sqlite3.connect(copy)) as db, db:
-            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'pieces'").fetchall():
-                held = "SELECT rowid, file, size FROM outputs WHERE held = 1 AND file <> ''"
-                for row, name, size in db.execute(held).fetchall():
-                    link = links / name
-                    _put_in_row(db, row, link if link.exists() else folder / name, size)
-    finally:
-        shutil.rmtree(links, ignore_errors=True)
-
-
-def _put_in_row(db: sqlite3.Connection, row: int, path: Path, size: int) -> None:
-    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
-        db.execute("UPDATE outputs SET file = '', data = zeroblob(?) WHERE rowid = ?", (size, row))
-        with db.blobopen("outputs", "data", row) as blob:
-            shutil.copyfileobj(file, blob)
 
 
 @contextlib.contextmanager

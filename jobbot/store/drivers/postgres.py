@@ -98,6 +98,10 @@ class Pieces:
         while rows := await self._run(sql, name, next(numbers)):
             yield rows[0][0]
 
+    async def size(self, name: str) -> int:
+        rows = await self._run("SELECT SUM(length(data)) FROM pieces WHERE file = ?1", name)
+        return rows[0][0] or 0
+
     async def delete(self, name: str) -> None:
         await self._run("DELETE FROM pieces WHERE file = ?1", name)
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import itertools
+import logging
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -13,9 +15,11 @@ from filelock import FileLock, Timeout
 from jobbot.core.errors import NeedsAdmin, StoreUnavailable
 from jobbot.runtime.tasks import steady_time
 from jobbot.store import schema
-from jobbot.store.drivers import Connection, Row, Storage, Topic
+from jobbot.store.drivers import Connection, NoRoom, Row, Storage, Topic
 from jobbot.store.drivers.folder import Folder
 from jobbot.store.drivers.location import described
+
+log = logging.getLogger(__name__)
 
 Group = asyncio.Future[str]  # transactions that share a commit; gives why it failed, if it did
 
@@ -174,7 +178,27 @@ async def open_sqlite(path: Path, notify: Callable[[Topic], None]) -> AsyncItera
             stack.push_async_callback(driver.commit_in_turn)
             async with driver.transaction() as connection:
                 await schema.migrate(connection, _name(path))
+            await _restore_files(driver)
         yield driver
+
+
+async def _restore_files(driver: SqliteDriver) -> None:
+    """Move the result files that a backup holds as rows into the folder."""
+
+    async def pieces(name: str) -> AsyncIterator[bytes]:
+        sql, numbers = "SELECT data FROM pieces WHERE file = ?1 AND number = ?2", itertools.count()
+        while rows := await driver.reader.run_long(sql, name, next(numbers)):
+            yield rows[0][0]
+
+    for (name,) in await driver.reader.run("SELECT DISTINCT file FROM pieces"):
+        try:
+            await driver.storage.write(name, pieces(name))
+        except NoRoom as fault:
+            log.warning("A result file in the backup was not restored: %s.", fault)
+            await driver.storage.delete(name)
+        async with driver.transaction() as connection:
+            await connection.run_long("DELETE FROM pieces WHERE file = ?1", name)
+        await driver.reclaim()
 
 
 async def check_sqlite(path: Path) -> str:

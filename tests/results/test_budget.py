@@ -1,6 +1,6 @@
 import asyncio
 
-from jobbot.results.decoder import Budget
+from jobbot.results.budget import Budget
 
 
 async def test_a_budget_lends_in_turn_and_what_is_too_large_goes_alone():
