@@ -1,12 +1,13 @@
-"""A request to follow jobs in one thread, who made it, and what `unwatch` gives."""
+"""A request to follow jobs in one thread, who made it, and what commands about it give."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Annotated
 
 from pydantic import Field
 
+from jobbot.core.commands import Action
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
 
@@ -35,6 +36,8 @@ class Watch:
     first: JobKey  # stands for the watch in lists
     owner: str = ""
     mentions: tuple[str, ...] = ()  # the owner and followers, until they stop watching
+    # The numbers of the jobs that a person wants, for those who do not want them all.
+    wants_only: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     label: str = ""
     streaming: bool = False
     warning: str = ""  # from a pasted reply, for the ending
@@ -87,6 +90,19 @@ class Watch:
         """The key of a message that is posted once a round."""
         return f"{self.id}:{self.round}:{what}"
 
+    def wants(self, user: str, number: int) -> bool:
+        """Whether the person is to hear of this job."""
+        return user in self.mentions and number in self.wants_only.get(user, (number,))
+
+    def about(self, numbers: Collection[int]) -> "Watch":
+        """The watch, mentioning only those who want one of these jobs."""
+        people = (user for user in self.mentions if any(self.wants(user, n) for n in numbers))
+        return replace(self, mentions=tuple(people))
+
+    def visible_to(self, asker: Asker) -> bool:
+        is_here = bool(self.channel) and self.channel == asker.channel
+        return bool(self.public) or is_here or asker.user in (self.owner, *self.mentions)
+
 
 class UnwatchOutcome(Enum):
     """What unwatching did to a watch."""
@@ -94,6 +110,8 @@ class UnwatchOutcome(Enum):
     STOPPED = auto()
     LEFT = auto()  # others still follow it
     DROPPED_JOB = auto()  # the rest of the batch goes on
+    LEFT_JOB = auto()  # the job stays for others, and the person follows the rest
+    REFUSED = auto()
 
 
 @dataclass(frozen=True)
@@ -102,3 +120,31 @@ class Unwatched:
 
     watch: Watch
     how: UnwatchOutcome
+
+
+class WhyLeft(Enum):
+    """Why a job was left out of a cancel or a retry."""
+
+    NOT_THEIRS = auto()
+    NO_OWNER = auto()
+    UNSUPPORTED = auto()  # by its backend
+    UNCONFIRMED = auto()  # its backend has not yet said that it knows the job
+
+
+@dataclass(frozen=True)
+class Left:
+    """A job that was left out of a cancel or a retry."""
+
+    job: JobKey
+    why: WhyLeft
+    owner: str = ""  # empty if only a private watch would tell
+
+
+@dataclass(frozen=True)
+class Acted:
+    """What came of a request to cancel or retry."""
+
+    action: Action
+    jobs: list[Job]  # those that the backend will be asked about
+    left: list[Left]
+    threads: list[Watch]  # where the asker will be mentioned

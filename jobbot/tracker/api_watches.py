@@ -85,8 +85,11 @@ async def _add_or_begin(change: Change, asker: Asker, command: WatchJobs) -> Wat
     new = [job for job in command.jobs if keys.keys().isdisjoint(job.keys)]
     if batch is None or batch.size + len(new) > MOST_JOBS:
         return await watching.begin(change, asker, command, accepts_jobs_until=until)
-    batch = replace(await watching.mention(change, batch, asker.user), accepts_jobs_until=until)
-    batch = replace(batch, warning=batch.warning or command.warning)
-    batch = await watching.add_jobs(change, batch, new, max(keys.values()) + 1)
+    first = max(keys.values()) + 1
+    known = [keys[key] for job in command.jobs for key in job.keys if key in keys]
+    numbers = [*known, *range(first, first + len(new))]
+    batch = await watching.mention(change, batch, asker.user, numbers)
+    batch = replace(batch, accepts_jobs_until=until, warning=batch.warning or command.warning)
+    batch = await watching.add_jobs(change, batch, new, first)
     await change.db.watches.reconcile_by(batch.id, change.now + reconcile.BATCH_DELAY)
     return batch

@@ -1,7 +1,7 @@
 """Start a watch, or join the one that is already there."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -152,28 +152,41 @@ async def add_jobs(change: Change, watch: Watch, jobs: Sequence[Candidates], fir
 
 
 async def join(change: Change, watch: Watch, asker: Asker, command: WatchJobs) -> Watch:
+    keys = await change.db.watches.keys(watch.id)
+    asked = [key for job in command.jobs for key in job.keys if key in keys]
     watch = replace(
-        await mention(change, watch, asker.user),
+        await mention(change, watch, asker.user, [keys[key] for key in asked]),
         streaming=watch.streaming or command.streaming,
         label=watch.label or command.label,
         warning=watch.warning or command.warning,
     )
     await change.db.watches.save(watch)
-    keys = await change.db.watches.keys(watch.id)
-    for key in (key for job in command.jobs for key in job.keys if key in keys):
+    for key in asked:
         job = await change.db.jobs.get(key)
         if job and not job.state.lost:
             await reconcile.ask_for(change, watch, key, watch.owner or asker.user)
     return await reconcile.reconcile(change, watch)
 
 
-async def mention(change: Change, watch: Watch, user: str) -> Watch:
-    if not user or user in watch.mentions:
+async def mention(
+    change: Change, watch: Watch, user: str, numbers: Collection[int] | None = None
+) -> Watch:
+    """Have the person hear of these jobs too, or of all. The caller saves the watch."""
+    if not user or (user in watch.mentions and user not in watch.wants_only):
         return watch
-    if len(watch.mentions) >= MOST_MENTIONS:
+    if not has_room_for(watch, user):
         raise Mistake(
             f"That watch already mentions {MOST_MENTIONS} people, which is the limit.",
             hint="To hear of it, follow its thread in Slack, or ask in another channel.",
         )
     await change.db.watches.add_follower(watch.id, user)
-    return replace(watch, mentions=(*watch.mentions, user))
+    wants_only = dict(watch.wants_only)
+    before = wants_only.pop(user, ())
+    if numbers is not None:
+        wants_only[user] = tuple(sorted({*before, *numbers}))
+    mentions = tuple(dict.fromkeys((*watch.mentions, user)))
+    return replace(watch, mentions=mentions, wants_only=wants_only)
+
+
+def has_room_for(watch: Watch, user: str) -> bool:
+    return user in watch.mentions or len(watch.mentions) < MOST_MENTIONS

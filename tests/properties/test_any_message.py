@@ -28,9 +28,18 @@ from jobbot.core.message import (
 from jobbot.core.snapshot import State
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.core.text import one_line, short_id
-from jobbot.core.watch import Unwatched, UnwatchOutcome
+from jobbot.core.watch import Acted, Left, Unwatched, UnwatchOutcome, WhyLeft
 from jobbot.slack.outbox.sender import MOST_FOLDED
-from jobbot.slack.render import alerts, answers, ending, fold, lists, subscriptions, updates
+from jobbot.slack.render import (
+    alerts,
+    answers,
+    ending,
+    fold,
+    job_answers,
+    lists,
+    subscriptions,
+    updates,
+)
 from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link
 from jobbot.slack.render.card import card
 from jobbot.slack.render.outputs import Simplification
@@ -222,11 +231,19 @@ def test_answers(data, job, cause, example, hint):
     for draft in (
         answers.mistake(Mistake(cause, example=example, hint=hint)),
         answers.help_(CONTEXT),
-        answers.already_watched(CONTEXT, watch),
-        answers.following(CONTEXT, watch),
-        answers.moved(CONTEXT, watch),
-        answers.action_requested(CONTEXT, Action.CANCEL, [job]),
-        answers.unwatched(CONTEXT, [Unwatched(watch, how) for how in UnwatchOutcome] * 20),
+        job_answers.already_watched(CONTEXT, watch),
+        job_answers.following(CONTEXT, watch),
+        job_answers.moved(CONTEXT, watch),
+        job_answers.acted(
+            CONTEXT,
+            Acted(
+                Action.CANCEL,
+                [job],
+                [Left(job.key, why, f"U{n % 30}") for why in WhyLeft for n in range(300)],
+                [watch],
+            ),
+        ),
+        job_answers.unwatched(CONTEXT, [Unwatched(watch, how) for how in UnwatchOutcome] * 20),
     ):
         assert_sound(draft)
 

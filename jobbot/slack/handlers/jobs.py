@@ -1,16 +1,20 @@
 """Carries out the commands and button presses that watch a job or act on it."""
 
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import assert_never
 
 from jobbot.core import commands
 from jobbot.core.commands import Action
-from jobbot.core.watch import Asker
+from jobbot.core.snapshot import JobKey
+from jobbot.core.watch import Acted, Asker, Unwatched, UnwatchOutcome
 from jobbot.slack.handlers.press import Press
-from jobbot.slack.render import answers
+from jobbot.slack.render import job_answers
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
 from jobbot.slack.workspace import Workspace
 from jobbot.tracker import Tracker
+from jobbot.tracker.job_actions import NeedsDirectChannel
 
 
 class JobHandlers:
@@ -24,24 +28,43 @@ class JobHandlers:
         match command:
             case commands.WatchJobs():
                 watched = await tracker.watching.watch(asker, command)
-                return None if watched.is_new else answers.already_watched(ctx, watched.watch)
+                return None if watched.is_new else job_answers.already_watched(ctx, watched.watch)
             case commands.Unwatch(job_id):
-                return answers.unwatched(ctx, await tracker.unwatching.unwatch(asker, job_id))
+                return await self._unwatched(await tracker.unwatching.unwatch(asker, job_id))
             case commands.Act(action, job_id):
-                jobs = await tracker.job_actions.for_job(asker, action, job_id)
-                return answers.action_requested(ctx, action, jobs)
+                request = partial(tracker.job_actions.for_job, asker, action, job_id)
+                return await self._act(asker, request)
             case _:
                 assert_never(command)
 
     async def pressed(self, press: Press) -> Draft:
+        """Answer a button whose value is a watch's id."""
         tracker, ctx = self._tracker, self._workspace.render_context()
-        user, watch_id = press.asker.user, press.value
+        asker, watch_id = press.asker, press.value
         match press.button:
             case Button.FOLLOW:
-                return answers.following(ctx, await tracker.watching.follow(user, watch_id))
+                watch = await tracker.watching.follow(asker.user, watch_id)
+                return job_answers.following(ctx, watch)
             case Button.STOP:
-                return answers.unwatched(ctx, [await tracker.unwatching.stop(user, watch_id)])
+                return await self._unwatched([await tracker.unwatching.stop(asker.user, watch_id)])
             case _:
                 action = Action(press.button.value)
-                jobs = await tracker.job_actions.for_watch(user, action, watch_id)
-                return answers.action_requested(ctx, action, jobs)
+                request = partial(tracker.job_actions.for_watch, asker, action, watch_id)
+                return await self._act(asker, request)
+
+    async def act_on(self, asker: Asker, action: Action, keys: Sequence[JobKey]) -> Draft:
+        """Cancel or retry those of these jobs that the person may."""
+        request = partial(self._tracker.job_actions.for_keys, asker, action, keys)
+        return await self._act(asker, request)
+
+    async def _act(self, asker: Asker, request: Callable[[str], Awaitable[Acted]]) -> Draft:
+        try:
+            acted = await request("")
+        except NeedsDirectChannel:
+            acted = await request(await self._workspace.direct_channel(asker.user))
+        ctx = await self._workspace.context_with_names(left.owner for left in acted.left)
+        return job_answers.acted(ctx, acted)
+
+    async def _unwatched(self, outcomes: Sequence[Unwatched]) -> Draft:
+        owners = (each.watch.owner for each in outcomes if each.how is UnwatchOutcome.REFUSED)
+        return job_answers.unwatched(await self._workspace.context_with_names(owners), outcomes)

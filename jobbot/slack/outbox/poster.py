@@ -18,7 +18,7 @@ from jobbot.slack.api import FORBIDS_FILES, Refused, SlackApi, UnknownRefusal
 from jobbot.slack.outbox.composer import Composer, Post
 from jobbot.slack.outbox.failures import next_form
 from jobbot.slack.outbox.post_lookup import PostLookup
-from jobbot.slack.render import answers, updates
+from jobbot.slack.render import answers, job_answers, updates
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.outputs import Simplification
 from jobbot.slack.workspace import Workspace
@@ -144,7 +144,7 @@ class Poster:
             metrics.POST_DELAY.observe(self._clock() - message.created_at)
         if before and before.response_url and before.channel != before.asked_in:
             ctx = self._workspace.render_context()
-            await self._tell_asker(before, answers.moved(ctx, replace(before, card_ts=ts)))
+            await self._tell_asker(before, job_answers.moved(ctx, replace(before, card_ts=ts)))
 
     async def _handle_refusal(
         self, message: Message, post: Post, refusal: Refused | UnknownRefusal

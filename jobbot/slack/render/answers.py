@@ -1,15 +1,12 @@
 """Words the answers to commands and buttons about jobs. Only the person who asked sees them."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from jobbot.core.commands import MOST_JOBS, Action
+from jobbot.core.commands import MOST_JOBS
 from jobbot.core.errors import Mistake
-from jobbot.core.job import Job
-from jobbot.core.text import clip, count
-from jobbot.core.watch import Unwatched, UnwatchOutcome, Watch
+from jobbot.core.text import clip
 from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
-from jobbot.slack.render.phrases import COMMAND, RenderContext, labelled, state_label, words
+from jobbot.slack.render.phrases import COMMAND, RenderContext, words
 
 # The lines of `help` that follow the backends. Add a new command here.
 OTHER_COMMANDS = {
@@ -61,49 +58,6 @@ def help_(ctx: RenderContext) -> Draft:
     if turned_off:
         blocks += context("Turned off: " + turned_off[0], *turned_off[1:])
     return Draft(f"How to use {COMMAND}", blocks)
-
-
-def already_watched(ctx: RenderContext, watch: Watch) -> Draft:
-    what = "That job is" if watch.size == 1 else "That is"
-    where = ctx.thread(watch, "this thread" if watch.card_ts else "a thread that is on its way")
-    if watch.open:
-        return Draft.of(f"{what} already being watched in {where}. I'll mention you at the end.")
-    return Draft.of(f"{what} in {where}, which has ended ({state_label(watch)[1].lower()}).")
-
-
-def following(ctx: RenderContext, watch: Watch) -> Draft:
-    return Draft.of(f"I'll mention you in {ctx.thread(watch, 'the thread')} when it ends.")
-
-
-def unwatched(ctx: RenderContext, outcomes: Sequence[Unwatched]) -> Draft:
-    return Draft.of(*(_unwatched_line(ctx, each) for each in outcomes[:10]))
-
-
-def action_requested(ctx: RenderContext, action: Action, jobs: Sequence[Job]) -> Draft:
-    what = ctx.job(jobs[0].key) if len(jobs) == 1 else count(len(jobs), "job")
-    return Draft.of(f"Asking to {action} {what}. The thread will say how it goes.")
-
-
-def moved(ctx: RenderContext, watch: Watch) -> Draft:
-    """Tell a person that their watch's thread is in a direct message instead."""
-    where = ctx.thread(watch, "your direct messages with me")
-    return Draft.of(
-        f"I can't post in this conversation, so the thread is in {where}.",
-        "To have threads in a private channel, invite me: `/invite @jobbot`",
-    )
-
-
-def _unwatched_line(ctx: RenderContext, unwatched: Unwatched) -> str:
-    watch = unwatched.watch
-    name = ctx.job(watch.first) if watch.size == 1 else ctx.batch(watch, watch.size)
-    name, thread = words(name, labelled(watch)), ctx.thread(watch, "thread")
-    match unwatched.how:
-        case UnwatchOutcome.STOPPED:
-            return f"Stopped watching {name}. Nothing was cancelled."
-        case UnwatchOutcome.LEFT:
-            return f"I won't mention you about {name}. Its {thread or 'watch'} goes on for others."
-        case UnwatchOutcome.DROPPED_JOB:
-            return f"Stopped watching that job. The rest of its {thread or 'watch'} goes on."
 
 
 def _usage(form: str, meaning: str) -> str:

@@ -1,4 +1,4 @@
-"""The buttons on cards and endings. Each carries only its watch's id."""
+"""Names every button, and makes those on cards and endings, which carry their watch's id."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -8,7 +8,7 @@ from jobbot.core.job import Job
 from jobbot.core.text import count
 from jobbot.core.watch import Watch
 from jobbot.slack.render.blocks import Block, button, confirmation
-from jobbot.slack.render.phrases import RenderContext
+from jobbot.slack.render.phrases import RenderContext, words
 
 
 class Button(StrEnum):
@@ -18,31 +18,43 @@ class Button(StrEnum):
     RETRY = "retry"
     FOLLOW = "follow"
     STOP = "stop"
+    RETRY_ALL = "retry_all"
+    MUTE = "mute"
+    REFRESH = "refresh"
+    NEXT_PAGE = "next_page"
 
 
 def while_open(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
-    always = [
+    return [
+        *cancel(ctx, watch, jobs),
         button("Follow", Button.FOLLOW, watch.id),
         button("Stop watching", Button.STOP, watch.id),
     ]
-    if cancellable := _count_able(ctx, jobs, Action.CANCEL):
-        what = "this job" if len(jobs) == 1 else f"the {count(cancellable, 'unfinished job')}"
-        confirm = confirmation(
-            "Cancel on the backend?",
+
+
+def cancel(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
+    if not (able := _able(ctx, jobs, Action.CANCEL)):
+        return []
+    what = "this job" if len(jobs) == 1 else f"the {count(len(able), 'unfinished job')}"
+    has_many_owners = len({job.owner for job in able}) > 1
+    confirm = confirmation(
+        "Cancel on the backend?",
+        words(
             f"This stops {what} for everyone, and cannot be undone.",
-            yes="Yes, cancel",
-            no="Keep running",
-        )
-        return [button("Cancel", Button.CANCEL, watch.id, style="danger", confirm=confirm), *always]
-    return always
+            "Unless you are an admin, other people's jobs go on." if has_many_owners else "",
+        ),
+        yes="Yes, cancel",
+        no="Keep running",
+    )
+    return [button("Cancel", Button.CANCEL, watch.id, style="danger", confirm=confirm)]
 
 
 def once_ended(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
-    if watch.stopped or not _count_able(ctx, jobs, Action.RETRY):
+    if watch.stopped or not _able(ctx, jobs, Action.RETRY):
         return []
     return [button("Retry" if len(jobs) == 1 else "Retry failed", Button.RETRY, watch.id)]
 
 
-def _count_able(ctx: RenderContext, jobs: Collection[Job], action: Action) -> int:
-    """How many of the jobs this action can be done to."""
-    return sum(job.allows(action) and ctx.backends.can(job.key.backend, action) for job in jobs)
+def _able(ctx: RenderContext, jobs: Collection[Job], action: Action) -> list[Job]:
+    """The jobs that this action can be done to."""
+    return [job for job in jobs if job.allows(action) and ctx.backends.can(job.key.backend, action)]
