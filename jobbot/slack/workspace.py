@@ -9,9 +9,10 @@ from zoneinfo import ZoneInfo
 from jobbot.backends.registry import Backends
 from jobbot.core.clock import DAY, MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin
+from jobbot.core.watch import Asker
 from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import FAULTS, Refused, SlackApi
-from jobbot.slack.render.phrases import RenderContext
+from jobbot.slack.render.phrases import COMMAND, IN_THREAD, RenderContext
 
 NAME_SECONDS = 1.0  # a message does without a name rather than wait longer
 VISIBILITY_CACHE_SECONDS = 10.0
@@ -51,8 +52,10 @@ class Workspace:
         self._names_expire: dict[str, float] = {}
         self._visibility: dict[str, tuple[bool, float]] = {}
 
-    def render_context(self) -> RenderContext:
-        return RenderContext(self.backends, self.identity.url, self._clock(), self._names)
+    def render_context(self, asker: Asker | None = None) -> RenderContext:
+        """Give the asker for an answer, so that it suggests commands that work where they are."""
+        command = IN_THREAD if asker and asker.thread else COMMAND
+        return RenderContext(self.backends, self.identity.url, self._clock(), self._names, command)
 
     async def context_with_names(self, users: Iterable[str]) -> RenderContext:
         with contextlib.suppress(TimeoutError):

@@ -190,8 +190,8 @@ async def test_a_bare_id_that_two_backends_know_asks_the_person(team):
     first = team.job("sidearm", running=FOREVER)
     team.job("finedata", id=first.id, running=FOREVER)
     ending = await (await team.watch(text=first.id)).ending()
-    assert f"/jobstatus sidearm {first.id}" in ending.reads
-    assert f"/jobstatus finedata {first.id}" in ending.reads
+    assert f"@jobbot sidearm {first.id}" in ending.reads
+    assert f"@jobbot finedata {first.id}" in ending.reads
     assert "Running" in (await team.watch(first)).card.reads
 
 

@@ -176,7 +176,7 @@ async def test_a_watcher_without_the_stream_gets_the_text_in_the_ending(team):
 async def test_a_job_with_no_output_suggests_a_command_that_reads_its_stream(team):
     job = streaming(team, running=0)
     ending = await (await team.watch(text=f"runpod llm {job.id}")).ending()
-    (command,) = re.findall("`/jobstatus (.*)`", ending.reads)
+    (command,) = re.findall("`@jobbot (.*)`", ending.reads)
     reads = await whole(await team.watch(text=command))
     assert TEXT in reads
     assert "no output" not in reads.lower()

@@ -12,6 +12,7 @@ from jobbot.core.watch import MOST_MENTIONS, Watch
 from jobbot.slack.render.blocks import Block, inline, link, literal, mention
 
 COMMAND = "/jobstatus"
+IN_THREAD = "@jobbot"  # what to type instead in a thread, where Slack has no slash commands
 
 # Each state's emoji and name.
 STATE_LABELS = {
@@ -37,6 +38,7 @@ class RenderContext:
     workspace_url: str
     now: float
     names: Mapping[str, str] = field(default_factory=dict)  # display names, by user id
+    command: str = COMMAND  # what a command starts with, where an answer is read
 
     def title(self, key: JobKey) -> str:
         return inline(self.backends.title(key.backend), 60)
@@ -54,6 +56,10 @@ class RenderContext:
         name = inline(self.names.get(user, "").replace("|", " "), 80) or user
         return link(f"{self.workspace_url}team/{user}", name)
 
+    def post(self, channel: str, ts: str, label: str) -> str:
+        """A link to a message that stands in a channel."""
+        return link(f"{self.workspace_url}archives/{channel}/p{ts.replace('.', '')}", label)
+
     def thread(self, watch: Watch, label: str = "thread") -> str:
         """A link to the watch's card, or to its channel until the card is posted."""
         url = f"{self.workspace_url}archives/{watch.channel}"
@@ -64,14 +70,14 @@ class RenderContext:
         return link(url, label) if watch.channel else ""
 
     def command_for(self, key: JobKey) -> str:
-        """The command that watches this job, for a person to copy."""
-        return literal(f"{COMMAND} {self.backends.words_for(key)}", 500)
+        """The command that watches this job, for a person to copy in a thread."""
+        return literal(f"{IN_THREAD} {self.backends.words_for(key)}", 500)
 
     def command_to_stream(self, key: JobKey) -> str:
         """The command that reads this job's stream, if its backend has one."""
         aliases = (each for each in self.backends.aliases if each.backend == key.backend)
         alias = next((each for each in aliases if each.streams), None)
-        return literal(f"{COMMAND} {alias.example(key.endpoint, key.id)}", 500) if alias else ""
+        return literal(f"{IN_THREAD} {alias.example(key.endpoint, key.id)}", 500) if alias else ""
 
 
 @dataclass(frozen=True)
