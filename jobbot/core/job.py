@@ -118,6 +118,14 @@ class Job:
             return None
         return (self.started_at or self.created_at) + self.usual_run
 
+    @property
+    def cancelled_by(self) -> str:
+        """Who cancelled it, if someone did so through us."""
+        request = self.accepted_action
+        if self.state is State.CANCELLED and request and request.action is Action.CANCEL:
+            return request.user
+        return ""
+
     def allows(self, action: Action) -> bool:
         if self.pending_action is not None:
             return False

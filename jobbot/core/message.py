@@ -47,7 +47,19 @@ class Stuck:
     """A warning that jobs have not changed for a long time."""
 
     jobs: tuple[Job, ...]
+    numbers: tuple[int, ...] = ()  # theirs in the watch; empty if not recorded
     kind: Literal["stuck"] = "stuck"
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """Tells those who were waiting for an ending that someone else has stopped the watching."""
+
+    mentions: tuple[str, ...]
+    by: str  # empty for a script
+    first: JobKey
+    size: int = 1  # how many jobs are no longer watched
+    kind: Literal["stopped"] = "stopped"
 
 
 @dataclass(frozen=True)
@@ -124,7 +136,17 @@ class Fold:
 
 
 Content = (
-    Card | Started | StreamText | Stuck | Declined | Results | AmbiguousId | Files | Fold | News
+    Card
+    | Started
+    | StreamText
+    | Stuck
+    | Stopped
+    | Declined
+    | Results
+    | AmbiguousId
+    | Files
+    | Fold
+    | News
 )
 
 

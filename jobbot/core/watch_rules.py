@@ -59,8 +59,8 @@ def reconcile(watch: Watch, jobs: Numbered, now: float, *, copying: bool) -> Dec
         watch = replace(watch, ended_at=now, reported=attempts, accepts_jobs_until=None)
         return Decision(watch, [card(watch), *wants])
 
-    if stuck := tuple(job for job in jobs.values() if job.stuck and not job.state.ended):
-        wants.append(reply(watch, "stuck", Stuck(stuck)))
+    if stuck := {n: job for n, job in jobs.items() if job.stuck and not job.state.ended}:
+        wants.append(reply(watch, "stuck", Stuck(tuple(stuck.values()), tuple(stuck))))
     if len(jobs) == 1 and State.QUEUED in tally and not accepting:
         watch = replace(watch, saw_queue=True)
     if len(jobs) == 1 and State.RUNNING in tally and watch.saw_queue:

@@ -79,6 +79,16 @@ class Messages(Table):
         if want.copies:
             self._notify(Topic.COPY)
 
+    async def reword(self, key: str) -> None:
+        """Have a message edited, in no hurry, if its words have changed since it was sent."""
+        await self._run(
+            f"""UPDATE messages SET wanted = wanted + 1,
+                    urgency = CASE WHEN state = 'posted' THEN {Urgency.ROUTINE:d} ELSE urgency END
+                WHERE key = ?1 AND state <> 'given_up'""",
+            key,
+        )
+        self._notify(Topic.SEND)
+
     async def move(self, watch_id: str, card_key: str, channel: str) -> None:
         """Send a watch's card, and its unposted messages, to another channel.
 
@@ -178,13 +188,13 @@ class Messages(Table):
     async def fold(self, keys: Sequence[str], into: str) -> list[str]:
         """Fold those endings that still can be, and return their keys.
 
-        They and their cards are no longer urgent.
+        They and their unposted cards are no longer urgent. A posted card's last edit still is.
         """
         routine, listed = f"urgency = {Urgency.ROUTINE:d}", marks(2, len(keys))
         changes = f"{routine}, folded_into = ?1 WHERE key IN ({listed}) AND {FOLDABLE}"
         folded = await self._apply(Trigger.FOLD, changes, into, *keys)
         await self._run(
-            f"""UPDATE messages SET {routine} WHERE key IN (
+            f"""UPDATE messages SET {routine} WHERE state <> 'posted' AND key IN (
                     SELECT parent FROM messages WHERE state = 'folded' AND folded_into = ?1)""",
             into,
         )

@@ -78,6 +78,7 @@ async def reconcile(change: Change, stored: Watch) -> Watch:
     decision = watch_rules.reconcile(watch, jobs, change.now, copying=change.policy.copying)
     await _apply(change, stored, decision)
     if decision.watch.round > stored.round:
+        await change.db.messages.reword(stored.ending_key)  # to take its Retry button away
         for job in jobs.values():
             await update_needs(change, job)
     return decision.watch

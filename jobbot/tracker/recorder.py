@@ -96,7 +96,8 @@ class Recorder:
             action = job.pending_action
             content = Declined(key, action, reason)
             for watch in await change.db.watches.of_job(key):
-                if action.user in watch.mentions or watch.owner == job.owner:
+                concerned = action.user in watch.mentions or watch.owner == job.owner
+                if concerned and not watch.stopped:
                     # Keyed by the action's time, so that a batch says it once.
                     want = watch_rules.reply(watch, f"declined:{action.at}", content)
                     await change.db.messages.want(want, change.now)

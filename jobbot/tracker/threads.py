@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from jobbot.alerts import announce as alerts
 from jobbot.core.commands import Candidates, WatchJobs
-from jobbot.core.message import Message, Results
+from jobbot.core.message import Message, Results, Stopped, WantedMessage
 from jobbot.core.watch import Asker, Watch
 from jobbot.store.change import Change, Context
-from jobbot.tracker import watching
+from jobbot.tracker import unwatching, watching
 
 
 class Threads:
@@ -37,21 +37,23 @@ class Threads:
     async def move(self, watch_id: str, direct: Mapping[str, str]) -> None:
         """Begin the thread again in direct messages. `direct` maps each user to their channel.
 
-        The first user gets this watch. The others each get a new one, unless the ending was told.
+        The first user gets this watch. The others each get a new one, of the jobs that they want,
+        unless the ending was told.
         """
         (user, channel), *others = direct.items()
         async with self._context.change() as change:
             watch = await change.watch(watch_id)
             ending = await change.db.messages.get(watch.ending_key)
-            candidates = (await change.db.watches.candidates(watch.id)).values()
-            jobs = tuple(
-                Candidates(tuple(job.key for job in each), named=len(each) == 1)
-                for each in candidates
-            )
-            if jobs and not (watch.stopped or (ending and (ending.ts or ending.folded_into))):
-                for other, theirs in others:
-                    command = WatchJobs(jobs, watch.label, watch.streaming, watch.warning)
-                    await watching.begin(change, Asker(other, theirs), command)
+            is_told = watch.stopped or (ending and (ending.ts or ending.folded_into))
+            for other, theirs in others:
+                if not is_told:
+                    await _begin_again(change, watch, Asker(other, theirs))
+                await _pass_on_stop(change, watch, other, theirs)
+            for other in (each for each in watch.mentions if each != user):
+                await change.db.watches.remove_follower(watch.id, other)
+                if watch.open and user in watch.mentions:
+                    numbers = list(await change.db.watches.candidates(watch.id))
+                    watch = (await unwatching.release(change, watch, other, numbers)).watch
             mentions = tuple(each for each in watch.mentions if each == user)
             watch = replace(
                 watch, channel=channel, thread="", card_ts="", public=False, mentions=mentions
@@ -69,6 +71,26 @@ class Threads:
                     await _announce_past_rounds(change, watch)
                     for job in itertools.chain(*candidates.values()):
                         await alerts.publish(change, job, watch)
+
+
+async def _begin_again(change: Change, watch: Watch, asker: Asker) -> None:
+    jobs = tuple(
+        Candidates(tuple(job.key for job in each), named=len(each) == 1)
+        for number, each in (await change.db.watches.candidates(watch.id)).items()
+        if watch.wants(asker.user, number)
+    )
+    if jobs:
+        command = WatchJobs(jobs, watch.label, watch.streaming, watch.warning)
+        await watching.begin(change, asker, command)
+
+
+async def _pass_on_stop(change: Change, watch: Watch, user: str, channel: str) -> None:
+    """Tell the person that the watch was stopped, if its thread could not."""
+    notice = await change.db.messages.get(watch.key_for("stopped"))
+    if notice and not notice.ts and isinstance(notice.content, Stopped):
+        content = replace(notice.content, mentions=(user,))
+        want = WantedMessage(f"{notice.key}:{user}", channel, content)
+        await change.db.messages.want(want, change.now)
 
 
 async def _announce_past_rounds(change: Change, watch: Watch) -> None:

@@ -85,7 +85,7 @@ async def test_a_retry_of_a_forgotten_job_says_so_and_ends_nothing(team):
     assert thread.replies[-1].reads.endswith(
         "did not retry `" + job.id[:8] + "`. It no longer knows the job."
     )
-    assert thread.endings == [ending]
+    assert [reply.pings for reply in thread.replies] == [{team.ada}, {team.ada}]
 
 
 async def test_a_fresh_watch_notices_a_retry_made_elsewhere(team):

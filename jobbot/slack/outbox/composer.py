@@ -18,6 +18,7 @@ from jobbot.core.message import (
     Message,
     Results,
     Started,
+    Stopped,
     StreamText,
     Stuck,
 )
@@ -127,6 +128,8 @@ class Composer:
                 jobs = await self._db.alerts.job_list(message.channel, message.parent, page)
                 watches = await self._public_watches([key for key, _ in jobs])
                 return Post(alerts.job_list(ctx, jobs, watches), parent_ts)
+            case Stopped():
+                return Post(await self._stopped(content))
             case Fold(keys, pictures):
                 endings = await self.endings(keys)
                 no_cards_yet = not any(watch.card_ts for watch, _ in endings)
@@ -164,15 +167,23 @@ class Composer:
                     ctx, watch, content, message.copy_progress, message.simplification
                 )
             case Results() if content.final or is_current or message.ts:
+                cancellers = {job.cancelled_by for job in content.jobs.values()}
                 return ending.ending(
-                    ctx, watch, content, message.copy_progress, message.simplification
+                    await self._workspace.context_with_names(cancellers),
+                    watch,
+                    content,
+                    message.copy_progress,
+                    message.simplification,
+                    is_latest=message.key == watch.ending_key,
                 )
             case AmbiguousId():
                 return ending.ambiguous_id(ctx, watch, content)
             case Files() if await self._ts_of(message.parent):
                 return updates.files(content, message.simplification)
             case Declined():
-                return updates.declined(ctx, content)
+                return updates.declined(ctx, watch, content)
+            case Stopped():
+                return await self._stopped(content)
             case StreamText():
                 return await self._stream(content)
             case Started() if is_current:
@@ -193,6 +204,9 @@ class Composer:
             return last.content.jobs if isinstance(last.content, Results) else {}
         candidates = await self._db.watches.candidates(watch.id)
         return {number: representative(jobs) for number, jobs in candidates.items()}
+
+    async def _stopped(self, content: Stopped) -> Draft:
+        return updates.stopped(await self._workspace.context_with_names([content.by]), content)
 
     async def _ts_of(self, key: str) -> str:
         message = await self._db.messages.get(key)

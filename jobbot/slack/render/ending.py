@@ -43,14 +43,20 @@ def ending(
     results: Results,
     copies: CopyProgress | None,
     simplification: int = 0,
+    *,
+    is_latest: bool = True,
 ) -> Draft:
-    """Render an ending or, unless `results.final`, a batch's results so far."""
+    """Render an ending or, unless `results.final`, a batch's results so far.
+
+    It mentions those who want a job that it brings news of. Only the latest has buttons.
+    """
+    watch = watch.about(results.fresh or results.jobs)
     outputs, jobs = Outputs(results, copies, simplification), list(results.jobs.values())
     if len(jobs) == 1:
         wording = of_one(ctx, watch, jobs[0], outputs.summary)
     else:
         wording = of_many(ctx, watch, results)
-    if results.final:
+    if results.final and is_latest:
         wording.below.extend(actions(buttons.once_ended(ctx, watch, jobs)))
     return _lay_out(wording, outputs)
 

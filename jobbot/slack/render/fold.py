@@ -20,6 +20,7 @@ from jobbot.slack.render.blocks import (
     within,
 )
 from jobbot.slack.render.ending import LONGEST_FOLDED_LINK, LONGEST_FOLDED_TEXT
+from jobbot.slack.render.one_job import by_whom
 from jobbot.slack.render.phrases import (
     STATE_LABELS,
     RenderContext,
@@ -70,7 +71,11 @@ def _people(endings: Sequence[Ended]) -> list[str]:
 def _line(ctx: RenderContext, watch: Watch, job: Job) -> str:
     snapshot = job.snapshot
     what = words(
-        STATE_LABELS[job.state][0], ctx.job(job.key), labelled(watch), what_happened(ctx, job)
+        STATE_LABELS[job.state][0],
+        ctx.job(job.key),
+        labelled(watch),
+        what_happened(ctx, job),
+        by_whom(ctx, [job]),
     )
     error = clip_middle(one_line(snapshot.error), LONGEST_FOLDED_TEXT)
     text = snapshot.text if job.state is State.SUCCEEDED else error

@@ -18,7 +18,7 @@ from jobbot.slack.render.blocks import (
     section,
     sections,
 )
-from jobbot.slack.render.one_job import warning
+from jobbot.slack.render.one_job import by_whom, warning
 from jobbot.slack.render.phrases import (
     COMMAND,
     RenderContext,
@@ -82,4 +82,6 @@ def _cause(ctx: RenderContext, group: Sequence[tuple[int, Job]]) -> list[Block]:
     which = [f"#{number} {short(job.key)}" for number, job in group[:MOST_JOBS_NAMED]]
     more = f" and {len(group) - MOST_JOBS_NAMED:,} more" if len(group) > MOST_JOBS_NAMED else ""
     line = f"*{tallied({first.state: len(group)})}:* {', '.join(which)}{more}"
+    if who := by_whom(ctx, (job for _, job in group)):
+        line += f" (cancelled {who})"
     return [section(line), *quote(clip_middle(one_line(first.snapshot.error), 300))]

@@ -1,7 +1,7 @@
 """Words the ending of one job: the cause first, then warnings, text, fields and small print."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from jobbot.backends.extraction.files import is_link
 from jobbot.core.job import Job
@@ -36,6 +36,7 @@ from jobbot.slack.render.phrases import (
 )
 
 ROOM_FOR_WORDS = MESSAGE_BUDGET - 3000  # the rest is for files and buttons
+MOST_PEOPLE_NAMED = 3
 _OUT_OF_MEMORY = re.compile("out ?of ?memory", re.IGNORECASE)
 
 
@@ -43,9 +44,8 @@ def of_one(ctx: RenderContext, watch: Watch, job: Job, summary: str) -> Wording:
     """`summary` counts the job's files. If room runs out, all but the cause are cut."""
     name = f"Job {short(job.key)}" if watch.bare and not job.found else ""
     name = words(name or ctx.job(job.key), labelled(watch))
-    headline = words(
-        STATE_LABELS[job.state][0], mentions(watch), name, f"{what_happened(ctx, job)}."
-    )
+    happened = words(what_happened(ctx, job), by_whom(ctx, [job]))
+    headline = words(STATE_LABELS[job.state][0], mentions(watch), name, f"{happened}.")
     if summary:
         headline = words(headline, "" if job.state is State.SUCCEEDED else "It made", summary)
     snapshot = job.snapshot
@@ -67,6 +67,12 @@ def of_one(ctx: RenderContext, watch: Watch, job: Job, summary: str) -> Wording:
         if size([section(headline), *above, *fields, *below]) <= ROOM_FOR_WORDS:
             break
     return Wording(headline, snapshot.error or text, above, fields, below)
+
+
+def by_whom(ctx: RenderContext, jobs: Iterable[Job]) -> str:
+    """Such as "by ada", if any of these jobs was cancelled through us."""
+    users = list(dict.fromkeys(job.cancelled_by for job in jobs if job.cancelled_by))
+    return f"by {', '.join(map(ctx.person, users[:MOST_PEOPLE_NAMED]))}" if users else ""
 
 
 def warning(text: str, most: int) -> str:

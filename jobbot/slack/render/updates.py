@@ -1,9 +1,9 @@
 """Words the other replies in a watch's thread, and the fallbacks for a card and an ending."""
 
-from jobbot.core.message import Declined, Files, Started, Stuck
+from jobbot.core.message import Declined, Files, Started, Stopped, Stuck
 from jobbot.core.snapshot import Stream
 from jobbot.core.text import clip_start, count, duration
-from jobbot.core.watch import Watch
+from jobbot.core.watch import MOST_MENTIONS, Watch
 from jobbot.slack.render.blocks import (
     Draft,
     code,
@@ -11,10 +11,19 @@ from jobbot.slack.render.blocks import (
     file_image,
     inline,
     link,
+    mention,
     sections,
 )
 from jobbot.slack.render.outputs import Simplification
-from jobbot.slack.render.phrases import COMMAND, RenderContext, mentions, short, state_label, words
+from jobbot.slack.render.phrases import (
+    COMMAND,
+    STOPPED,
+    RenderContext,
+    mentions,
+    short,
+    state_label,
+    words,
+)
 
 STREAM_SHOWN = 5000
 
@@ -42,17 +51,36 @@ def stuck(ctx: RenderContext, watch: Watch, content: Stuck) -> Draft:
     unchanged = duration(ctx.now - (job.changed_at or job.created_at))
     headline = words(
         "⚠️",
-        mentions(watch),
+        mentions(watch.about(content.numbers) if content.numbers else watch),
         f"{ctx.job(job.key)} looks stuck: {job.state.value} with no change for {unchanged}.",
         f"The same goes for {count(others, 'other job')}." if others else "",
     )
     return Draft.of(headline, inline(job.wait_reason), "Still watching.")
 
 
-def declined(ctx: RenderContext, content: Declined) -> Draft:
-    job_id, action = short(content.job), content.pending_action.action
+def stopped(ctx: RenderContext, content: Stopped) -> Draft:
+    is_one = content.size == 1
+    headline = words(
+        STOPPED[0],
+        *map(mention, content.mentions[:MOST_MENTIONS]),
+        ctx.person(content.by) if content.by else "A script",
+        f"stopped the watching of {ctx.job(content.first)}",
+        "" if is_one else f"and {count(content.size - 1, 'other job')}",
+        "here, so no ending will follow. Nothing was cancelled.",
+    )
+    again = f"To go on watching: {ctx.command_for(content.first)}"
+    return Draft.of(headline, again if is_one else "To go on watching, ask for the jobs again.")
+
+
+def declined(ctx: RenderContext, watch: Watch, content: Declined) -> Draft:
+    request = content.pending_action
     return Draft.of(
-        f"⚠️ {ctx.title(content.job)} did not {action} {job_id}. {inline(content.reason)}"
+        words(
+            "⚠️",
+            mention(request.user) if request.user in watch.mentions else "",
+            f"{ctx.title(content.job)} did not {request.action} {short(content.job)}.",
+            inline(content.reason),
+        )
     )
 
 
