@@ -49,7 +49,8 @@ async def test_a_retried_job_ends_again_in_each_of_its_threads(team):
     threads = [await team.watch(job), await team.watch(job, channel=team.slack.add_channel("b"))]
     failure = await threads[0].ending()
     await team.press(failure, "Retry")
-    assert "Only a job that has failed" in await team.press(failure, "Retry")
+    await until(lambda: job.actions)
+    assert "Only a job that has failed" in await team.type(f"retry {job.id}")
     await asyncio.sleep(60)
     for thread in threads:
         assert [ending.text[0] for ending in thread.endings] == ["❌", "✅"]

@@ -100,7 +100,7 @@ async def test_a_follower_hears_that_a_script_stopped_the_watch(team):
 
 
 def direct_posts(team, user):
-    return team.posts(team.slack.direct_channel(user))
+    return team.posts(team.slack.bot_dm(user))
 
 
 async def test_a_moved_batch_gives_each_person_their_own_jobs(team):
@@ -165,7 +165,7 @@ async def test_the_new_thread_of_a_private_job_is_private(team):
     await team.watch(job, channel=team.slack.add_channel("secret", private=True))
     await team.type(f"unwatch {job.id}")
     await team.type(f"cancel {job.id}")
-    thread = await team.thread(team.slack.direct_channel(team.ada))
+    thread = await team.thread(team.slack.bot_dm(team.ada))
     assert "was cancelled by ada" in (await thread.ending()).reads
     assert team.posts() == []
 

@@ -23,6 +23,7 @@ from jobbot.core.message import (
     Files,
     Results,
     Started,
+    Stopped,
     Stuck,
 )
 from jobbot.core.snapshot import State
@@ -169,7 +170,10 @@ def test_updates(data, job, action, reason, streamed, ended):
         any_.slack_file(n, f"_loud_-{'a' * 84}", False) for n in range(2 * MOST_SINGLE_FILES)
     )
     assert_sound(updates.started(CONTEXT, Started(job)))
-    assert_sound(updates.declined(CONTEXT, Declined(job.key, action, reason)))
+    assert_sound(
+        updates.declined(CONTEXT, watch, Declined(job.key, action, reason)), watch.mentions
+    )
+    assert_sound(updates.stopped(CONTEXT, Stopped(watch.mentions, "U1", job.key)), watch.mentions)
     assert_sound(updates.stream(streamed, replace(job.stream, length=20_000), ended=ended))
     assert_sound(updates.files(Files(files[:MOST_SINGLE_FILES])))
     pictures = tuple(replace(file, picture=True) for file in files[:MOST_SINGLE_FILES])

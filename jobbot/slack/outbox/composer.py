@@ -1,7 +1,10 @@
 """Words a message from what is true at the moment of sending."""
 
+import asyncio
+import contextlib
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import assert_never
 
@@ -29,6 +32,7 @@ from jobbot.slack.api import Json
 from jobbot.slack.render import alerts, card, ending, fold, summary, updates
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.outputs import WITHOUT_FILES, Simplification, without_files
+from jobbot.slack.render.phrases import RenderContext
 from jobbot.slack.workspace import Workspace
 from jobbot.store import Tables
 
@@ -64,6 +68,7 @@ class Composer:
 
     def __init__(self, db: Tables, workspace: Workspace) -> None:
         self._db, self._workspace = db, workspace
+        self._naming = defaultdict[str, asyncio.Lock](asyncio.Lock)  # by user
 
     async def compose(self, message: Message) -> Post | None:
         """Render the message, or return None if it is no longer needed."""
@@ -158,9 +163,7 @@ class Composer:
         match content := message.content:
             case Card():
                 jobs = await self._jobs(watch)
-                ctx = await self._workspace.context_with_names(
-                    card.people_named(watch, jobs.values())
-                )
+                ctx = await self._with_names(card.people_named(watch, jobs.values()))
                 return card.card(ctx, watch, jobs)
             case Results() if message.folded_into:
                 return ending.remainder(
@@ -169,7 +172,7 @@ class Composer:
             case Results() if content.final or is_current or message.ts:
                 cancellers = {job.cancelled_by for job in content.jobs.values()}
                 return ending.ending(
-                    await self._workspace.context_with_names(cancellers),
+                    await self._with_names(cancellers),
                     watch,
                     content,
                     message.copy_progress,
@@ -206,7 +209,15 @@ class Composer:
         return {number: representative(jobs) for number, jobs in candidates.items()}
 
     async def _stopped(self, content: Stopped) -> Draft:
-        return updates.stopped(await self._workspace.context_with_names([content.by]), content)
+        return updates.stopped(await self._with_names([content.by]), content)
+
+    async def _with_names(self, users: Iterable[str]) -> RenderContext:
+        """Look up names, or wait for a look-up under way: a card and a reply may ask together."""
+        users = sorted(set(users) - {""})
+        async with contextlib.AsyncExitStack() as locks:
+            for user in users:
+                await locks.enter_async_context(self._naming[user])
+            return await self._workspace.context_with_names(users)
 
     async def _ts_of(self, key: str) -> str:
         message = await self._db.messages.get(key)

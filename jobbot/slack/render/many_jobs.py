@@ -20,7 +20,7 @@ from jobbot.slack.render.blocks import (
 )
 from jobbot.slack.render.one_job import by_whom, warning
 from jobbot.slack.render.phrases import (
-    COMMAND,
+    IN_THREAD,
     RenderContext,
     Wording,
     batch_emoji,
@@ -48,7 +48,7 @@ def of_many(ctx: RenderContext, watch: Watch, results: Results) -> Wording:
     if others := groups[MOST_CAUSES:]:
         above.append(section(f"{count(sum(map(len, others)), 'more job')}: see jobs.csv."))
     if watch.bare and tally[State.NOT_FOUND]:
-        form = literal(f"{COMMAND} runpod <endpoint> <id> <id>")
+        form = literal(f"{IN_THREAD} runpod <endpoint> <id> <id>")
         above.append(
             section(f"I looked in the usual places only. Say where they ran, as in {form}")
         )

@@ -24,7 +24,7 @@ from jobbot.slack.render.blocks import (
     small_print,
 )
 from jobbot.slack.render.phrases import (
-    COMMAND,
+    IN_THREAD,
     STATE_LABELS,
     RenderContext,
     Wording,
@@ -130,8 +130,8 @@ def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
             yield "Submit it again if you still need the result."
         case State.NOT_FOUND if watch.bare:
             yield "I looked in the usual places only. Check the id, or say where it ran:"
-            yield literal(f"{COMMAND} <backend> {job.key.id}", 400)
-            yield literal(f"{COMMAND} runpod <endpoint> {job.key.id}", 400)
+            yield literal(f"{IN_THREAD} <backend> {job.key.id}", 400)
+            yield literal(f"{IN_THREAD} runpod <endpoint> {job.key.id}", 400)
         case State.NOT_FOUND:
             check = "the id and the endpoint" if job.key.endpoint else "the id"
             yield words(f"{title} does not know this id. Check {check}.", retention)

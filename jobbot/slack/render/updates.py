@@ -16,7 +16,7 @@ from jobbot.slack.render.blocks import (
 )
 from jobbot.slack.render.outputs import Simplification
 from jobbot.slack.render.phrases import (
-    COMMAND,
+    IN_THREAD,
     STOPPED,
     RenderContext,
     mentions,
@@ -113,7 +113,7 @@ def plain_ending(watch: Watch) -> Draft:
     state = "" if watch.open else f" ({state_label(watch)[1].lower()})"
     return Draft.of(
         words("⚠️", mentions(watch), f"The watch of {_plain_name(watch)} has ended{state}."),
-        f"I can't show the details. Check with the backend, or ask again with `{COMMAND}`.",
+        f"I can't show the details. Check with the backend, or ask again with `{IN_THREAD}`.",
     )
 
 
