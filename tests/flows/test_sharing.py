@@ -178,3 +178,13 @@ async def test_a_used_retry_button_goes_from_every_thread(team):
     await team.type(f"retry {job.id}")
     await asyncio.sleep(10)
     assert [ending.buttons for ending in endings] == [[], []]
+
+
+async def test_retry_failed_says_whose_job_it_left(team):
+    theirs, mine = team.failing(), team.failing(retried=Plan())
+    await team.watch(theirs, user=team.grace)
+    ending = await (await team.watch(theirs, mine)).ending()
+    answer = await team.press(ending, "Retry failed")
+    assert f"did not retry `{theirs.id[:8]}`: owned by grace." in answer
+    await asyncio.sleep(30)
+    assert (theirs.actions, mine.actions) == ([], ["retry"])

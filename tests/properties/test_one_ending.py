@@ -90,6 +90,7 @@ class Workday(RuleBasedStateMachine):
         self.stack = contextlib.AsyncExitStack()
         self.faults = deque()
         self.watches_begun = 0
+        self.threads_promised = 0  # each is new, or one whose card was not yet posted
         self.broken = False
 
     @initialize(history_delay=st.sampled_from([0, 4]), first=st.lists(JOBS, min_size=1))
@@ -126,7 +127,7 @@ class Workday(RuleBasedStateMachine):
     @rule(word=st.sampled_from(["retry", "cancel", "unwatch"]), job=JOBS, who=EITHER, pause=PAUSES)
     @on_the_loop
     async def command(self, word, job, who, pause):
-        await self.team.type(f"{word} {self.jobs[job].id}", self.people[who])
+        await self.act(word, job, self.people[who])
         await asyncio.sleep(pause)
 
     @rule(nth=st.integers(0, 11), who=EITHER, pause=PAUSES)
@@ -149,7 +150,7 @@ class Workday(RuleBasedStateMachine):
     async def fail_and_be_retried(self, job, seen_after, pause):
         self.finish(self.jobs[job], State.FAILED)
         await asyncio.sleep(seen_after)
-        await self.team.type(f"retry {self.jobs[job].id}", self.team.admin)
+        await self.act("retry", job, self.team.admin)
         await asyncio.sleep(pause)
 
     @rule(job=JOBS, replies=st.permutations(ODD_REPLIES), times=st.integers(1, 3))
@@ -190,9 +191,10 @@ class Workday(RuleBasedStateMachine):
         shown = self.shown()
         assert [key for key, n in Counter(map(key_of, shown)).items() if n > 1] == []
         for message in shown:
-            may_ping = is_ending(message) or "looks stuck" in message.text
-            assert message.pings <= set(self.people if may_ping else ()), message.reads
-            assert message.pings or not may_ping, message.reads
+            must_ping = is_ending(message) or "looks stuck" in message.text
+            may_ping = must_ping or ":declined:" in key_of(message)
+            assert message.pings <= {*self.people, self.team.admin}, message.reads
+            assert may_ping if message.pings else not must_ping, message.reads
         for ending in filter(is_ending, shown):
             named = [job for job in self.jobs if job.id[:8] in ending.text] or self.jobs
             possible = set().union(*(self.truths[job.id] for job in named))
@@ -220,7 +222,7 @@ class Workday(RuleBasedStateMachine):
 
     async def audit(self):
         cards = [card for channel in self.channels for card in self.team.posts(channel)]
-        assert len(cards) == self.watches_begun
+        assert 0 <= len(cards) - self.watches_begun <= self.threads_promised
         for card in cards:
             watch_id = key_of(card).partition(":")[0]
             _, watch = await self.team.http("GET", f"/api/v1/watches/{watch_id}")
@@ -246,6 +248,10 @@ class Workday(RuleBasedStateMachine):
         answer = await self.team.type(f"seedream {ids}", user, channel)
         assert answer is None or "thread" in answer
         self.watches_begun += answer is None
+
+    async def act(self, word, number, user):
+        answer = await self.team.type(f"{word} {self.jobs[number].id}", user)
+        self.threads_promised += "a new thread" in answer
 
     def finish(self, job, ends):
         if not job.state.ended:

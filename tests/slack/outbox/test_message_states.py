@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from jobbot.core.message import Card, Fold, WantedMessage
+from jobbot.core.message import Card, Fold, Urgency, WantedMessage
 from jobbot.core.message_states import TRANSITIONS, IllegalTransition, MessageState, Trigger
 from jobbot.store import Tables, open_driver, schema
 from jobbot.store.message_queues import MessageQueues
@@ -43,6 +43,18 @@ def test_the_table_has_these_moves_and_no_others():
 async def transaction(database):
     async with open_driver(str(database)) as driver, driver.transaction() as connection:
         yield connection, Tables(connection).messages
+
+
+async def test_the_last_edit_of_a_card_stays_urgent_when_its_ending_is_folded(database):
+    async with transaction(database) as (connection, messages):
+        card = replace(CARD, urgency=Urgency.ENDING, foldable=False)
+        await messages.want(card, 0)
+        await messages.mark_sending(await messages.get(card.key), "", "", 0)
+        await messages.mark_posted(await messages.get(card.key), "1.0", 0)
+        for want in card, replace(CARD, key="w:1:ending", parent=card.key):
+            await messages.want(want, 0)
+        assert await messages.fold(["w:1:ending"], FOLD.key)
+        assert await MessageQueues(connection).due_edits(Urgency.ENDING, 1, 4) == [card.key]
 
 
 async def test_the_store_makes_each_legal_move_and_refuses_the_rest(database):
