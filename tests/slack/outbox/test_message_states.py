@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -137,6 +138,7 @@ async def test_format_3_rows_get_the_state_that_their_columns_implied(database, 
                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, 'C1', '', '', 0, 0, 0, '')"""
     with monkeypatch.context() as release:
         release.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:3])
+        release.setattr("jobbot.store.drivers.sqlite._restore_files", AsyncMock())  # came later
         async with transaction(database) as (connection, _):
             for key, (*columns, _) in rows.items():
                 await connection.run(insert, key, *columns)
