@@ -6,8 +6,9 @@ from itertools import dropwhile
 from jobbot.commands import channels, jobs
 from jobbot.commands.keywords import Keywords
 from jobbot.commands.listing import list_jobs
+from jobbot.commands.resolving import checked_label
 from jobbot.commands.tokenizer import tokenize
-from jobbot.commands.tokens import OPTIONS, Kind, Token
+from jobbot.commands.tokens import OPTIONS, Kind, Token, option
 from jobbot.commands.vocabulary import ASIDES, PREAMBLE
 from jobbot.core import commands
 from jobbot.core.commands import Act, Action, Catalog, Command, Event
@@ -47,7 +48,16 @@ def parse(text: str, catalog: Catalog) -> Command:
     for end in start + 2, start + 1:
         if read := COMMANDS.get(" ".join(token.word for token in tokens[start:end])):
             return read(tokens[:start] + tokens[end:], keywords)
+    if _points_at_parent(tokens):
+        return commands.WatchParent(checked_label(option(tokens, "label")))
     return jobs.watch(tokens, keywords)
+
+
+def _points_at_parent(tokens: list[Token]) -> bool:
+    """Whether the words are only "this", "these jobs, please" or the like."""
+    said = [token for token in tokens if token.kind is not Kind.NOISE and token.name != "label"]
+    words = {token.word for token in said} - ASIDES
+    return len(words) == 1 and words <= {"this", "that", "these", "those", "it", "them"}
 
 
 def _is_preamble(token: Token) -> bool:

@@ -1,4 +1,4 @@
-"""Reads `list [states] [search words]`."""
+"""Reads `list [states] [mine] [@person] [today] [search words]`."""
 
 import re
 
@@ -33,15 +33,19 @@ _STATES = {
     ]
     for word in words.split()
 }
-_IGNORED = ("my", "jobs", "and", "or", "please")
+_FLAGS = {"stuck": "stuck", "mine": "mine", "my": "mine", "today": "today", "todays": "today"}
+_IGNORED = ("jobs", "and", "or", "please")
+_PERSON = re.compile(r"<@([UW][A-Z0-9]{1,20})(?:\|[^<>]*)?>")
+_MOST_PEOPLE = 10
 
 
 def list_jobs(tokens: list[Token], keywords: Keywords) -> ListJobs:
-    """Split the words into states and a search. In quotes, a state's word is searched for."""
+    """Split the words into filters and a search. In quotes, a filter's word is searched for."""
     states = {state for token in tokens if token.name == "state" for state in _named(token.text)}
     searched: list[Token] = []
     narrowed = [_place(option(tokens, name), keywords) for name in ("backend", "endpoint")]
-    stuck = False
+    flags: set[str] = set()
+    people: dict[str, None] = {}
     words = [token for token in tokens if token.raw and not token.name]
     while words:
         token = words.pop(0)
@@ -51,8 +55,10 @@ def list_jobs(tokens: list[Token], keywords: Keywords) -> ListJobs:
             states |= _STATES[token.word + words.pop(0).word]  # as in `timed out`
         elif token.word in _STATES:
             states |= _STATES[token.word]
-        elif token.word == "stuck":
-            stuck = True
+        elif token.word in _FLAGS and not (searched and token.word == "my"):
+            flags.add(_FLAGS[token.word])
+        elif token.kind is Kind.MENTION:
+            people[_person(token)] = None
         elif not searched and token.word and keywords.alias(token.text):
             narrowed.append(_place(token.text, keywords))
         elif searched or (token.word not in _IGNORED and token.kind is not Kind.NOISE):
@@ -61,7 +67,26 @@ def list_jobs(tokens: list[Token], keywords: Keywords) -> ListJobs:
     search = one_line(" ".join(parts).replace(HIDDEN, ""))
     if len(search) > _LONGEST_SEARCH:
         raise Mistake(f"A search may have at most {_LONGEST_SEARCH} characters.", example="list")
-    return ListJobs(frozenset(states), search, stuck)
+    if len(people) > _MOST_PEOPLE:
+        raise Mistake(f"A search may name at most {_MOST_PEOPLE} people.", example="list")
+    return ListJobs(
+        frozenset(states),
+        search,
+        stuck="stuck" in flags,
+        mine="mine" in flags,
+        people=tuple(people),
+        today="today" in flags,
+    )
+
+
+def _person(mention: Token) -> str:
+    if person := _PERSON.fullmatch(mention.text):
+        return person[1]
+    raise Mistake(
+        "I can't tell which person you mean.",
+        hint="Type @ and pick one from the list that Slack shows. Put a word in quotes to search "
+        "for it.",
+    )
 
 
 def _place(word: str, keywords: Keywords) -> str:

@@ -177,7 +177,7 @@ def _word_tokens(typed: str, raw: str, quote: str, keywords: Keywords) -> Iterat
     elif listed := _BULLETED_UUID.fullmatch(word):
         yield Token(Kind.WORD, listed[1], raw, quote=quote)
     elif word.startswith("@"):
-        yield Token(Kind.MENTION, word, raw)
+        yield Token(Kind.MENTION, word, raw, quote=quote)
     elif re.match(r"[^/]*\.[^/]*/", word) and keywords.key_in_link(word):
         yield _link_token(word, "", keywords)  # an address bar leaves out the scheme
     elif any(map(str.isalnum, word)) or _ALTERS_PATH.search(word or typed):

@@ -100,6 +100,13 @@ class WatchJobs:
 
 
 @dataclass(frozen=True)
+class WatchParent:
+    """Watch the jobs that the first message of this thread names."""
+
+    label: str = ""
+
+
+@dataclass(frozen=True)
 class Unwatch:
     """Stop watching a job."""
 
@@ -121,6 +128,9 @@ class ListJobs:
     states: frozenset[State] = frozenset()  # empty for any
     search: str = ""
     stuck: bool = False
+    mine: bool = False
+    people: tuple[str, ...] = ()  # users' ids
+    today: bool = False
 
 
 @dataclass(frozen=True)
@@ -173,4 +183,4 @@ class Stats:
 
 JobCommand = WatchJobs | Unwatch | Act
 ChannelCommand = Subscribe | Unsubscribe | ListSubscriptions | Mute | Unmute | Digest | Stats
-Command = Help | ListJobs | JobCommand | ChannelCommand
+Command = Help | ListJobs | WatchParent | JobCommand | ChannelCommand

@@ -5,6 +5,7 @@ class Mistake(Exception):
     """A person asked for something that cannot be done. Tell them, privately.
 
     `example` holds the words of a command that would work, without `/jobstatus`.
+    In `hint`, backticks set a command as code.
     `field` names the part at fault, for callers that send parts: backend, endpoint, job_ids, label.
     """
 

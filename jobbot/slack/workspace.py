@@ -11,7 +11,7 @@ from jobbot.core.clock import DAY, MINUTE, Clock
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.watch import Asker
 from jobbot.runtime.tasks import steady_time
-from jobbot.slack.api import FAULTS, Refused, SlackApi
+from jobbot.slack.api import FAULTS, Json, Refused, SlackApi
 from jobbot.slack.render.phrases import COMMAND, IN_THREAD, RenderContext
 
 NAME_SECONDS = 1.0  # a message does without a name rather than wait longer
@@ -57,12 +57,14 @@ class Workspace:
         command = IN_THREAD if asker and asker.thread else COMMAND
         return RenderContext(self.backends, self.identity.url, self._clock(), self._names, command)
 
-    async def context_with_names(self, users: Iterable[str]) -> RenderContext:
+    async def context_with_names(
+        self, users: Iterable[str], asker: Asker | None = None
+    ) -> RenderContext:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(NAME_SECONDS):
                 for user in filter(None, users):
                     await self._look_up_name(user)
-        return self.render_context()
+        return self.render_context(asker)
 
     def note_name(self, user: str, name: str) -> None:
         """Remember the handle that came with a command, until the display name is looked up."""
@@ -90,6 +92,11 @@ class Workspace:
         if facts.get("is_archived"):
             return False
         return bool(facts.get("is_member") or facts.get("is_im")) or await self.join(channel)
+
+    async def first_message(self, channel: str, thread: str) -> Json:
+        """The message that began a thread. Every fault is raised."""
+        reply = await self._api.call("conversations.replies", channel=channel, ts=thread, limit=1)
+        return next(iter(reply["messages"]), {})
 
     async def time_zone(self, user: str) -> str:
         zone = (await self._api.call("users.info", user=user))["user"].get("tz") or "UTC"

@@ -1,7 +1,8 @@
 """The tables of jobs and what they have streamed.
 
 jobs: key (backend:endpoint:id), backend, endpoint, state, body (a Job)
-    id, prompt: in lower case, for searching
+    id, prompt, error: in lower case, for searching
+    stuck: it has not ended, and has not changed for too long
     polled: the poller should be asking about it
     needs_refresh: the poller has yet to read a change that it did not make
 chunks: job_key, attempt, text (one read of a stream), start (the characters before it)
@@ -28,11 +29,12 @@ class Jobs(RebuildingTable):
         """Store a job. `refresh` tells the poller to read it again, and to poll it at once."""
         await self._run(
             """INSERT INTO jobs
-                 (key, backend, endpoint, id, prompt, state, polled, needs_refresh, body)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+                 (key, backend, endpoint, id, prompt, state, polled, needs_refresh, body,
+                  error, stuck)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
                ON CONFLICT (key) DO UPDATE
                SET prompt = ?5, state = ?6, polled = ?7,
-                   needs_refresh = jobs.needs_refresh | ?8, body = ?9""",
+                   needs_refresh = jobs.needs_refresh | ?8, body = ?9, error = ?10, stuck = ?11""",
             str(job.key),
             job.key.backend,
             job.key.endpoint,
@@ -42,6 +44,8 @@ class Jobs(RebuildingTable):
             int(job.polled),
             int(refresh),
             JOB.dump(job),
+            job.snapshot.error.lower() if job.state.failure else "",
+            int(job.stuck and not job.state.ended),
         )
         if refresh:
             self._notify(Topic.POLL)

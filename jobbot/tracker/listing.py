@@ -1,54 +1,118 @@
 """Look up the watches and jobs that a person may see."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from jobbot.core.commands import ListJobs, WatchJobs
+from jobbot.core.commands import Action, WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.job import Job
-from jobbot.core.listing import Entry, Page
+from jobbot.core.listing import Cursor, Entry, Page, Position, Storm
+from jobbot.core.snapshot import State
 from jobbot.core.text import SHORT_ID_LENGTH, clip, short_id
 from jobbot.core.watch import Asker, Watch
 from jobbot.store import Tables
 from jobbot.store.change import Context
+from jobbot.store.search import SEARCHED, Criteria, Latest
 
 LISTED = 20
+MOST_READ_AT_ONCE = 2000
+TOP = Position(1e11, "")
+FAILURES = Criteria(states=[state for state in State if state.failure])
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Who a list is for."""
+
+    asker: Asker
+    is_public: Callable[[str], Awaitable[bool]]  # of a channel
+
+    async def first_visible(self, storms: Iterable[Storm]) -> Storm | None:
+        """The storm in the reader's own channel, or else one in a public channel."""
+        here = self.asker.channel
+        for storm in sorted(storms, key=lambda s: (s.channel != here, not s.message_key, s)):
+            if storm.channel == here or await self.is_public(storm.channel):
+                return storm
+        return None
 
 
 class Listing:
     """Answers `list` and fills the Home tab."""
 
     def __init__(self, context: Context) -> None:
-        self._db = context.store.read
+        self._db, self._admins = context.store.read, context.policy.admins
 
-    async def latest(self, asker: Asker) -> tuple[Page, Page]:
-        """The open watches, and those that have ended."""
-        return await self._latest(asker, is_open=True), await self._latest(asker, is_open=False)
+    async def page(
+        self, reader: Reader, wanted: Criteria | Latest, cursor: Cursor | None = None
+    ) -> Page:
+        entries: list[Entry] = []
+        # A storm's jobs lie among other lines, so only reading from the top tells which storms
+        # the earlier pages showed.
+        async for position in self._lines(reader, wanted, cursor.top if cursor else TOP):
+            if cursor and position >= cursor.after:
+                continue
+            if len(entries) == LISTED:
+                return Page(entries, more=True)
+            if watch := await self._db.watches.get(position.watch_id):
+                entries.append(await self._entry(reader, watch, wanted))
+        return Page(entries, more=False)
 
-    async def _latest(self, asker: Asker, *, is_open: bool) -> Page:
-        watches = await self._db.search.latest(asker, is_open=is_open, most=LISTED + 1)
+    async def for_home(self, user: str, page: Page) -> Page:
+        """Add each line's picture, and what the person may do to its jobs."""
         entries = [
-            Entry(watch, await self._db.jobs.get(watch.first) if watch.size == 1 else None)
-            for watch in watches[:LISTED]
+            replace(
+                entry,
+                picture=None if entry.watch.open else await self._db.search.picture(entry.watch.id),
+                actionable=await self._actionable(user, entry.watch),
+            )
+            for entry in page.entries
         ]
-        return Page(entries, more=len(watches) > LISTED)
+        return replace(page, entries=entries)
 
-    async def search(self, asker: Asker, command: ListJobs) -> Page:
-        words = command.search.split()[:10]
-        found = await self._db.search.by_words(
-            asker, words, command.states, 2 * LISTED, stuck=command.stuck
-        )
-        if len(words) == 1 and len(words[0]) >= SHORT_ID_LENGTH:
-            found += await self._db.search.by_id(asker, words[0], 2 * LISTED)
-        entries = {
-            (watch.id, job.key): Entry(watch, job)
-            for watch, job in found
-            if (job.found or job.key == watch.first or watch.size > 1)
-            and (job.state in command.states or not command.states)
-            and (not command.stuck or (job.stuck and not job.state.ended))
-            and (job.state.ended or not watch.stopped)
-        }
-        return Page(list(entries.values())[:LISTED], more=len(entries) > LISTED)
+    async def _lines(
+        self, reader: Reader, wanted: Criteria | Latest, start: Position
+    ) -> AsyncIterator[Position]:
+        """Each watch that gets a line. A storm's newest watch stands for all of its others."""
+        search, shown = self._db.search, set[Storm]()
+        most, read = 2 * LISTED, 0
+        while read < SEARCHED:
+            positions = await search.positions(reader.asker, wanted, start, most + 1)
+            if not positions:
+                return
+            storms: dict[str, list[Storm]] = {each.watch_id: [] for each in positions[:most]}
+            for watch_id, found in await search.storms_of_watches(list(storms)):
+                storms[watch_id].append(found)
+            for position in positions[:most]:
+                storm = await reader.first_visible(storms[position.watch_id])
+                if storm not in shown:
+                    yield position
+                if storm:
+                    shown.add(storm)
+            if len(positions) <= most:
+                return
+            start, read, most = positions[most], read + most, min(4 * most, MOST_READ_AT_ONCE)
+
+    async def _entry(self, reader: Reader, watch: Watch, wanted: Criteria | Latest) -> Entry:
+        search, keys, matches = self._db.search, [watch.first], None
+        if watch.size > 1:
+            if isinstance(wanted, Criteria) and (wanted.words or wanted.states or wanted.stuck):
+                keys = await search.matching_jobs(watch.id, wanted)
+                matches = len(keys)
+            else:
+                has_failures = any(state.failure for state in watch.tally)
+                keys = await search.matching_jobs(watch.id, FAILURES) if has_failures else []
+        job = await self._db.jobs.get(keys[0]) if keys else None
+        storms = await search.storms_of_job(job.key) if job and not watch.channel else []
+        storm = await reader.first_visible(storms)
+        return Entry(watch, job, matches, await search.alert(storm) if storm else None)
+
+    async def _actionable(self, user: str, watch: Watch) -> tuple[Job, ...]:
+        if not (watch.open or any(state.failure for state in watch.tally)):
+            return ()  # spares reading its jobs
+        jobs = tuple(each[0] for each in (await self._db.watches.candidates(watch.id)).values())
+        action = Action.CANCEL if watch.open else Action.RETRY
+        may = any(job.allows(action) and user in {job.owner, *self._admins} for job in jobs)
+        return jobs if may else ()
 
 
 async def find_job(db: Tables, asker: Asker, typed_id: str) -> tuple[Job, list[Watch]]:

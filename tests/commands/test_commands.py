@@ -37,7 +37,7 @@ def test_help(text):
     ("words", "states", "search"),
     [
         ("", "", ""),
-        ("all my jobs", "", ""),
+        ("all jobs", "", ""),
         ("Running, queued", "running queued", ""),
         ("active", "unseen queued running", ""),
         ("failed", "failed timed_out", ""),
@@ -57,6 +57,20 @@ def test_help(text):
 def test_list(words, states, search):
     expected = ListJobs(frozenset(map(State, states.split())), search)
     assert parse(f"List {words}", CATALOG) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("all my jobs", ListJobs(mine=True)),
+        ("fox today mine", ListJobs(search="fox", mine=True, today=True)),
+        ("<@U1|ada>, <@W2> <@U1>", ListJobs(people=("U1", "W2"))),
+        ("portrait of my cat", ListJobs(search="portrait of my cat")),
+        ('"@ada gold mine today"', ListJobs(search="@ada gold mine today")),
+    ],
+)
+def test_list_by_person_and_day(words, expected):
+    assert parse(f"list {words}", CATALOG) == expected
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from jobbot.alerts.channels import MOST_SUBSCRIPTIONS
 from jobbot.core.alert import JOBS_PER_PAGE, Alert, Bar, Cause, HeldBack, Outage, Summary
 from jobbot.core.clock import DAY
-from jobbot.core.commands import Action, Event, Filter
+from jobbot.core.commands import Action, Event, Filter, ListJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.listing import Entry, Page
+from jobbot.core.listing import AlertLink, Entry, Page, Section
 from jobbot.core.message import (
     MOST_SINGLE_FILES,
     AmbiguousId,
@@ -41,7 +41,7 @@ from jobbot.slack.render import (
     subscriptions,
     updates,
 )
-from jobbot.slack.render.blocks import MESSAGE_BUDGET, Draft, inline, link
+from jobbot.slack.render.blocks import MESSAGE_BUDGET, inline, link
 from jobbot.slack.render.card import card
 from jobbot.slack.render.outputs import Simplification
 from jobbot.slack.render.summary import summary
@@ -50,6 +50,7 @@ from jobbot.testing.slack.content import size
 from jobbot.testing.slack.methods.chat import LONGEST_EDIT
 from jobbot.testing.slack.model import TEAM_URL
 from jobbot.testing.slack.wire import walk
+from jobbot.tracker.listing import LISTED
 from tests.properties import strategies as any_
 from tests.properties.strategies import ENDED, NOW, sizes, texts
 from tests.slack.samples import CONTEXT, posted
@@ -221,11 +222,15 @@ def test_a_summary(states, cause, endpoint, label, took):
 @given(st.data(), any_.batches(of=(1, 50)), st.booleans())
 def test_lists_and_home(data, jobs, more):
     watch = data.draw(any_.watches(list(jobs.values())))
-    page = Page([Entry(watch), *(Entry(watch, job) for job in jobs.values())], more)
+    alert = AlertLink("C1", "1.2", 500)
+    entries = [Entry(watch), *(Entry(watch, job, n, alert) for n, job in jobs.items())]
+    page, request = Page(entries[:LISTED], more), lists.PageRequest(ListJobs(today=True))
     for first, second in (page, page), (page, Page([], False)), (Page([], False),) * 2:
-        assert_sound(lists.latest(CONTEXT, first, second))
-        assert_sound(lists.matches(CONTEXT, second))
-        assert_sound(Draft("Home", lists.home(CONTEXT, first, second)))
+        pages = {Section.OPEN: first, Section.ENDED: second}
+        assert_sound(lists.latest(CONTEXT, request, pages))
+        assert_sound(lists.matches(CONTEXT, request, second, "America/Port_of_Spain"))
+    # Home may be larger than a message, so only a few lines are checked by a message's rules.
+    assert_sound(lists.home(CONTEXT, request, {Section.ENDED: Page(entries[:5], more)}))
 
 
 @examples(0.3)
@@ -233,7 +238,7 @@ def test_lists_and_home(data, jobs, more):
 def test_answers(data, job, cause, example, hint):
     watch = data.draw(any_.watches([job]))
     for draft in (
-        answers.mistake(Mistake(cause, example=example, hint=hint)),
+        answers.mistake(CONTEXT, Mistake(cause, example=example, hint=hint)),
         answers.help_(CONTEXT),
         job_answers.already_watched(CONTEXT, watch),
         job_answers.following(CONTEXT, watch),

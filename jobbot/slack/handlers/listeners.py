@@ -5,29 +5,27 @@ If its commit is too slow for that, the acknowledgement says so.
 """
 
 import asyncio
-import itertools
 import json
 import logging
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from jobbot.core.errors import CommitInDoubt, Mistake, StoreUnavailable, TryLater
-from jobbot.core.pacing import after_failures
+from jobbot.core.errors import CommitInDoubt, Mistake, StoreUnavailable
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
 from jobbot.runtime import metrics
-from jobbot.runtime.tasks import KeyedTasks
-from jobbot.slack.api import FAULTS, Json, SlackApi
+from jobbot.slack.api import Json, SlackApi
+from jobbot.slack.handlers.answerer import Answerer
 from jobbot.slack.handlers.commands import Handlers
 from jobbot.slack.handlers.membership import Membership, Origin
 from jobbot.slack.handlers.press import Press
 from jobbot.slack.render import answers
-from jobbot.slack.render.blocks import Draft
+from jobbot.slack.render.blocks import Block, Draft, divider
 from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.phrases import COMMAND
 from jobbot.slack.workspace import Workspace
@@ -37,10 +35,10 @@ from jobbot.tracker import Tracker
 log = logging.getLogger(__name__)
 
 Work = Callable[[], Awaitable[Draft | None]]
+Send = Callable[[Draft], None]
 
 WORK_WITHIN = 2.4  # work that has not reached its commit by then is undone
 ACK_WITHIN = 2.5  # Slack gives up after 3 s
-TRIES = 3
 # Slack closes the socket on a frame over 20,480 bytes. The envelope takes under 200 of them.
 LARGEST_ACK = 20_480 - 200
 NEW_MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast")  # not edits, deletions or notices
@@ -59,11 +57,11 @@ class Listeners:
     ) -> None:
         self._api, self._workspace, self._scrubber = api, workspace, scrubber
         self._tracker, self._policy = tracker, tracker.policy
-        self._handlers = Handlers(tracker, workspace)
+        self._handlers = Handlers(tracker, workspace, scrubber)
         self._membership = Membership(api, workspace.identity)
         self._being_handled: set[str] = set()
-        self.background = KeyedTasks[int]()  # answers that are being sent after their ack
-        self._serial = itertools.count()
+        self._answerer = Answerer(api)
+        self.background = self._answerer.background  # answers that are being sent after their ack
 
     def bolt_app(self, signing_secret: str) -> AsyncApp:
         identity = self._workspace.identity
@@ -100,7 +98,8 @@ class Listeners:
         asker = Asker(body["user_id"], body["channel_id"], response_url=body["response_url"])
         self._workspace.note_name(asker.user, body.get("user_name", ""))
         work = partial(self._handlers.typed, asker, self._scrubber.text(body.get("text", "")))
-        draft = await self._answer_in_time(Origin.of_command(body), asker, work, asker.response_url)
+        send_late = partial(self._answerer.to_request, asker)
+        draft = await self._answer_in_time(Origin.of_command(body), asker, work, send_late)
         if draft is None:
             await ack()
             return
@@ -111,7 +110,7 @@ class Listeners:
             await ack(**answer)
         else:
             await ack()
-            self._send_later(partial(self._api.respond, asker.response_url, answer))
+            self._answerer.to_url(asker.response_url, answer)
 
     async def _direct_message(self, body: Json, event: Json) -> None:
         is_new = event.get("subtype") in NEW_MESSAGE_SUBTYPES
@@ -132,64 +131,85 @@ class Listeners:
             if await self._tracker.was_handled(receipt):
                 return
             asker = Asker(event["user"], event["channel"], event.get("thread_ts") or event["ts"])
-            draft = await self._answer(Origin.of_event(body), asker, self._work_for(asker, text))
+            # The answer is read where the message stands, and a new watch lives in its thread.
+            reader = replace(asker, thread=event.get("thread_ts") or "")
+            work = self._work_for(asker, text, is_reply=asker.thread != event["ts"])
+            draft = await self._answer(Origin.of_event(body), reader, work)
             if draft == Draft.of(NOT_STORED):
                 raise StoreUnavailable("a message was not stored")  # no ack, so it comes again
             await self._tracker.mark_handled(receipt)
         finally:
             self._being_handled.remove(receipt)
         if draft:
-            self._reply_to_message(asker, event.get("thread_ts"), draft)
+            self._answerer.to_message(reader, draft)
 
-    def _work_for(self, asker: Asker, text: str) -> Work:
+    def _work_for(self, asker: Asker, text: str, *, is_reply: bool) -> Work:
         mention = rf"<@{self._workspace.identity.bot_user}[^>]*>[:,]?"
         parts = re.split(mention, text, maxsplit=1)
         handler = self._handlers.mentioned if len(parts) == 2 else self._handlers.typed
-        return partial(handler, asker, *parts)
+        return partial(handler, asker, *parts, is_reply=is_reply)
 
     async def _shortcut(self, ack: AsyncAck, body: Json) -> None:
         message = body["message"]
         thread = message.get("thread_ts") or message["ts"]
         asker = Asker(body["user"]["id"], body["channel"]["id"], thread, body["response_url"])
-        text = self._scrubber.text("\n".join(dict.fromkeys(_texts_in(message))))
-        await self._respond(ack, body, asker, partial(self._handlers.shortcut, asker, text))
+        reader = replace(asker, thread="" if thread == message["ts"] else thread)
+        work = partial(self._handlers.watch_message, asker, message)
+        await self._respond(ack, body, reader, work, partial(self._answerer.to_request, reader))
 
     async def _button(self, ack: AsyncAck, body: Json, action: Json) -> None:
-        asker = Asker(body["user"]["id"])  # no channel to check: the card may be in a DM by now
-        work = partial(self._handlers.pressed, Press.read(body, action))
-        await self._respond(ack, body, asker, work)
+        press = Press.read(body, action)
+        send: Send = partial(self._answerer.to_request, press.asker)
+        if not press.asker.channel:
+            send = partial(self._answer_on_home, press.asker.user, Origin.of_interaction(body))
+        asker = replace(press.asker, channel="")  # none to check: the card may be in a DM by now
+        await self._respond(ack, body, asker, partial(self._handlers.pressed, press), send)
 
     async def _home(self, body: Json, event: Json) -> None:
-        if event.get("tab") != "home":
-            return
-        user = event["user"]
-        try:
-            is_colleague = await self._membership.is_colleague(user, Origin.of_event(body))
-            blocks = await self._handlers.home(user) if is_colleague else Draft.of(OUTSIDER).blocks
-        except Mistake as mistake:
-            blocks = answers.mistake(mistake).blocks
-        self._call_later("views.publish", user_id=user, view={"type": "home", "blocks": blocks})
+        if event.get("tab") == "home":
+            await self._show_home(event["user"], Origin.of_event(body), [])
 
-    async def _respond(self, ack: AsyncAck, body: Json, asker: Asker, work: Work) -> None:
-        """Answer a shortcut or a button press, through its response URL."""
-        url = body.get("response_url", "")
-        draft = await self._answer_in_time(Origin.of_interaction(body), asker, work, url)
+    def _answer_on_home(self, user: str, origin: Origin, draft: Draft) -> None:
+        """Home has no response URL, so an answer stands at the top of it."""
+        if draft.replaces:
+            self._answerer.to_home(user, draft.blocks)
+        else:
+            self._answerer.start(partial(self._show_home, user, origin, draft.blocks))
+
+    async def _show_home(self, user: str, origin: Origin, answer: list[Block]) -> None:
+        try:
+            is_colleague = await self._membership.is_colleague(user, origin)
+            home = await self._handlers.home(user) if is_colleague else Draft.of(OUTSIDER)
+        except Mistake as mistake:
+            home = answers.mistake(self._workspace.render_context(), mistake)
+        except StoreUnavailable:
+            home = Draft.of(NOT_STORED)
+        above = [*answer, divider()] if answer and answer != home.blocks else []
+        self._answerer.to_home(user, above + home.blocks)
+
+    async def _respond(
+        self, ack: AsyncAck, body: Json, asker: Asker, work: Work, send: Send
+    ) -> None:
+        """Answer a shortcut or a button press, whose ack can hold no answer."""
+        draft = await self._answer_in_time(Origin.of_interaction(body), asker, work, send)
         await ack()
-        self._respond_later(url, draft)
+        if draft:
+            send(draft)
 
     async def _answer_in_time(
-        self, origin: Origin, asker: Asker, work: Work, response_url: str
+        self, origin: Origin, asker: Asker, work: Work, send_late: Send
     ) -> Draft | None:
-        """The answer for the ack. If a commit outlasts that, the real one goes to the URL."""
+        """The answer for the ack. If a commit outlasts that, the real one is sent later."""
         answering = asyncio.create_task(self._answer(origin, asker, work))
         await asyncio.wait([answering], timeout=ACK_WITHIN)
         if answering.done():
             return answering.result()
 
         async def answer_late() -> None:
-            self._respond_later(response_url, await answering)
+            if draft := await answering:
+                send_late(draft)
 
-        self.background.start(next(self._serial), answer_late)
+        self._answerer.start(answer_late)
         return Draft.of(STILL_STORING)
 
     async def _answer(self, origin: Origin, asker: Asker, work: Work) -> Draft | None:
@@ -203,7 +223,7 @@ class Listeners:
                 with before_commit(partial(deadline.reschedule, None)):
                     return await work()
         except Mistake as mistake:
-            return answers.mistake(mistake)
+            return answers.mistake(self._workspace.render_context(asker), mistake)
         except CommitInDoubt as error:
             log.error("A request may not have been stored: %s", error)
             return Draft.of(IN_DOUBT)
@@ -214,53 +234,3 @@ class Listeners:
             metrics.BUGS.inc()
             log.exception("A request failed")
             return Draft.of(BROKEN)
-
-    def _reply_to_message(self, asker: Asker, thread: str | None, draft: Draft) -> None:
-        post: Json = {"channel": asker.channel, "text": draft.text, "blocks": draft.blocks}
-        if thread:
-            post["thread_ts"] = thread
-        if draft.for_all:
-            self._call_later("chat.postMessage", **post, reply_broadcast=bool(thread))
-        else:
-            self._call_later("chat.postEphemeral", **post, user=asker.user)
-
-    def _respond_later(self, response_url: str, draft: Draft | None) -> None:
-        if draft and response_url:
-            self._send_later(partial(self._api.respond, response_url, answers.private(draft)))
-
-    def _call_later(self, method: str, **args: Any) -> None:
-        self._send_later(partial(self._api.call, method, **args))
-
-    def _send_later(self, send: Callable[[], Awaitable[object]]) -> None:
-        """Send an answer in the background, with retries. It is not stored, so it may be lost."""
-
-        async def attempts() -> None:
-            for attempt in range(1, TRIES + 1):
-                try:
-                    await send()
-                    return
-                except FAULTS as fault:
-                    if attempt == TRIES or not isinstance(fault, TryLater):
-                        self._log_undelivered(fault)
-                        return
-                await asyncio.sleep(after_failures(attempt))
-
-        self.background.start(next(self._serial), attempts)
-
-    def _log_undelivered(self, fault: Exception) -> None:
-        cannot_post = self._api.scopes is not None and "chat:write" not in self._api.scopes
-        advice = " The app lacks the chat:write scope. Run `jobbot doctor`." if cannot_post else ""
-        log.warning("A private answer was not delivered: %s.%s", fault, advice)
-
-
-def _texts_in(node: object) -> Iterator[str]:
-    """Every text in a message, including the blocks and attachments that other apps use."""
-    if isinstance(node, list):
-        for child in node:
-            yield from _texts_in(child)
-    elif isinstance(node, dict):
-        for name in "pretext", "title", "text", "value", "url":
-            if isinstance(node.get(name), str) and node.get("type") != "button":
-                yield node[name]
-        for name in "text", "blocks", "attachments", "elements", "fields":
-            yield from _texts_in(node.get(name))

@@ -1,16 +1,17 @@
 """Words the answers to commands and buttons about jobs. Only the person who asked sees them."""
 
+import re
 from typing import Any
 
 from jobbot.core.commands import MOST_JOBS
 from jobbot.core.errors import Mistake
 from jobbot.core.text import clip
-from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections
-from jobbot.slack.render.phrases import COMMAND, RenderContext, words
+from jobbot.slack.render.blocks import Draft, code, context, inline, literal, sections, within
+from jobbot.slack.render.phrases import COMMAND, IN_THREAD, RenderContext, words
 
 # The lines of `help` that follow the backends. Add a new command here.
 OTHER_COMMANDS = {
-    "list [state] [words]": "your jobs and this channel's, or a search",
+    "list [state] [mine] [@person] [today] [words]": "your jobs and this channel's, or a search",
     "unwatch <id>": "stop watching; the job goes on",
     "cancel <id>": "cancel the job on its backend",
     "retry <id>": "run a failed job again",
@@ -22,9 +23,9 @@ OTHER_COMMANDS = {
 }
 
 
-def private(draft: Draft) -> dict[str, object]:
-    """The body for a response URL. It says not to replace the message that holds the button."""
-    return {"text": draft.text, "blocks": draft.blocks, "replace_original": False}
+def private(draft: Draft) -> dict[str, Any]:
+    """The body for a response URL. Unless told not to, Slack replaces the button's message."""
+    return {"text": draft.text, "blocks": draft.blocks, "replace_original": draft.replaces}
 
 
 def for_command(draft: Draft, *, for_all: bool) -> dict[str, Any]:
@@ -33,10 +34,10 @@ def for_command(draft: Draft, *, for_all: bool) -> dict[str, Any]:
     return {"text": draft.text, "blocks": draft.blocks, "response_type": audience}
 
 
-def mistake(error: Mistake) -> Draft:
+def mistake(ctx: RenderContext, error: Mistake) -> Draft:
     cause = inline(error.cause, 600)
-    example = code(clip(f"{COMMAND} {error.example}", 1000)) if error.example else []
-    return Draft(cause, sections([cause]) + example + context(inline(error.hint, 1500)))
+    example = code(clip(f"{ctx.command} {error.example}", 1000)) if error.example else []
+    return Draft(cause, sections([cause]) + example + context(_hint(ctx, error.hint)))
 
 
 def help_(ctx: RenderContext) -> Draft:
@@ -46,12 +47,13 @@ def help_(ctx: RenderContext) -> Draft:
         if variable := ctx.backends.missing_variable(each.backend):
             off.setdefault(variable, []).append(each.word)
         else:
-            lines.append(_usage(words(each.word, each.placeholder, "<id>"), each.summary))
-    more = [_usage(form, meaning) for form, meaning in OTHER_COMMANDS.items()]
+            lines.append(_usage(ctx, words(each.word, each.placeholder, "<id>"), each.summary))
+    more = [_usage(ctx, form, meaning) for form, meaning in OTHER_COMMANDS.items()]
     tips = (
         f'Give up to {MOST_JOBS} ids for one batch, and add `label="…"` to name it. '
         "A status URL, a curl line, a submit reply or a bare id works too. "
-        "In a thread, mention me with the same words."
+        f"In a thread, write `{IN_THREAD}` and the same words, or `{IN_THREAD} watch this` for the "
+        "ids in its first message."
     )
     turned_off = [f"{inline(', '.join(names))} (set {inline(name)})" for name, names in off.items()]
     blocks = sections(lines) + sections(more) + context(tips)
@@ -60,5 +62,14 @@ def help_(ctx: RenderContext) -> Draft:
     return Draft(f"How to use {COMMAND}", blocks)
 
 
-def _usage(form: str, meaning: str) -> str:
-    return f"{literal(f'{COMMAND} {form}')}  {inline(meaning)}"
+def _hint(ctx: RenderContext, hint: str) -> str:
+    """Set what stands between backticks as code, and its command in the form that works here."""
+    parts = [
+        literal(re.sub(f"^{COMMAND}", ctx.command, part), 600) if index % 2 else inline(part, 1500)
+        for index, part in enumerate(re.split("`([^`]+)`", hint))
+    ]
+    return re.sub(r"(?<=`) (?=[.,;:])", "", words(*within(2000, parts)))
+
+
+def _usage(ctx: RenderContext, form: str, meaning: str) -> str:
+    return f"{literal(f'{ctx.command} {form}')}  {inline(meaning)}"

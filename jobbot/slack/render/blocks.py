@@ -38,6 +38,7 @@ class Draft:
     blocks: list[Block] = field(default_factory=list)
     shares_files: bool = False  # its text holds permalinks, which Slack must unfurl
     for_all: bool = False  # an answer that the whole channel should see
+    replaces: bool = False  # as the answer to a button, it takes the place of what holds the button
 
     @classmethod
     def of(cls, headline: str, *more: str) -> Self:
@@ -124,6 +125,10 @@ def small_print(lines: Iterable[str]) -> list[Block]:
 
 def header(text: str) -> Block:
     return {"type": "header", "text": _plain(text)}
+
+
+def divider() -> Block:
+    return {"type": "divider"}
 
 
 def quote(text: str) -> list[Block]:
