@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jobbot.alerts import rules, storms
+from jobbot.alerts import recoveries, rules, storms
 from jobbot.core.alert import Outage
 from jobbot.core.commands import Event
 from jobbot.core.job import Job
@@ -30,17 +30,17 @@ async def publish(change: Change, job: Job, watch: Watch) -> Job:
 async def announce(change: Change, job: Job) -> None:
     """Alert each subscribed channel to a public job, unless the job has a thread there."""
     event = rules.event_of(job)
-    if event is None or not job.public:
+    if not (job.public and (event or job.state.ended)):
         return
     subscriptions = await change.db.subscriptions.to_backend(job.key.backend)
-    if subscriptions and event is Event.SUCCEEDED:
-        await storms.note_success(change, job)
+    if subscriptions and job.state.ended:
+        await recoveries.note_ending(change, job)
     matching = [
         each
         for each in subscriptions
         if each.event is event and each.endpoint in ("", job.key.endpoint)
     ]
-    if not matching:
+    if not (event and matching):
         return
     watches = [w for w in await change.db.watches.of_job(job.key) if not w.stopped]
     labels = {watch.label for watch in watches if watch.public}
@@ -50,23 +50,30 @@ async def announce(change: Change, job: Job) -> None:
     told = (each for each in matching if each.takes(labels) and each.channel not in threads)
     for channel, mentions in _mentions_by_channel(told).items():
         async with change.part(f"the alerts of channel {channel}"):
-            if (await change.db.subscriptions.channel(channel)).muted_until:
-                await change.db.alerts.hold(channel, job)
-            else:
-                await storms.open_or_join(change, channel, event, job, mentions, wait)
+            await storms.open_or_join(change, channel, event, job, mentions, wait)
+
+
+async def note_retry(change: Change, job: Job) -> None:
+    """Word again the alerts of the job's earlier attempt, which may have nothing left to retry."""
+    for channel, key in await change.db.alerts.of_attempt(job.key, job.attempt - 1):
+        if alert := await storms.stored(change, key):
+            async with change.part(f"message {key}"):
+                await storms.want(change, channel, key, alert, storms.COUNT_DELAY)
 
 
 async def announce_outage(change: Change, outage: Outage) -> None:
-    """Tell a backend's subscribers that an outage began or ended. Only its start pings anyone."""
+    """Tell a backend's subscribers that an outage began or ended."""
     subscriptions = await change.db.subscriptions.to_backend(outage.backend)
     for channel_id, mentions in _mentions_by_channel(subscriptions).items():
         channel = await change.db.subscriptions.channel(channel_id)
         if channel.muted_until:
             # Only each backend's latest outage is held.
             held = (*(o for o in channel.held_outages if o.backend != outage.backend), outage)
-            await change.db.subscriptions.save_channel(replace(channel, held_outages=held))
+            await change.db.subscriptions.save_channel(
+                replace(channel.pinging(mentions), held_outages=held)
+            )
         else:
-            news = outage if outage.ended_at else replace(outage, mentions=mentions)
+            news = replace(outage, mentions=mentions)
             want = WantedMessage(storms.new_key("outage"), channel_id, news, urgency=Urgency.ENDING)
             await change.db.messages.want(want, change.now)
 

@@ -3,11 +3,13 @@
 import math
 from dataclasses import replace
 
-from jobbot.alerts import storms
-from jobbot.core.alert import JOBS_PER_PAGE, HeldBack, Summary
+from jobbot.alerts import recoveries, storms
+from jobbot.core.alert import JOBS_PER_PAGE, Cause, HeldBack, Muted, Summary
+from jobbot.core.clock import MINUTE
 from jobbot.core.commands import Event, Filter
 from jobbot.core.errors import Mistake
-from jobbot.core.message import WantedMessage
+from jobbot.core.message import Urgency, WantedMessage
+from jobbot.core.snapshot import JobKey
 from jobbot.core.subscription import Channel, DailyTime, Subscription
 from jobbot.store import Tables
 from jobbot.store.change import Change, Context
@@ -61,6 +63,29 @@ class Channels:
             await change.db.subscriptions.save_channel(replace(state, muted_until=until))
             return until
 
+    async def mute_and_tell(self, channel: str, user: str, seconds: float) -> float:
+        """Mute the channel and post who did, unless it is already muted for about as long."""
+        async with self._context.change() as change:
+            state = await change.db.subscriptions.channel(channel)
+            until = change.now + seconds
+            if state.muted_until and state.muted_until > until - MINUTE:
+                return state.muted_until
+            await change.db.subscriptions.save_channel(replace(state, muted_until=until))
+            notice = WantedMessage(
+                storms.new_key("muted"), channel, Muted(user, until), urgency=Urgency.MANY_JOBS
+            )
+            await change.db.messages.want(notice, change.now)
+            return until
+
+    async def still_failed(self, channel: str, alert: str) -> list[JobKey]:
+        """The alert's jobs that failed and have not been retried. Raises Mistake if none."""
+        if keys := await self._context.store.read.alerts.still_failed(channel, alert):
+            return keys
+        raise Mistake("This alert has no failed job left to retry.")
+
+    async def has_seen(self, to: Filter) -> bool:
+        return await self._context.store.read.outcomes.has_public_job(to.backend, to.endpoint)
+
     async def unmute(self, channel: str) -> None:
         async with self._context.change() as change:
             state = await change.db.subscriptions.channel(channel)
@@ -84,8 +109,12 @@ class Channels:
         return await db.statistics.summary(channel, only, end - seconds, end, zone)
 
     async def run_due(self, due: Channel) -> None:
-        """End the channel's mute if it is over. Otherwise post its digest."""
+        """Do the first that is due: tell of recoveries, end the mute, or post the digest."""
         now = self._context.clock()
+        if due.recovery_at and due.recovery_at <= now:
+            async with self._context.change() as change:
+                await recoveries.announce_due(change, due.id)
+            return
         mute_is_over = due.muted_until and due.muted_until <= now
         # Summing up may be slow, so it is done before the transaction.
         db = self._context.store.read
@@ -106,14 +135,31 @@ class Channels:
 async def _end_mute(change: Change, channel: Channel) -> None:
     """Unmute the channel, and sum up by cause the alerts that were held back."""
     causes = await change.db.alerts.held_causes(channel.id)
-    if causes or channel.held_outages:
-        key, count = storms.new_key("held"), sum(cause.count for cause in causes)
-        held = HeldBack(tuple(causes[:MOST_HELD_CAUSES]), count, channel.held_outages)
+    if causes or channel.held_outages or channel.held_recoveries:
+        key, count = channel.summary or storms.new_key("held"), sum(c.count for _, c in causes)
+        shown = [await _as_alerted(change, channel, *each) for each in causes[:MOST_HELD_CAUSES]]
+        held = HeldBack(
+            tuple(shown),
+            count,
+            channel.held_outages,
+            channel.held_recoveries,
+            channel.held_mentions,
+        )
         await change.db.alerts.release_held(channel.id, key)
-        await change.db.messages.want(WantedMessage(key, channel.id, held), change.now)
+        summary = WantedMessage(key, channel.id, held, urgency=Urgency.MANY_JOBS)
+        await change.db.messages.want(summary, change.now)
         for page in range(math.ceil(count / JOBS_PER_PAGE)):
             await storms.want_job_list(change, channel.id, key, page, change.now)
-    await change.db.subscriptions.save_channel(replace(channel, muted_until=None, held_outages=()))
+    await change.db.subscriptions.save_channel(channel.unmuted())
+
+
+async def _as_alerted(change: Change, channel: Channel, name: str, cause: Cause) -> Cause:
+    """Add the endpoints and the recovery from the alert that the mute held back."""
+    key = await change.db.alerts.storm(channel.id, cause.backend, name)
+    alert = await storms.stored(change, key) if key else None
+    if not (alert and channel.summary and alert.summary == channel.summary):
+        return cause
+    return replace(cause, endpoints=alert.endpoints, recovered_at=alert.recovered_at)
 
 
 async def _due_digest(db: Tables, channel: Channel, now: float) -> WantedMessage | None:

@@ -1,5 +1,6 @@
-"""Which event a job is, and when it joins an alert that is already posted. No I/O."""
+"""Which event a job is, and when it joins an alert, and when an alert has recovered. No I/O."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from jobbot.core.alert import Alert
@@ -10,7 +11,7 @@ from jobbot.core.snapshot import State
 from jobbot.core.watch import Watch
 
 STORM_PAUSE = 30 * MINUTE  # after this much quiet, the same cause gets a new alert
-RECOVERY_HOLDS = 2 * MINUTE  # a failure this soon after a recovery joins the old alert
+RECOVERY_WAIT = 2 * MINUTE  # a success is a recovery if the failure stays away for this long
 SUCCESS_PAUSE = MINUTE  # successes closer together than this share one alert
 OLD_NEWS = 10 * MINUTE
 LATEST_SHOWN = 5
@@ -36,14 +37,30 @@ def is_old_news(job: Job, watch: Watch) -> bool:
 
 def opened(event: Event, job: Job, mentions: tuple[str, ...], now: float) -> Alert:
     endpoints = (job.key.endpoint,)
-    failing = () if event is Event.SUCCEEDED else endpoints
+    failing = endpoints if event is Event.FAILED else ()
     return Alert(event, job, mentions, now, endpoints=endpoints, failing=failing)
 
 
-def can_be_joined(alert: Alert, now: float) -> bool:
-    if alert.recovered_at is not None and now - alert.recovered_at > RECOVERY_HOLDS:
-        return False
-    return now - alert.last_at < (SUCCESS_PAUSE if alert.event is Event.SUCCEEDED else STORM_PAUSE)
+def is_going_on(alert: Alert, now: float) -> bool:
+    pause = SUCCESS_PAUSE if alert.event is Event.SUCCEEDED else STORM_PAUSE
+    return alert.recovered_at is None and now - alert.last_at < pause
+
+
+def can_be_joined(alert: Alert, job: Job, mentions: tuple[str, ...], now: float) -> bool:
+    """Whether an edit will do. It pings nobody, and nobody would see it take back "Recovered"."""
+    endpoint = job.key.endpoint
+    relapsed = bool(alert.failing) and endpoint in alert.endpoints and endpoint not in alert.failing
+    return is_going_on(alert, now) and not relapsed and set(mentions) <= set(alert.mentions)
+
+
+def taking_over(earlier: Alert, alert: Alert) -> Alert:
+    """A storm's new alert, with the pings and the failing endpoints of its earlier one."""
+    return replace(
+        alert,
+        mentions=tuple(sorted({*earlier.mentions, *alert.mentions})),
+        failing=tuple(dict.fromkeys((*earlier.failing, *alert.failing))),
+        recovering=_without(earlier.recovering, alert.first.key.endpoint),
+    )
 
 
 def joined(alert: Alert, job: Job, now: float) -> Alert:
@@ -54,17 +71,55 @@ def joined(alert: Alert, job: Job, now: float) -> Alert:
         last_at=now,
         latest=(*alert.latest, job.key)[-LATEST_SHOWN:],
         endpoints=_with(alert.endpoints, endpoint),
-        failing=() if alert.event is Event.SUCCEEDED else _with(alert.failing, endpoint),
+        failing=_with(alert.failing, endpoint) if alert.event is Event.FAILED else (),
+        recovering=_without(alert.recovering, endpoint),
         recovered_at=None,
     )
 
 
-def after_success(alert: Alert, endpoint: str, now: float) -> Alert:
-    """Note a success on the endpoint. The alert has recovered once all its endpoints have one."""
-    if endpoint not in alert.failing:
+def finished_at(job: Job) -> float | None:
+    """When the backend finished the job, at the latest. None if that may have been long ago.
+
+    Scripts and webhooks report jobs as they run, but a person may paste an id of any age.
+    """
+    if job.ended_at is None or (job.has_thread and not (job.seen_unfinished or job.webhook_at)):
+        return None
+    if job.snapshot.queued_for is None or job.snapshot.ran_for is None:
+        return job.ended_at
+    # It was submitted before we heard of it. This tells if it ended while we could not poll.
+    return min(job.ended_at, job.created_at + job.snapshot.queued_for + job.snapshot.ran_for)
+
+
+def after_success(alert: Alert, job: Job, now: float) -> Alert:
+    """Begin the wait on the job's endpoint, unless the job finished before the last failure."""
+    endpoint, at = job.key.endpoint, finished_at(job)
+    if endpoint not in alert.failing or at is None or at < alert.last_at:
         return alert
-    failing = tuple(other for other in alert.failing if other != endpoint)
-    return replace(alert, failing=failing, recovered_at=None if failing else now)
+    return replace(alert, recovering={endpoint: now, **alert.recovering})
+
+
+def after_failure(alert: Alert, job: Job, now: float) -> Alert:
+    """Call off the wait on the job's endpoint, even if the alert does not count this job."""
+    if (job.ended_at or now) < alert.recovering.get(job.key.endpoint, 0):
+        return alert
+    return replace(alert, recovering=_without(alert.recovering, job.key.endpoint))
+
+
+def after_waiting(alert: Alert, now: float) -> Alert:
+    """Take as recovered the endpoints whose wait is over, and the alert once they all are."""
+    waiting = {
+        endpoint: min(since, now)  # the clock may have jumped back
+        for endpoint, since in alert.recovering.items()
+        if now < since + RECOVERY_WAIT
+    }
+    failing = tuple(e for e in alert.failing if e in waiting or e not in alert.recovering)
+    return replace(
+        alert, failing=failing, recovering=waiting, recovered_at=None if failing else now
+    )
+
+
+def _without(recovering: Mapping[str, float], endpoint: str) -> dict[str, float]:
+    return {other: since for other, since in recovering.items() if other != endpoint}
 
 
 def _with(endpoints: tuple[str, ...], endpoint: str) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The content of the messages that a subscribed channel gets."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from jobbot.core.commands import Event, Filter
@@ -9,6 +10,7 @@ from jobbot.core.snapshot import JobKey, State
 
 JOBS_PER_PAGE = 40
 MOST_LIST_PAGES = 25
+MOST_RECOVERED = 5  # in one message
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,10 @@ class Alert:
     count: int = 1
     latest: tuple[JobKey, ...] = ()  # a few of those that followed
     endpoints: tuple[str, ...] = ()
-    failing: tuple[str, ...] = ()  # those of the endpoints that have not succeeded since
+    failing: tuple[str, ...] = ()  # those of the endpoints that have yet to recover
     recovered_at: float | None = None
+    recovering: Mapping[str, float] = field(default_factory=dict)  # when one of those succeeded
+    summary: str = ""  # if a mute held it back: the key of the summary that is posted in its place
     kind: Literal["alert"] = "alert"
 
 
@@ -65,6 +69,38 @@ class Cause:
     state: State
     error: str  # one job's error, as an example
     count: int
+    # The rest is left out of statistics.
+    backend: str = ""
+    endpoints: tuple[str, ...] = ()
+    recovered_at: float | None = None
+    ended: int = 0  # how many of the jobs, if they were stuck, have ended since
+
+
+@dataclass(frozen=True)
+class Recovered:
+    """An alert that no longer holds."""
+
+    alert: str  # its message's key
+    cause: Cause
+    last_stuck: Job | None = None  # of an alert about stuck jobs: the last of them to end
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """A post that says that earlier alerts no longer hold."""
+
+    alerts: tuple[Recovered, ...]
+    mentions: tuple[str, ...]
+    kind: Literal["recovery"] = "recovery"
+
+
+@dataclass(frozen=True)
+class Muted:
+    """A post that says who muted the channel with an alert's button."""
+
+    user: str
+    until: float
+    kind: Literal["muted"] = "muted"
 
 
 @dataclass(frozen=True)
@@ -74,6 +110,8 @@ class HeldBack:
     causes: tuple[Cause, ...]  # the commonest
     count: int
     outages: tuple[Outage, ...]
+    recoveries: tuple[Recovered, ...] = ()  # of alerts from before the mute
+    mentions: tuple[str, ...] = ()
     kind: Literal["held"] = "held"
 
 
@@ -88,7 +126,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Summary:
-    """The jobs that ended in a period."""
+    """The jobs whose last attempt ended in a period."""
 
     start: float
     end: float
@@ -100,8 +138,9 @@ class Summary:
     median: float | None
     slowest: float | None
     cost: float | None
-    costed: int  # the jobs whose cost is known
+    costed: int  # the attempts whose cost is known
+    retried: int = 0  # the attempts that another followed. Only `cost` includes them
     kind: Literal["summary"] = "summary"
 
 
-News = Alert | JobList | Outage | HeldBack | Summary
+News = Alert | JobList | Outage | Recovery | Muted | HeldBack | Summary

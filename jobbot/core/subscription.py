@@ -1,11 +1,12 @@
 """What a channel has asked to hear, and when."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
+from typing import Self
 from zoneinfo import ZoneInfo
 
-from jobbot.core.alert import Outage
+from jobbot.core.alert import Outage, Recovered
 from jobbot.core.commands import Event, Filter
 
 
@@ -58,15 +59,34 @@ class DailyTime:
 
 @dataclass(frozen=True)
 class Channel:
-    """A channel's mute and digest."""
+    """A channel's mute and digest, and its wait before a recovery is told."""
 
     id: str
     muted_until: float | None = None
     held_outages: tuple[Outage, ...] = ()
     digest: DailyTime | None = None
     next_digest_at: float | None = None
+    summary: str = ""  # the key that the mute's summary will have, once it has held back a job
+    held_recoveries: tuple[Recovered, ...] = ()
+    held_mentions: tuple[str, ...] = ()
+    recovery_at: float | None = None  # when one of its alerts may next count as recovered
     original: str = field(default="", repr=False)  # the unusable record that this one replaced
 
     @property
     def due_at(self) -> float | None:
-        return min(filter(None, (self.muted_until, self.next_digest_at)), default=None)
+        times = self.muted_until, self.next_digest_at, self.recovery_at
+        return min(filter(None, times), default=None)
+
+    def pinging(self, mentions: Iterable[str]) -> Self:
+        """The channel, with more people for its mute's summary to ping."""
+        return replace(self, held_mentions=tuple(sorted({*self.held_mentions, *mentions})))
+
+    def unmuted(self) -> Self:
+        return replace(
+            self,
+            muted_until=None,
+            summary="",
+            held_outages=(),
+            held_recoveries=(),
+            held_mentions=(),
+        )

@@ -6,7 +6,7 @@ alerts: one row each time that a channel heard of a job, or would have but for a
     message_key: the alert that counts it; empty while a mute holds it back
     place: its position in that alert's job list
 storms: backend, channel, cause, and the latest message_key for them, which the next job may join
-    failing: each endpoint that has yet to succeed again, between spaces
+    failing: each endpoint that has yet to recover, between spaces
 outages: backend, body (an Outage). A row exists only while the outage lasts
 """
 
@@ -18,6 +18,7 @@ from jobbot.store.drivers import Table
 from jobbot.store.records import OUTAGE, readable
 
 HELD = "channel = ?1 AND message_key = ''"
+HAS_ENDED = "EXISTS (SELECT 1 FROM outcomes o WHERE o.job_key = a.job_key AND o.attempt = a.attempt)"
 
 
 class Alerts(Table):
@@ -42,9 +43,9 @@ class Alerts(Table):
 
     async def job_list(
         self, channel: str, message_key: str, page: int
-    ) -> list[tuple[JobKey, State]]:
+    ) -> list[tuple[JobKey, State, str]]:
         rows = await self._run(
-            f"""SELECT job_key, state FROM alerts WHERE channel = ?1 AND message_key = ?2
+            f"""SELECT job_key, state, error FROM alerts WHERE channel = ?1 AND message_key = ?2
                 AND place >= ?3 ORDER BY place LIMIT {JOBS_PER_PAGE}""",
             channel,
             message_key,
@@ -52,7 +53,7 @@ class Alerts(Table):
         )
         return readable(
             rows,
-            lambda key, state: (JobKey.parse(key), State(state)),
+            lambda key, state, error: (JobKey.parse(key), State(state), error),
             lambda row: f"alert for job {row[0]}",
         )
 
@@ -68,21 +69,72 @@ class Alerts(Table):
         )
         return [PostedAlert(*row) for row in rows]
 
+    async def of_attempt(self, job: JobKey, attempt: int) -> list[tuple[str, str]]:
+        """The channel and the message key of each alert that told of the attempt's ending."""
+        return await self._pairs(
+            """SELECT channel, message_key FROM alerts
+               WHERE job_key = ?1 AND attempt = ?2 AND ended = 1 AND message_key <> ''""",
+            str(job),
+            attempt,
+        )
+
+    async def still_failed(self, channel: str, message_key: str, most: int = 10**9) -> list[JobKey]:
+        """The alert's jobs whose latest attempt is the failure that it told of."""
+        rows = await self._run_long(
+            """SELECT a.job_key FROM alerts a JOIN jobs j ON j.key = a.job_key
+               WHERE a.channel = ?1 AND a.message_key = ?2 AND j.state IN ('failed', 'timed_out')
+               AND NOT EXISTS (
+                   SELECT 1 FROM outcomes o WHERE o.job_key = a.job_key AND o.attempt > a.attempt)
+               ORDER BY a.place LIMIT ?3""",
+            channel,
+            message_key,
+            most,
+        )
+        return readable(rows, JobKey.parse, lambda row: f"alert for job {row[0]}")
+
+    async def last_stuck_in(self, job: Job) -> list[tuple[str, str, Cause]]:
+        """The messages that told of this job as stuck, and whose stuck jobs have now all ended.
+
+        Each comes as its channel, its key and a count of those jobs.
+        """
+        stuck = "a.channel = t.channel AND a.message_key = t.message_key AND a.ended = 0"
+        rows = await self._run(
+            f"""SELECT t.channel, t.message_key, t.state,
+                       (SELECT COUNT(*) FROM alerts a WHERE {stuck})
+                FROM alerts t WHERE t.job_key = ?1 AND t.attempt = ?2 AND t.ended = 0
+                AND t.message_key <> ''
+                AND NOT EXISTS (SELECT 1 FROM alerts a WHERE {stuck} AND NOT {HAS_ENDED})""",
+            str(job.key),
+            job.attempt,
+        )
+        return readable(
+            rows,
+            lambda channel, key, state, count: (channel, key, Cause(State(state), "", count)),
+            lambda _: f"alert for job {job.key}",
+        )
+
     # Held back by a mute
 
-    async def hold(self, channel: str, job: Job) -> None:
+    async def hold(self, channel: str, job: Job) -> bool:
         last = await self._value(f"SELECT MAX(place) FROM alerts WHERE {HELD}", channel)
-        await self.add(channel, job, "", 0 if last is None else last + 1)
+        return await self.add(channel, job, "", 0 if last is None else last + 1)
 
-    async def held_causes(self, channel: str) -> list[Cause]:
+    async def held_causes(self, channel: str) -> list[tuple[str, Cause]]:
+        """Each backend's causes by name, the commonest first and successes last."""
         rows = await self._run_long(
-            f"""SELECT state, MIN(error), COUNT(*) FROM alerts WHERE {HELD}
-                GROUP BY state, cause ORDER BY state = 'succeeded', COUNT(*) DESC""",
+            f"""SELECT a.cause, a.state, MIN(a.error), COUNT(*), j.backend,
+                       COUNT(CASE WHEN a.ended = 0 AND {HAS_ENDED} THEN 1 END)
+                FROM alerts a JOIN jobs j ON j.key = a.job_key WHERE {HELD}
+                GROUP BY j.backend, a.state, a.cause
+                ORDER BY a.state = 'succeeded', COUNT(*) DESC, MIN(a.place)""",
             channel,
         )
         return readable(
             rows,
-            lambda state, error, count: Cause(State(state), error, count),
+            lambda name, state, error, count, backend, ended: (
+                name,
+                Cause(State(state), error, count, backend, ended=ended),
+            ),
             lambda _: f"held alert of channel {channel}",
         )
 
@@ -93,13 +145,13 @@ class Alerts(Table):
 
     # Storms
 
-    async def storm(self, channel: str, job: Job) -> str | None:
-        """The key of the channel's latest alert for this job's cause."""
+    async def storm(self, channel: str, backend: str, cause: str) -> str | None:
+        """The key of the channel's latest alert for this cause."""
         return await self._value(
             "SELECT message_key FROM storms WHERE backend = ?1 AND channel = ?2 AND cause = ?3",
-            job.key.backend,
+            backend,
             channel,
-            cause_of(job),
+            cause,
         )
 
     async def save_storm(self, channel: str, message_key: str, alert: Alert) -> None:
@@ -114,14 +166,20 @@ class Alerts(Table):
             "".join(f" {endpoint} " for endpoint in alert.failing),
         )
 
-    async def storms_on(self, backend: str, endpoint: str) -> list[str]:
-        """The keys of the alerts in which this endpoint is still failing."""
+    async def storms_on(self, job: JobKey, cause: str) -> list[str]:
+        """The keys of the alerts in which the job's endpoint is failing. No cause means any."""
         return await self._column(
             """SELECT message_key FROM storms
-               WHERE failing <> '' AND backend = ?1 AND failing LIKE ?2""",
-            backend,
-            f"% {endpoint} %",
+               WHERE failing <> '' AND backend = ?1 AND failing LIKE ?2 AND ?3 IN ('', cause)""",
+            job.backend,
+            f"% {job.endpoint} %",
+            cause,
         )
+
+    async def storms_in(self, channel: str) -> list[str]:
+        """The keys of the channel's alerts that have yet to recover."""
+        sql = "SELECT message_key FROM storms WHERE failing <> '' AND channel = ?1 ORDER BY cause"
+        return await self._column(sql, channel)
 
     # Outages
 

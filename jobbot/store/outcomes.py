@@ -14,7 +14,7 @@ from typing import NamedTuple
 from jobbot.core.alert import Bar, Cause, Summary
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.clock import DAY, HOUR, MINUTE
-from jobbot.core.commands import Filter
+from jobbot.core.commands import Event, Filter
 from jobbot.core.job import Job
 from jobbot.core.run_times import REMEMBERED, Timing
 from jobbot.core.snapshot import JobKey, State
@@ -35,6 +35,15 @@ IN_VIEW = f"""FROM outcomes o WHERE o.ended_at >= ?1 AND o.ended_at < ?2 AND {RE
     AND ?4 IN ('', o.backend) AND ?5 IN ('', o.endpoint)
     AND (o.public = 1 OR EXISTS ({WATCHES} AND w.channel = ?3))
     AND (?6 = '' OR EXISTS ({WATCHES} AND w.label = ?6 AND (w.public = 1 OR w.channel = ?3)))"""
+# An attempt was retried if a later one has ended or is under way. No backend retries a success.
+RETRIED = """(o.state <> 'succeeded' AND (
+    EXISTS (SELECT 1 FROM outcomes n WHERE n.job_key = o.job_key AND n.attempt > o.attempt)
+    OR EXISTS (SELECT 1 FROM jobs j WHERE j.key = o.job_key AND j.state IN ('queued', 'running'))))"""
+OF_EVENTS = {
+    frozenset([Event.SUCCEEDED]): "AND o.state = 'succeeded'",
+    frozenset([Event.FAILED]): "AND o.state NOT IN ('succeeded', 'cancelled')",
+    frozenset([Event.SUCCEEDED, Event.FAILED]): "AND o.state <> 'cancelled'",
+}
 
 
 class Outcomes(Table):
@@ -77,6 +86,19 @@ class Outcomes(Table):
             endpoint,
         )
         return readable(reversed(rows), _timing, lambda row: f"outcome of job {row[0]}")
+
+    async def has_public_job(self, backend: str, endpoint: str) -> bool:
+        """Whether one on the endpoint has ended or is watched. An empty backend means any."""
+        there = "?1 IN ('', backend) AND endpoint = ?2"
+        rows = await self._run_long(
+            f"""SELECT 1 WHERE EXISTS (SELECT 1 FROM outcomes WHERE {there} AND public = 1)
+                OR EXISTS (SELECT 1 FROM jobs j JOIN members m ON m.job_key = j.key
+                           JOIN watches w ON w.id = m.watch_id
+                           WHERE polled = 1 AND {there} AND state <> 'unseen' AND w.public = 1)""",
+            backend,
+            endpoint,
+        )
+        return bool(rows)
 
     async def recent_endpoints(self, most: int) -> list[tuple[str, str]]:
         return await self._pairs(
@@ -127,13 +149,16 @@ class Statistics(Table):
         step = int(next((w for w in BAR_WIDTHS if w >= narrowest), narrowest) / MINUTE)
         view = (start, end, channel, only.backend, only.endpoint, only.label.lower())
         first_minute = int(start // 60)
-        groups = await self._run_long(
+        attempts = f"{IN_VIEW} {OF_EVENTS.get(only.events, '')}"
+        last_attempts = f"{attempts} AND NOT {RETRIED}"
+        every_group = await self._run_long(
             f"""SELECT (o.minute - ?7) / ?8, o.state, COUNT(*), COUNT(o.took), MAX(o.took),
-                       COUNT(o.cost), SUM(o.cost) {IN_VIEW} GROUP BY 1, 2""",
+                       COUNT(o.cost), SUM(o.cost), {RETRIED} {attempts} GROUP BY 1, 2, 8""",
             *view,
             first_minute,
             step,
         )
+        groups = [group for group in every_group if not group[7]]
         counts, succeeded, failed = Counter[State](), Counter[int](), Counter[int]()
         bars = math.ceil(round((end - start) / 60) / step) or 1
         for bar, name, number, *_ in groups:
@@ -142,12 +167,12 @@ class Statistics(Table):
             succeeded[bar] += number * (state is State.SUCCEEDED)
             failed[bar] += number * state.failure
         causes = await self._run_long(
-            f"""SELECT o.state, MIN(o.error), COUNT(*) {IN_VIEW}
+            f"""SELECT o.state, MIN(o.error), COUNT(*) {last_attempts}
                 AND o.state IN ('failed', 'timed_out')
                 GROUP BY o.state, o.cause ORDER BY 3 DESC, 2 LIMIT {MOST_CAUSES}""",
             *view,
         )
-        costed = sum(group[5] for group in groups)
+        costed = sum(group[5] for group in every_group)
         return Summary(
             start,
             end,
@@ -156,15 +181,16 @@ class Statistics(Table):
             counts=dict(counts),
             bars=tuple(Bar(start + n * step * 60, succeeded[n], failed[n]) for n in range(bars)),
             causes=tuple(Cause(State(state), error, number) for state, error, number in causes),
-            median=await self._median(view, sum(group[3] for group in groups)),
+            median=await self._median(last_attempts, view, sum(group[3] for group in groups)),
             slowest=max((group[4] for group in groups if group[3]), default=None),
-            cost=sum(group[6] or 0 for group in groups) if costed else None,
+            cost=sum(group[6] or 0 for group in every_group) if costed else None,
             costed=costed,
+            retried=sum(group[2] for group in every_group if group[7]),
         )
 
-    async def _median(self, view: tuple[object, ...], timed: int) -> float | None:
+    async def _median(self, rows: str, view: tuple[object, ...], timed: int) -> float | None:
         middle = await self._run_long(
-            f"SELECT o.took {IN_VIEW} AND o.took IS NOT NULL ORDER BY o.took LIMIT ?7 OFFSET ?8",
+            f"SELECT o.took {rows} AND o.took IS NOT NULL ORDER BY o.took LIMIT ?7 OFFSET ?8",
             *view,
             2 - timed % 2,
             max(timed - 1, 0) // 2,

@@ -1,7 +1,7 @@
 """The tables of what channels have asked to hear.
 
 subscriptions: channel, backend, endpoint, label, event, mention, as in Subscription
-channels: id, body (a Channel), due_at (when its mute ends or its digest is due, if ever)
+channels: id, body (a Channel), due_at (when its mute, digest or a recovery is next due, if ever)
 """
 
 import contextlib
@@ -57,9 +57,9 @@ class Subscriptions(Table):
         )
         self._notify(Topic.CHANNEL)
 
-    async def channels_with_digests(self) -> list[Channel]:
+    async def channels_with_timers(self) -> list[Channel]:
         rows = await self._run("SELECT * FROM channels WHERE due_at IS NOT NULL")
-        return [channel for row in rows if (channel := await self._channel(*row)).digest]
+        return [await self._channel(*row) for row in rows]
 
     async def channel_due_next(self) -> tuple[str, float] | None:
         sql = "SELECT id, due_at FROM channels WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1"

@@ -4,7 +4,9 @@ import asyncio
 import math
 from dataclasses import replace
 
+from jobbot.alerts import recoveries
 from jobbot.alerts.channels import Channels
+from jobbot.alerts.rules import RECOVERY_WAIT
 from jobbot.core.clock import DAY, HOUR, MINUTE
 from jobbot.runtime.tasks import forever
 from jobbot.store import Topic
@@ -16,7 +18,7 @@ CLOCK_CHECK = 5.0
 
 
 class Timers:
-    """Reconciles watches, ends mutes and posts digests, each at its stored time."""
+    """Reconciles watches, tells of recoveries, ends mutes and posts digests, each when due."""
 
     def __init__(self, context: Context, channels: Channels) -> None:
         self._context, self._channels, self._db = context, channels, context.store.read
@@ -65,12 +67,15 @@ class Housekeeping:
             async with self._context.change() as change:
                 await change.db.messages.pull_back(now + MINUTE)
                 await change.db.watches.pull_back(now + MINUTE)
-                for channel in await change.db.subscriptions.channels_with_digests():
+                for channel in await change.db.subscriptions.channels_with_timers():
                     # A digest is never more than a day away, give or take daylight saving.
                     if channel.digest and (channel.next_digest_at or 0) > now + DAY + 2 * HOUR:
                         async with change.part(f"the digest of channel {channel.id}"):
                             channel = replace(channel, next_digest_at=channel.digest.after(now))
                             await change.db.subscriptions.save_channel(channel)
+                    if (channel.recovery_at or 0) > now + RECOVERY_WAIT:
+                        async with change.part(f"the recoveries of channel {channel.id}"):
+                            await recoveries.announce_due(change, channel.id)
         self._last_time = now + CLOCK_CHECK / 2
         await asyncio.sleep(CLOCK_CHECK)
 

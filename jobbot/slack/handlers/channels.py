@@ -36,7 +36,11 @@ class ChannelHandlers:
             case commands.Subscribe(to, mention):
                 async with _asking_slack():
                     await self._require_access(here)
-                return subscriptions.subscribed(ctx, await channels.subscribe(here, to, mention))
+                # An alias's endpoint cannot have been mistyped.
+                named = any(each.endpoint == to.endpoint for each in ctx.backends.aliases)
+                unseen = to.endpoint and not named and not await channels.has_seen(to)
+                added = await channels.subscribe(here, to, mention)
+                return subscriptions.subscribed(ctx, added, to.endpoint if unseen else "")
             case commands.Unsubscribe(to, mention):
                 return subscriptions.unsubscribed(
                     ctx, await channels.unsubscribe(here, to, mention)

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import assert_never
 
-from jobbot.core.alert import Alert, HeldBack, JobList, Outage, Summary
+from jobbot.core.alert import Alert, HeldBack, JobList, Muted, Outage, PostedAlert, Recovered, Recovery, Summary
+from jobbot.core.commands import Action
 from jobbot.core.errors import StoreUnavailable
 from jobbot.core.message import (
     AmbiguousId,
@@ -124,17 +125,17 @@ class Composer:
         """Render a message that belongs to no one watch."""
         ctx = self._workspace.render_context()
         match content := message.content:
-            case Alert():
-                watches = await self._public_watches([content.first.key, *content.latest])
-                first = watches.get(content.first.key)
-                ctx = await self._workspace.context_with_names([first.owner] if first else [])
-                return Post(alerts.alert(ctx, content, watches))
-            case JobList(page) if parent_ts := await self._ts_of(message.parent):
-                jobs = await self._db.alerts.job_list(message.channel, message.parent, page)
-                watches = await self._public_watches([key for key, _ in jobs])
-                return Post(alerts.job_list(ctx, jobs, watches), parent_ts)
             case Stopped():
                 return Post(await self._stopped(content))
+            case Alert() if not content.summary:
+                return Post(await self._alert(message, content))
+            case JobList(page):
+                return await self._job_list(message, page)
+            case Recovery(recovered):
+                return Post(alerts.recovery(ctx, content, await self._posted_alerts(recovered)))
+            case Muted(user, until):
+                ctx = await self._workspace.context_with_names([user])
+                return Post(subscriptions.muted(ctx, until, user))
             case Fold(keys, pictures):
                 endings = await self.endings(keys)
                 no_cards_yet = not any(watch.card_ts for watch, _ in endings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from jobbot.alerts.rules import LATEST_SHOWN
+from jobbot.alerts.rules import LATEST_SHOWN, RECOVERY_WAIT
 from jobbot.core.alert import (
     JOBS_PER_PAGE,
     MOST_LIST_PAGES,
@@ -11,6 +11,8 @@ from jobbot.core.alert import (
     HeldBack,
     Outage,
     PostedAlert,
+    Recovered,
+    Recovery,
 )
 from jobbot.core.commands import Event
 from jobbot.core.snapshot import JobKey, State
@@ -20,6 +22,9 @@ from jobbot.slack.render.blocks import (
     ROOM_FOR_LINES,
     Block,
     Draft,
+    actions,
+    button,
+    confirmation,
     context,
     inline,
     link,
@@ -30,6 +35,7 @@ from jobbot.slack.render.blocks import (
     sections,
     within,
 )
+from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.phrases import (
     COMMAND,
     STATE_LABELS,
@@ -42,6 +48,7 @@ from jobbot.slack.render.phrases import (
 )
 
 PublicWatches = Mapping[JobKey, Watch]
+PostedAlerts = Mapping[str, PostedAlert]  # by message key
 
 ROOM_FOR_LINKS = 4000
 
@@ -56,7 +63,7 @@ VERBS = {
 }
 
 
-def alert(ctx: RenderContext, content: Alert, watches: PublicWatches) -> Draft:
+def alert(ctx: RenderContext, content: Alert, watches: PublicWatches, key: str, *, can_retry: bool) -> Draft:
     """Render the alert about one job, or about all the jobs that share its cause."""
     job, watch = content.first, watches.get(content.first.key)
     emoji = "⚠️" if content.event is Event.STUCK else STATE_LABELS[job.state][0]
@@ -84,17 +91,33 @@ def alert(ctx: RenderContext, content: Alert, watches: PublicWatches) -> Draft:
         *sections([inline(job.wait_reason), *links, _recovery(ctx, content)]),
         *context(*facts),
         *_latest_jobs(ctx, content, watches),
+        *actions(_buttons(content, key, can_retry=can_retry)),
     ]
     return Draft(words(headline, inline(job.snapshot.error)), blocks)
 
 
+def _buttons(content: Alert, key: str, *, can_retry: bool) -> list[Block]:
+    confirm = confirmation(
+        "Retry on the backend?",
+        "This runs again each of this alert's failed jobs that you may retry. Each run may be "
+        "charged for.",
+        yes="Yes, retry",
+        no="Not now",
+    )
+    retry = [button("Retry all", Button.RETRY_ALL, key, confirm=confirm)] if can_retry else []
+    return [*retry, button("Mute 1h", Button.MUTE, key)] if content.recovered_at is None else retry
+
+
 def job_list(
-    ctx: RenderContext, jobs: Sequence[tuple[JobKey, State]], watches: PublicWatches
+    ctx: RenderContext, jobs: Sequence[tuple[JobKey, State, str]], watches: PublicWatches
 ) -> Draft:
-    """Render one page of the list of an alert's jobs, for its thread."""
+    """Render one page of the list of an alert's jobs, for its thread.
+
+    Each job links to its thread, or else shows the error that it comes with.
+    """
     lines = (
-        dotted(literal(key.id, 100), VERBS[state], _thread(ctx, key, watches))
-        for key, state in jobs
+        dotted(literal(key.id, 100), VERBS[state], _thread(ctx, key, watches) or literal(error, 100))
+        for key, state, error in jobs
     )
     return Draft(f"{count(len(jobs), 'job')} by id", sections(within(ROOM_FOR_LINES, lines)))
 
@@ -105,18 +128,52 @@ def outage(ctx: RenderContext, content: Outage) -> Draft:
     return Draft(headline, sections([headline]) + context("" if content.ended_at else consequence))
 
 
-def held_back(ctx: RenderContext, content: HeldBack) -> Draft:
+def recovery(ctx: RenderContext, content: Recovery, posted: PostedAlerts) -> Draft:
+    first, *others = (_recovered_line(ctx, each, posted) for each in content.alerts)
+    emoji = "🔔" if content.alerts[0].last_stuck else "✅"  # it may have ended badly
+    return Draft.of(words(emoji, _pings(content.mentions), first), *others)
+
+
+def held_back(ctx: RenderContext, content: HeldBack, posted: PostedAlerts) -> Draft:
     """Render the summary of the alerts that a mute held back."""
     held = f"It held back news of {count(content.count, 'job')}." if content.count else ""
-    headline = words("🔔 The mute has ended.", held)
+    headline = words("🔔", _pings(content.mentions), "The mute has ended.", held)
     others = content.count - sum(cause.count for cause in content.causes)
     lines = [
         headline,
-        *map(cause_line, content.causes),
+        *(_held_line(ctx, each) for each in content.causes),
         f"{others:,} for other causes" if others else "",
         *(_outage_line(ctx, each) for each in content.outages),
+        *(_recovered_line(ctx, each, posted) for each in content.recoveries),
     ]
     return Draft(headline, sections(within(ROOM_FOR_LINES, lines)))
+
+
+def _held_line(ctx: RenderContext, cause: Cause) -> str:
+    recovered = cause.recovered_at and f"*Recovered* as of {moment(cause.recovered_at, ctx.now)}"
+    ended = f"{cause.ended:,} ended since" if cause.ended else ""
+    return dotted(cause_line(cause), _where(ctx, cause), recovered or "", ended)
+
+
+def _recovered_line(ctx: RenderContext, content: Recovered, posted: PostedAlerts) -> str:
+    cause, job = content.cause, content.last_stuck
+    if job:
+        which = f"the last of {cause.count:,} that were" if cause.count > 1 else "which was"
+        news = f"{ctx.job(job.key)}, {which} stuck, {what_happened(ctx, job)}."
+    else:
+        error = literal(cause.error, 200)
+        news = words(
+            f"Recovered: a job of {_where(ctx, cause)} succeeded,",
+            f"and for {duration(RECOVERY_WAIT)} none has {VERBS[cause.state]}",
+            f"with {error}." if error else "again.",
+        )
+    alert = posted.get(content.alert)
+    return words(news, link_to(ctx, alert, "Open the alert") if alert else "")
+
+
+def _where(ctx: RenderContext, cause: Cause) -> str:
+    endpoints = literal(", ".join(filter(None, cause.endpoints)), 150)
+    return words(inline(ctx.backends.title(cause.backend), 60), endpoints and f"on {endpoints}")
 
 
 def link_to(ctx: RenderContext, posted: PostedAlert, label: str = "alert") -> str:
@@ -133,7 +190,7 @@ def _outage_line(ctx: RenderContext, content: Outage) -> str:
     title, pings = inline(ctx.backends.title(content.backend)), _pings(content.mentions)
     if content.ended_at:
         lasted = duration(content.ended_at - content.began_at)
-        return f"✅ {title} has recovered after {lasted}: it is answering again."
+        return words("✅", pings, f"{title} has recovered after {lasted}: it is answering again.")
     if content.needs_admin:
         return words("🔑", pings, f"Can't check on {title} jobs. {inline(content.reason, 400)}")
     return words("⚠️", pings, f"Can't reach {title} ({inline(content.reason)}).")
@@ -142,6 +199,8 @@ def _outage_line(ctx: RenderContext, content: Outage) -> str:
 def _recovery(ctx: RenderContext, content: Alert) -> str:
     if content.recovered_at is not None:
         when = moment(content.recovered_at, ctx.now)
+        if content.event is Event.STUCK:
+            return f"*No longer stuck,* as of {when}."
         return f"*Recovered:* a job there has succeeded again, as of {when}."
     back = [endpoint for endpoint in content.endpoints if endpoint not in content.failing]
     if back and content.failing:

@@ -12,8 +12,12 @@ from jobbot.slack.render.phrases import COMMAND, RenderContext, words
 NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
 
 
-def subscribed(ctx: RenderContext, added: Sequence[Subscription]) -> Draft:
-    return _for_all(f"🔔 Subscribed. This channel will hear of {next(_lines(ctx, added))}.")
+def subscribed(ctx: RenderContext, added: Sequence[Subscription], unseen: str = "") -> Draft:
+    """`unseen` is their endpoint, if no public job there is on record."""
+    return _for_all(
+        f"🔔 Subscribed. This channel will hear of {next(_lines(ctx, added))}.",
+        unseen and f"I have never seen a public job on {literal(unseen)}. Is it spelled right?",
+    )
 
 
 def unsubscribed(ctx: RenderContext, removed: Sequence[Subscription]) -> Draft:
@@ -31,9 +35,10 @@ def listing(ctx: RenderContext, subscriptions: Sequence[Subscription], channel: 
     )
 
 
-def muted(ctx: RenderContext, until: float) -> Draft:
+def muted(ctx: RenderContext, until: float, by: str = "") -> Draft:
+    who = f"{ctx.person(by)} muted alerts here" if by else "Alerts here are muted"
     return _for_all(
-        f"🔕 Alerts here are muted until {moment(until, ctx.now)}.",
+        f"🔕 {who} until {moment(until, ctx.now)}.",
         f"What they hold back is summed up then, or on `{COMMAND} unmute`.",
     )
 

@@ -6,11 +6,12 @@ from zoneinfo import ZoneInfo
 
 from jobbot.core.alert import Summary
 from jobbot.core.clock import DAY, HOUR
+from jobbot.core.commands import Event
 from jobbot.core.snapshot import State
 from jobbot.core.text import count, dollars, duration
 from jobbot.slack.render.alerts import cause_line
 from jobbot.slack.render.blocks import Block, Draft, code, context, inline, moment, sections
-from jobbot.slack.render.phrases import RenderContext, tallied, words
+from jobbot.slack.render.phrases import COMMAND, RenderContext, tallied, words
 from jobbot.slack.render.subscriptions import which_jobs
 
 CHART_WIDTH = 20
@@ -18,24 +19,29 @@ CHART_WIDTH = 20
 
 def summary(ctx: RenderContext, content: Summary, title: str) -> Draft:
     total, period = sum(content.counts.values()), duration(content.end - content.start)
-    headline = f"📊 {title}: {count(total, 'job')} ended in {period}."
+    events = content.filter.events
+    verb = "ended" if len(events) in (0, len(Event)) else " or ".join(sorted(events))
+    headline = f"📊 {title}: {count(total, 'job')} {verb} in {period}."
+    retried = content.retried and f"Not counted: {count(content.retried, 'attempt')} since retried"
     scope = context(
         f"Jobs of {which_jobs(ctx, content.filter)}",
         f"{moment(content.start, 0)} to {moment(content.end, 0)}",
         "Other channels' private jobs are left out",
     )
     if not total:
-        return Draft(headline, sections([headline]) + scope)
+        return Draft(headline, sections([headline, retried or ""]) + scope)
     causes = ["*Top causes*", *map(cause_line, content.causes)] if content.causes else []
-    blocks = sections([headline, tallied(content.counts), " · ".join(_figures(content, total))])
-    return Draft(headline, blocks + sections(causes) + _chart(content) + scope)
+    figures = " · ".join(_figures(content, total + content.retried))
+    blocks = sections([headline, tallied(content.counts), retried or "", figures])
+    blocks += sections(causes) + context(f"`{COMMAND} list failed` finds them" if causes else "")
+    return Draft(headline, blocks + _chart(content) + scope)
 
 
-def _figures(content: Summary, total: int) -> list[str]:
+def _figures(content: Summary, attempts: int) -> list[str]:
     succeeded = content.counts.get(State.SUCCEEDED, 0)
     decided = succeeded + sum(number for state, number in content.counts.items() if state.failure)
     figures = []
-    if decided:
+    if decided and len(content.filter.events) != 1:
         percent = round(100 * succeeded / decided)  # 100% and 0% must mean all and none
         percent = min(max(percent, 1), 99) if 0 < succeeded < decided else percent
         figures.append(f"Success rate *{percent}%*")
@@ -45,7 +51,7 @@ def _figures(content: Summary, total: int) -> list[str]:
             f"Slowest *{duration(content.slowest)}*",
         ]
     if content.cost is not None:
-        known = f"for the {content.costed:,} that say" if content.costed < total else ""
+        known = f"for the {content.costed:,} that say" if content.costed < attempts else ""
         figures.append(words(f"Cost *{dollars(content.cost)}*", known))
     return figures
 
