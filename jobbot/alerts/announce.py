@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from jobbot.alerts import recoveries, rules, storms
 from jobbot.core.alert import Outage
-from jobbot.core.commands import Event
 from jobbot.core.job import Job
 from jobbot.core.message import Urgency, WantedMessage
 from jobbot.core.subscription import Subscription

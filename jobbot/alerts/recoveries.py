@@ -43,7 +43,8 @@ async def announce_due(change: Change, channel: str) -> None:
         await _wake_for(change, channel, alert)
         # A success does not contradict one job's failure, so that alert is only edited. The
         # summary of a mute cannot be, and if it is still to come it will tell of the recovery.
-        is_news = alert.summary != state.summary if alert.summary else alert.count > 1
+        is_storm = alert.earlier + alert.count > 1
+        is_news = alert.summary != state.summary if alert.summary else is_storm
         if alert.recovered_at is not None and is_news:
             job = alert.first
             cause = Cause(job.state, error_of(job), alert.count, job.key.backend, alert.endpoints)
@@ -78,7 +79,9 @@ async def _tell(
 ) -> None:
     state = await change.db.subscriptions.channel(channel)
     if state.muted_until:
-        held = (*(each for each in state.held_recoveries if each not in over), *over)[-MOST_RECOVERED:]
+        held = (*(each for each in state.held_recoveries if each not in over), *over)[
+            -MOST_RECOVERED:
+        ]
         state = replace(state.pinging(mentions), held_recoveries=held)
         await change.db.subscriptions.save_channel(state)
         return

@@ -57,6 +57,7 @@ def taking_over(earlier: Alert, alert: Alert) -> Alert:
     """A storm's new alert, with the pings and the failing endpoints of its earlier one."""
     return replace(
         alert,
+        earlier=earlier.earlier + earlier.count,
         mentions=tuple(sorted({*earlier.mentions, *alert.mentions})),
         failing=tuple(dict.fromkeys((*earlier.failing, *alert.failing))),
         recovering=_without(earlier.recovering, alert.first.key.endpoint),

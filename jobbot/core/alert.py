@@ -27,18 +27,9 @@ class Alert:
     failing: tuple[str, ...] = ()  # those of the endpoints that have yet to recover
     recovered_at: float | None = None
     recovering: Mapping[str, float] = field(default_factory=dict)  # when one of those succeeded
+    earlier: int = 0  # the jobs of its storm that earlier messages counted
     summary: str = ""  # if a mute held it back: the key of the summary that is posted in its place
     kind: Literal["alert"] = "alert"
-
-
-@dataclass(frozen=True)
-class PostedAlert:
-    """Where a channel heard of a job: an alert, or the summary after a mute."""
-
-    channel: str
-    ts: str
-    message_key: str
-    cause: str  # jobs that share this and the message are one storm
 
 
 @dataclass(frozen=True)

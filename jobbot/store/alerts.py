@@ -10,7 +10,7 @@ storms: backend, channel, cause, and the latest message_key for them, which the 
 outages: backend, body (an Outage). A row exists only while the outage lasts
 """
 
-from jobbot.core.alert import JOBS_PER_PAGE, Alert, Cause, Outage, PostedAlert
+from jobbot.core.alert import JOBS_PER_PAGE, Alert, Cause, Outage
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
@@ -18,7 +18,9 @@ from jobbot.store.drivers import Table
 from jobbot.store.records import OUTAGE, readable
 
 HELD = "channel = ?1 AND message_key = ''"
-HAS_ENDED = "EXISTS (SELECT 1 FROM outcomes o WHERE o.job_key = a.job_key AND o.attempt = a.attempt)"
+HAS_ENDED = (
+    "EXISTS (SELECT 1 FROM outcomes o WHERE o.job_key = a.job_key AND o.attempt = a.attempt)"
+)
 
 
 class Alerts(Table):
@@ -56,18 +58,6 @@ class Alerts(Table):
             lambda key, state, error: (JobKey.parse(key), State(state), error),
             lambda row: f"alert for job {row[0]}",
         )
-
-    async def posted_about(self, job: Job) -> list[PostedAlert]:
-        """The posts that told of the job's latest attempt, the newest first."""
-        rows = await self._run(
-            """SELECT a.channel, m.ts, m.key, a.cause
-               FROM alerts a JOIN messages m ON m.key = a.message_key
-               WHERE a.job_key = ?1 AND a.attempt = ?2 AND m.ts <> ''
-               ORDER BY a.ended DESC, m.created_at DESC, m.key""",
-            str(job.key),
-            job.attempt,
-        )
-        return [PostedAlert(*row) for row in rows]
 
     async def of_attempt(self, job: JobKey, attempt: int) -> list[tuple[str, str]]:
         """The channel and the message key of each alert that told of the attempt's ending."""

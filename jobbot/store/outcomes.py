@@ -38,7 +38,8 @@ IN_VIEW = f"""FROM outcomes o WHERE o.ended_at >= ?1 AND o.ended_at < ?2 AND {RE
 # An attempt was retried if a later one has ended or is under way. No backend retries a success.
 RETRIED = """(o.state <> 'succeeded' AND (
     EXISTS (SELECT 1 FROM outcomes n WHERE n.job_key = o.job_key AND n.attempt > o.attempt)
-    OR EXISTS (SELECT 1 FROM jobs j WHERE j.key = o.job_key AND j.state IN ('queued', 'running'))))"""
+    OR EXISTS (SELECT 1 FROM jobs j WHERE j.key = o.job_key
+               AND j.state IN ('queued', 'running'))))"""
 OF_EVENTS = {
     frozenset([Event.SUCCEEDED]): "AND o.state = 'succeeded'",
     frozenset([Event.FAILED]): "AND o.state NOT IN ('succeeded', 'cancelled')",

@@ -200,6 +200,8 @@ async def _save(
         await change.db.outcomes.add(job, *wait_timing)
     if job_rules.is_news(before, job):
         await reconcile.job_changed(change, job)
+    if job.attempt > before.attempt:
+        await alerts.note_retry(change, job)
     if has_just_ended or (job.stuck and not before.stuck):
         await alerts.announce(change, job)
     return job

@@ -2,7 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from jobbot.alerts.rules import after_success, can_be_joined, event_of, is_old_news, joined, opened
+from jobbot.alerts.rules import (
+    after_success,
+    after_waiting,
+    can_be_joined,
+    event_of,
+    is_old_news,
+    joined,
+    opened,
+)
 from jobbot.core.clock import HOUR, MINUTE
 from jobbot.core.commands import Event
 from jobbot.core.job import Missing, PollError
@@ -55,29 +63,32 @@ def test_a_storm_counts_every_job_and_names_the_latest_five():
 
 def test_a_storm_is_over_30_minutes_after_its_last_failure():
     alert = joined(ALERT, FAILED, START + 20 * MINUTE)
-    assert can_be_joined(alert, START + 50 * MINUTE - 1)
-    assert not can_be_joined(alert, START + 50 * MINUTE)
+    assert can_be_joined(alert, FAILED, (), START + 50 * MINUTE - 1)
+    assert not can_be_joined(alert, FAILED, (), START + 50 * MINUTE)
 
 
 def test_successes_share_an_alert_for_a_minute_and_have_nothing_to_recover_from():
     alert = opened(Event.SUCCEEDED, DONE, (), START)
-    assert can_be_joined(alert, START + MINUTE - 1)
-    assert not can_be_joined(alert, START + MINUTE)
+    assert can_be_joined(alert, DONE, (), START + MINUTE - 1)
+    assert not can_be_joined(alert, DONE, (), START + MINUTE)
     for each in alert, joined(alert, DONE, START):
-        assert after_success(each, "sdxl", START) == each
+        assert after_success(each, DONE, START) == each
 
 
-def test_a_storm_recovers_when_each_of_its_endpoints_has_succeeded():
-    alert = joined(ALERT, seen(State.FAILED, key=JobKey("runpod", "flux", "job-2")), START)
-    assert after_success(alert, "another", START) == alert
-    alert = after_success(alert, "sdxl", START + 1)
+def test_each_endpoint_recovers_after_its_own_wait_and_then_no_edit_takes_that_back():
+    flux = JobKey("runpod", "flux", "job-2")
+    alert = after_success(joined(ALERT, seen(State.FAILED, key=flux), START), DONE, START)
+    alert = after_success(alert, seen(State.SUCCEEDED, key=flux), START + MINUTE)
+    assert after_waiting(alert, START + 2 * MINUTE - 1) == alert
+    assert can_be_joined(alert, FAILED, (), START + MINUTE)
+    alert = after_waiting(alert, START + 2 * MINUTE)
     assert (alert.failing, alert.recovered_at) == (("flux",), None)
-    assert after_success(alert, "flux", START + 2).recovered_at == START + 2
+    assert not can_be_joined(alert, FAILED, (), START + 2 * MINUTE)
+    assert after_waiting(alert, START + 3 * MINUTE).recovered_at == START + 3 * MINUTE
 
 
-def test_a_failure_within_2_minutes_of_a_recovery_undoes_it():
-    recovered = after_success(ALERT, "sdxl", START)
-    assert can_be_joined(recovered, START + 2 * MINUTE)
-    assert not can_be_joined(recovered, START + 2 * MINUTE + 1)
-    relapsed = joined(recovered, FAILED, START + MINUTE)
-    assert (relapsed.failing, relapsed.recovered_at) == (("sdxl",), None)
+def test_a_success_that_the_backend_finished_while_we_were_away_is_no_recovery():
+    timed = DONE.snapshot.model_copy(update={"queued_for": 5, "ran_for": 60})
+    job = replace(DONE, snapshot=timed, created_at=START - HOUR, seen_unfinished=True)
+    assert not after_success(ALERT, job, START).recovering
+    assert after_success(ALERT, replace(job, created_at=START - MINUTE), START).recovering

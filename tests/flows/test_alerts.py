@@ -27,6 +27,11 @@ class Listener:
         await asyncio.sleep(8)
         return self.alerts
 
+    async def after(self, jump, seconds=40):
+        self.team.clock.jump(jump)
+        await asyncio.sleep(seconds)
+        return self.alerts
+
 
 async def subscribed(team, *filters):
     listener = Listener(team, team.slack.add_channel("alerts"))
@@ -149,26 +154,157 @@ async def test_a_storm_is_one_message_that_counts_lists_and_recovers(team):
     assert len(await listener.settled()) == 2
     assert "Recovered" not in alert.reads
     await team.submit(team.job())
-    await until(lambda: "Recovered" in alert.reads)
+    await until(lambda: "Recovered" in alert.reads, 130)
 
 
-async def test_flapping_stays_in_one_alert_and_a_later_relapse_is_a_new_one(team):
-    listener = await subscribed(team)
-    for _ in range(5):
+async def test_flapping_stays_in_one_alert_and_a_recovery_and_a_relapse_are_new_pings(team):
+    listener = await subscribed(team, f"mention=<@{team.grace}>")
+    for _ in range(3):
         for job in team.failing(), team.job():
             await team.submit(job)
-            await asyncio.sleep(2)
-    await team.restart()
-    await team.submit(team.failing())
-    (alert,) = await listener.settled()
-    assert "6 RunPod jobs" in alert.reads
+            await listener.settled()
+        (alert,) = await listener.after(MINUTE)
+    assert "3 RunPod jobs" in alert.reads
     assert "Recovered" not in alert.reads
 
-    await team.submit(team.job())
-    await asyncio.sleep(1)
-    team.clock.jump(5 * MINUTE)
+    await team.restart()
+    _, recovery = await listener.after(30)
+    assert recovery.reads.endswith(
+        "Recovered: a job of RunPod on `seedream-v4-t2i` succeeded, and for 2m none has failed "
+        "with `CUDA out of memory`. Open the alert"
+    )
+    assert recovery.links[-1].endswith(alert.ts.replace(".", ""))
     await team.submit(team.failing())
-    assert len(await listener.settled()) == 2
+    assert [post.pings for post in await listener.settled()] == [{team.grace}] * 3
+    assert "Recovered" in alert.reads
+
+
+@pytest.mark.parametrize("why", ["pasted", "known", "failed again in a thread here"])
+async def test_a_success_that_proves_nothing_is_no_recovery(team, why):
+    listener, good = await subscribed(team), team.job()
+    if why == "known":
+        await team.submit(good)
+        await listener.settled()
+    await team.submit(team.failing(), team.failing())
+    await listener.settled()
+    await (team.watch(good) if why == "pasted" else team.submit(good))
+    await listener.settled()
+    if why == "failed again in a thread here":
+        await team.watch(team.failing(), channel=listener.channel)
+        await listener.settled()
+    assert not [post for post in await listener.after(3 * MINUTE) if "Recovered" in post.reads]
+
+
+async def test_a_clock_that_jumps_back_does_not_put_off_a_recovery(team):
+    listener = await subscribed(team)
+    for jobs in [team.failing(), team.failing()], [team.job()]:
+        await team.submit(*jobs)
+        await listener.settled()
+    await listener.after(-HOUR)
+    assert len(await listener.after(2 * MINUTE)) == 2
+
+
+@pytest.mark.parametrize("muted", [False, True])
+async def test_stuck_jobs_are_over_when_they_end_and_not_when_others_do(team, muted):
+    listener = await subscribed(team, "stuck mention=@here")
+    await team.submit(*(jobs := [team.job(running=FOREVER) for _ in range(2)]))
+    if muted:
+        await listener.type("mute 2h")
+    await listener.settled()
+    await listener.after(HOUR, 60)
+    await listener.type("unmute")
+    jobs[0].finish()
+    await team.submit(team.job())
+    await listener.settled()
+    assert len(await listener.after(3 * MINUTE, 60)) == 1
+    jobs[1].finish()
+    alert, over = await listener.after(0, 60)
+    assert f"`{jobs[1].id[:8]}`, the last of 2 that were stuck, finished" in over.reads
+    assert over.pings == alert.pings != set()
+
+
+async def test_a_mutes_summary_says_what_alerts_would_have_and_its_storms_go_on(team):
+    listener = await subscribed(team, f"mention=<@{team.grace}>")
+    before = [team.failing("old", endpoint="aaa") for _ in range(2)]
+    await team.submit(*before)
+    await team.submit(team.failing())
+    await listener.settled()
+    await listener.type("mute 1h")
+    await team.submit(*(team.failing() for _ in range(81)))
+    for name in "bbb", "ccc":
+        await team.submit(team.failing(f"{name[0]} is full", endpoint=name))
+    await listener.settled()
+    for name in "aaa", "bbb":
+        await team.submit(team.job(endpoint=name))
+    await listener.settled()
+    assert len(await listener.after(2 * MINUTE)) == 2
+
+    await listener.type("unmute")
+    *_, held = await listener.settled()
+    assert held.pings == {team.grace}
+    assert "*81* failed: `CUDA out of memory` · RunPod on `seedream-v4-t2i`\n" in held.reads
+    assert "`b is full` · RunPod on `bbb` · *Recovered*" in held.reads
+    assert "Recovered: a job of RunPod on `aaa`" in held.reads
+    pages = team.slack.replies(held)
+    assert [page.text for page in pages] == ["40 jobs by id", "40 jobs by id", "3 jobs by id"]
+    assert "`c is full`" in pages[-1].reads
+
+    await team.submit(team.failing())
+    await team.submit(team.job(endpoint="ccc"))
+    await listener.settled()
+    again, recovery = (await listener.after(2 * MINUTE))[3:]
+    assert ("After 82 like it" in again.reads, again.pings) == (True, {team.grace})
+    assert recovery.links[-1].endswith(held.ts.replace(".", ""))
+
+
+async def test_retry_all_retries_the_pressers_jobs_and_goes_once_none_is_left(team):
+    listener, hers, theirs = await subscribed(team), team.failing(), team.failing()
+    await team.submit(hers, user=team.ada)
+    await team.watch(theirs, user=team.grace)
+    await team.submit(team.failing(backend="fal"))
+    alert, without = sorted(await listener.settled(), key=lambda post: "fal" in post.text)
+    assert "Retry all" not in without.buttons
+    answer = await team.press(alert, "Retry all")
+    assert theirs.id[:8] in answer and "grace" in answer
+    await listener.settled()
+    await team.press(alert, "Retry all", team.grace)
+    await until(lambda: "Retry all" not in alert.buttons)
+
+
+async def test_the_mute_button_tells_the_channel_who_and_never_shortens_a_mute(team):
+    listener = await subscribed(team)
+    await team.submit(team.failing())
+    (alert,) = await listener.settled()
+    await team.press(alert, "Mute 1h", team.grace)
+    await team.submit(team.failing("another cause"))
+    _, notice = await listener.settled()
+    assert notice.reads.startswith("🔕 grace muted alerts here until") and not notice.pings
+    await listener.type("mute 3h")
+    await team.press(alert, "Mute 1h")
+    assert len(await listener.after(2 * HOUR)) == 2
+
+
+async def test_stats_count_a_job_by_its_last_attempt_and_can_be_narrowed(team):
+    mended = team.failing("flaky")
+    await team.submit(mended, team.failing(), team.job(), user=team.ada)
+    await asyncio.sleep(5)
+    await team.type(f"retry {mended.id}")
+    await asyncio.sleep(60)
+    stats = await team.type("stats")
+    assert "3 jobs ended" in stats and "flaky" not in stats
+    assert "2 succeeded, 1 failed\nNot counted: 1 attempt since retried" in stats
+    failed = await team.type("stats failed")
+    assert "1 job failed" in failed and "Success rate" not in failed
+    assert "list stuck" in await team.type("stats stuck")
+
+
+async def test_subscribing_says_if_no_public_job_was_ever_seen_on_the_endpoint(team):
+    await team.submit(team.job(endpoint="ended"))
+    await team.submit(team.job(endpoint="busy", running=FOREVER))
+    await team.watch(team.job(endpoint="secret"), channel=team.slack.bot_dm(team.ada))
+    await asyncio.sleep(5)
+    for endpoint, unseen in ("ended", False), ("busy", False), ("secret", True), ("typo", True):
+        assert ("never seen" in await team.type(f"subscribe endpoint={endpoint}")) is unseen
 
 
 async def test_a_stuck_job_is_told_once(team):
@@ -222,7 +358,10 @@ async def test_what_a_mute_held_back_is_summed_up_by_cause(team, by_hand):
     await listener.type("unmute") if by_hand else team.clock.jump(2 * HOUR)
     await asyncio.sleep(40)
     (held,) = listener.alerts
-    assert "*3* failed: `disk 0 is full`\n*1* failed: `bad prompt`" in held.reads
+    assert held.reads.splitlines()[1:] == [
+        "*3* failed: `disk 0 is full` · RunPod on `seedream-v4-t2i`",
+        "*1* failed: `bad prompt` · RunPod on `seedream-v4-t2i`",
+    ]
     assert all(job.id in team.slack.replies(held)[0].reads for job in jobs)
     assert "not muted" in await listener.type("unmute")
 
@@ -273,6 +412,7 @@ async def test_each_endpoint_of_a_storm_recovers_by_itself(team):
     for job in team.failing(endpoint="aaa"), team.failing(endpoint="bbb"), team.job(endpoint="bbb"):
         await team.submit(job)
         (alert,) = await listener.settled()
+    assert await listener.after(2 * MINUTE, 40) == [alert]
     assert "*Recovered in part:* a job succeeded again on `bbb`" in alert.reads
 
 

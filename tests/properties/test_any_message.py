@@ -11,7 +11,18 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from jobbot.alerts.channels import MOST_SUBSCRIPTIONS
-from jobbot.core.alert import JOBS_PER_PAGE, Alert, Bar, Cause, HeldBack, Outage, Summary
+from jobbot.core.alert import (
+    JOBS_PER_PAGE,
+    MOST_RECOVERED,
+    Alert,
+    Bar,
+    Cause,
+    HeldBack,
+    Outage,
+    Recovered,
+    Recovery,
+    Summary,
+)
 from jobbot.core.clock import DAY
 from jobbot.core.commands import Action, Event, Filter, ListJobs
 from jobbot.core.errors import Mistake
@@ -195,8 +206,10 @@ def test_an_alert_and_its_job_list(data, ctx, job, mentions, count):
     endpoints = (job.key.endpoint,) * min(count, 30)
     latest = (job.key,) * min(count - 1, 5)
     content = Alert(event, job, mentions, NOW, count, latest, endpoints, recovered_at=NOW)
-    assert_sound(alerts.alert(ctx, content, watches), mentions)
-    job_list = assert_sound(alerts.job_list(ctx, [(job.key, job.state)] * JOBS_PER_PAGE, watches))
+    assert_sound(alerts.alert(ctx, content, watches, "alert:1", can_retry=True), mentions)
+    job_list = assert_sound(
+        alerts.job_list(ctx, [(job.key, job.state, job.snapshot.error)] * JOBS_PER_PAGE, watches)
+    )
     assert job_list.reads.count(job.key.id[:8]) >= JOBS_PER_PAGE
 
 
@@ -204,8 +217,11 @@ def test_an_alert_and_its_job_list(data, ctx, job, mentions, count):
 @given(outages, causes, sizes(10, 1, 0), sizes(30, 1, 0))
 def test_outages_and_what_a_mute_held_back(outage, cause, many_causes, many_outages):
     assert_sound(alerts.outage(CONTEXT, outage), outage.mentions)
-    held = HeldBack((cause,) * many_causes, 1_000_000, (outage,) * many_outages)
-    assert_sound(alerts.held_back(CONTEXT, held), outage.mentions)
+    cause = replace(cause, backend="runpod", endpoints=(cause.error,), recovered_at=NOW)
+    over = (Recovered("alert:1", cause),) * MOST_RECOVERED
+    assert_sound(alerts.recovery(CONTEXT, Recovery(over, outage.mentions), {}), outage.mentions)
+    held = HeldBack((cause,) * many_causes, 1_000_000, (outage,) * many_outages, over)
+    assert_sound(alerts.held_back(CONTEXT, held, {}), outage.mentions)
 
 
 @examples(0.3)

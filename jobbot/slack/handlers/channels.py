@@ -3,17 +3,21 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import assert_never
 
 from jobbot.core import commands
 from jobbot.core.clock import HOUR
+from jobbot.core.commands import Action
 from jobbot.core.errors import Mistake
 from jobbot.core.subscription import DailyTime
 from jobbot.core.watch import Asker
 from jobbot.slack.api import FAULTS
+from jobbot.slack.handlers.jobs import JobHandlers
 from jobbot.slack.handlers.press import Press
 from jobbot.slack.render import subscriptions, summary
 from jobbot.slack.render.blocks import Draft
+from jobbot.slack.render.buttons import Button
 from jobbot.slack.workspace import Workspace
 from jobbot.tracker import Tracker
 
@@ -28,7 +32,7 @@ class ChannelHandlers:
 
     async def run(self, asker: Asker, command: commands.ChannelCommand) -> Draft:
         ctx, channels, here = (
-            self._workspace.render_context(),
+            self._workspace.render_context(asker),
             self._tracker.channels,
             asker.channel,
         )
@@ -67,7 +71,14 @@ class ChannelHandlers:
 
     async def pressed(self, press: Press) -> Draft:
         """Carry out an alert's button."""
-        return await self.run(press.asker, commands.Mute(HOUR))
+        asker, channels = press.asker, self._tracker.channels
+        if press.button is Button.MUTE:
+            until = await channels.mute_and_tell(asker.channel, asker.user, HOUR)
+            return replace(
+                subscriptions.muted(self._workspace.render_context(asker), until), for_all=False
+            )
+        keys = await channels.still_failed(asker.channel, press.value)
+        return await JobHandlers(self._tracker, self._workspace).act_on(asker, Action.RETRY, keys)
 
     async def _require_access(self, channel: str) -> None:
         if not await self._workspace.can_post(channel):

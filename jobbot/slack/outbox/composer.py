@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import assert_never
 
-from jobbot.core.alert import Alert, HeldBack, JobList, Muted, Outage, PostedAlert, Recovered, Recovery, Summary
+from jobbot.core.alert import Alert, HeldBack, JobList, Muted, Outage, Recovered, Recovery, Summary
 from jobbot.core.commands import Action
 from jobbot.core.errors import StoreUnavailable
 from jobbot.core.message import (
@@ -30,7 +30,7 @@ from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Numbered, Watch
 from jobbot.core.watch_rules import representative
 from jobbot.slack.api import Json
-from jobbot.slack.render import alerts, card, ending, fold, summary, updates
+from jobbot.slack.render import alerts, card, ending, fold, subscriptions, summary, updates
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.outputs import WITHOUT_FILES, Simplification, without_files
 from jobbot.slack.render.phrases import RenderContext
@@ -132,7 +132,7 @@ class Composer:
             case JobList(page):
                 return await self._job_list(message, page)
             case Recovery(recovered):
-                return Post(alerts.recovery(ctx, content, await self._posted_alerts(recovered)))
+                return Post(alerts.recovery(ctx, content, await self._alert_links(recovered)))
             case Muted(user, until):
                 ctx = await self._workspace.context_with_names([user])
                 return Post(subscriptions.muted(ctx, until, user))
@@ -144,10 +144,44 @@ class Composer:
             case Outage():
                 return Post(alerts.outage(ctx, content))
             case HeldBack():
-                return Post(alerts.held_back(ctx, content))
+                return Post(
+                    alerts.held_back(ctx, content, await self._alert_links(content.recoveries))
+                )
             case Summary():
                 return Post(summary.summary(ctx, content, "Daily digest"))
         return None
+
+    async def _alert(self, message: Message, content: Alert) -> Draft:
+        watches = await self._public_watches([content.first.key, *content.latest])
+        first = watches.get(content.first.key)
+        ctx = await self._workspace.context_with_names([first.owner] if first else [])
+        can_retry = (
+            content.first.state.failure
+            and ctx.backends.can(content.first.key.backend, Action.RETRY)
+            and bool(await self._db.alerts.still_failed(message.channel, message.key, most=1))
+        )
+        return alerts.alert(ctx, content, watches, message.key, can_retry=can_retry)
+
+    async def _job_list(self, message: Message, page: int) -> Post | None:
+        alert = await self._db.messages.get(message.key.rpartition(":")[0])
+        if not (alert and alert.ts):
+            return None
+        jobs = await self._db.alerts.job_list(message.channel, alert.key, page)
+        watches = await self._public_watches([key for key, *_ in jobs])
+        if isinstance(alert.content, Alert):  # it gives the one cause itself
+            jobs = [(key, state, "") for key, state, _ in jobs]
+        return Post(alerts.job_list(self._workspace.render_context(), jobs, watches), alert.ts)
+
+    async def _alert_links(self, recovered: Sequence[Recovered]) -> dict[str, str]:
+        """A link to each alert, or to the summary that was posted in its place."""
+        ctx, links = self._workspace.render_context(), {}
+        for each in recovered:
+            told = await self._db.messages.get(each.alert)
+            if told and isinstance(told.content, Alert) and told.content.summary:
+                told = await self._db.messages.get(told.content.summary)
+            if told and told.ts:
+                links[each.alert] = ctx.post(told.channel, told.ts, "Open the alert")
+        return links
 
     async def _public_watches(self, keys: Sequence[JobKey]) -> dict[JobKey, Watch]:
         """One public watch of each job, preferring one that has a thread."""
@@ -196,7 +230,17 @@ class Composer:
                 return updates.stuck(ctx, watch, content)
             case Results() | Files() | Started() | Stuck():
                 return None  # no longer needed
-            case Alert() | JobList() | Fold() | Outage() | HeldBack() | Summary() | Garbled():
+            case (
+                Alert()
+                | JobList()
+                | Fold()
+                | Outage()
+                | Recovery()
+                | Muted()
+                | HeldBack()
+                | Summary()
+                | Garbled()
+            ):
                 return None  # never a watch's: see `_of_channel`
             case _:
                 assert_never(content)

@@ -10,7 +10,6 @@ from jobbot.core.alert import (
     Cause,
     HeldBack,
     Outage,
-    PostedAlert,
     Recovered,
     Recovery,
 )
@@ -48,7 +47,7 @@ from jobbot.slack.render.phrases import (
 )
 
 PublicWatches = Mapping[JobKey, Watch]
-PostedAlerts = Mapping[str, PostedAlert]  # by message key
+AlertLinks = Mapping[str, str]  # by message key
 
 ROOM_FOR_LINKS = 4000
 
@@ -63,7 +62,9 @@ VERBS = {
 }
 
 
-def alert(ctx: RenderContext, content: Alert, watches: PublicWatches, key: str, *, can_retry: bool) -> Draft:
+def alert(
+    ctx: RenderContext, content: Alert, watches: PublicWatches, key: str, *, can_retry: bool
+) -> Draft:
     """Render the alert about one job, or about all the jobs that share its cause."""
     job, watch = content.first, watches.get(content.first.key)
     emoji = "⚠️" if content.event is Event.STUCK else STATE_LABELS[job.state][0]
@@ -79,6 +80,7 @@ def alert(ctx: RenderContext, content: Alert, watches: PublicWatches, key: str, 
     facts = [
         inline(", ".join(filter(None, content.endpoints))),
         f"First: {short(job.key)}" if content.count > 1 else "",
+        f"After {content.earlier:,} like it" if content.earlier else "",
         labelled(watch) if watch else "",
         f"Asked by {ctx.person(watch.owner)}" if watch and watch.owner else "",
         (watch and ctx.thread(watch, "Open the thread")) or inline(job.key.id),
@@ -116,7 +118,9 @@ def job_list(
     Each job links to its thread, or else shows the error that it comes with.
     """
     lines = (
-        dotted(literal(key.id, 100), VERBS[state], _thread(ctx, key, watches) or literal(error, 100))
+        dotted(
+            literal(key.id, 100), VERBS[state], _thread(ctx, key, watches) or literal(error, 100)
+        )
         for key, state, error in jobs
     )
     return Draft(f"{count(len(jobs), 'job')} by id", sections(within(ROOM_FOR_LINES, lines)))
@@ -128,13 +132,13 @@ def outage(ctx: RenderContext, content: Outage) -> Draft:
     return Draft(headline, sections([headline]) + context("" if content.ended_at else consequence))
 
 
-def recovery(ctx: RenderContext, content: Recovery, posted: PostedAlerts) -> Draft:
-    first, *others = (_recovered_line(ctx, each, posted) for each in content.alerts)
+def recovery(ctx: RenderContext, content: Recovery, links: AlertLinks) -> Draft:
+    first, *others = (_recovered_line(ctx, each, links) for each in content.alerts)
     emoji = "🔔" if content.alerts[0].last_stuck else "✅"  # it may have ended badly
     return Draft.of(words(emoji, _pings(content.mentions), first), *others)
 
 
-def held_back(ctx: RenderContext, content: HeldBack, posted: PostedAlerts) -> Draft:
+def held_back(ctx: RenderContext, content: HeldBack, links: AlertLinks) -> Draft:
     """Render the summary of the alerts that a mute held back."""
     held = f"It held back news of {count(content.count, 'job')}." if content.count else ""
     headline = words("🔔", _pings(content.mentions), "The mute has ended.", held)
@@ -144,7 +148,7 @@ def held_back(ctx: RenderContext, content: HeldBack, posted: PostedAlerts) -> Dr
         *(_held_line(ctx, each) for each in content.causes),
         f"{others:,} for other causes" if others else "",
         *(_outage_line(ctx, each) for each in content.outages),
-        *(_recovered_line(ctx, each, posted) for each in content.recoveries),
+        *(_recovered_line(ctx, each, links) for each in content.recoveries),
     ]
     return Draft(headline, sections(within(ROOM_FOR_LINES, lines)))
 
@@ -155,7 +159,7 @@ def _held_line(ctx: RenderContext, cause: Cause) -> str:
     return dotted(cause_line(cause), _where(ctx, cause), recovered or "", ended)
 
 
-def _recovered_line(ctx: RenderContext, content: Recovered, posted: PostedAlerts) -> str:
+def _recovered_line(ctx: RenderContext, content: Recovered, links: AlertLinks) -> str:
     cause, job = content.cause, content.last_stuck
     if job:
         which = f"the last of {cause.count:,} that were" if cause.count > 1 else "which was"
@@ -167,18 +171,12 @@ def _recovered_line(ctx: RenderContext, content: Recovered, posted: PostedAlerts
             f"and for {duration(RECOVERY_WAIT)} none has {VERBS[cause.state]}",
             f"with {error}." if error else "again.",
         )
-    alert = posted.get(content.alert)
-    return words(news, link_to(ctx, alert, "Open the alert") if alert else "")
+    return words(news, links.get(content.alert, ""))
 
 
 def _where(ctx: RenderContext, cause: Cause) -> str:
     endpoints = literal(", ".join(filter(None, cause.endpoints)), 150)
     return words(inline(ctx.backends.title(cause.backend), 60), endpoints and f"on {endpoints}")
-
-
-def link_to(ctx: RenderContext, posted: PostedAlert, label: str = "alert") -> str:
-    url = f"{ctx.workspace_url}archives/{posted.channel}/p{posted.ts.replace('.', '')}"
-    return link(url, label)
 
 
 def cause_line(cause: Cause) -> str:

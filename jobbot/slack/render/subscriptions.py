@@ -7,7 +7,7 @@ from dataclasses import replace
 from jobbot.core.commands import Event, Filter
 from jobbot.core.subscription import Channel, Subscription
 from jobbot.slack.render.blocks import ROOM_FOR_LINES, Draft, inline, literal, moment, within
-from jobbot.slack.render.phrases import COMMAND, RenderContext, words
+from jobbot.slack.render.phrases import RenderContext, words
 
 NOUNS = {Event.FAILED: "failures", Event.SUCCEEDED: "successes", Event.STUCK: "stuck jobs"}
 
@@ -26,7 +26,9 @@ def unsubscribed(ctx: RenderContext, removed: Sequence[Subscription]) -> Draft:
 
 def listing(ctx: RenderContext, subscriptions: Sequence[Subscription], channel: Channel) -> Draft:
     lines = _bullets(ctx, subscriptions)
-    none = f"This channel has no subscriptions. `{COMMAND} subscribe` tells it of every failure."
+    none = (
+        f"This channel has no subscriptions. `{ctx.command} subscribe` tells it of every failure."
+    )
     return Draft.of(
         "This channel's subscriptions:" if lines else none,
         *lines,
@@ -39,7 +41,7 @@ def muted(ctx: RenderContext, until: float, by: str = "") -> Draft:
     who = f"{ctx.person(by)} muted alerts here" if by else "Alerts here are muted"
     return _for_all(
         f"🔕 {who} until {moment(until, ctx.now)}.",
-        f"What they hold back is summed up then, or on `{COMMAND} unmute`.",
+        f"What they hold back is summed up then, or on `{ctx.command} unmute`.",
     )
 
 

@@ -11,7 +11,7 @@ from jobbot.core.snapshot import State
 from jobbot.core.text import count, dollars, duration
 from jobbot.slack.render.alerts import cause_line
 from jobbot.slack.render.blocks import Block, Draft, code, context, inline, moment, sections
-from jobbot.slack.render.phrases import COMMAND, RenderContext, tallied, words
+from jobbot.slack.render.phrases import RenderContext, tallied, words
 from jobbot.slack.render.subscriptions import which_jobs
 
 CHART_WIDTH = 20
@@ -33,7 +33,9 @@ def summary(ctx: RenderContext, content: Summary, title: str) -> Draft:
     causes = ["*Top causes*", *map(cause_line, content.causes)] if content.causes else []
     figures = " · ".join(_figures(content, total + content.retried))
     blocks = sections([headline, tallied(content.counts), retried or "", figures])
-    blocks += sections(causes) + context(f"`{COMMAND} list failed` finds them" if causes else "")
+    blocks += sections(causes) + context(
+        f"`{ctx.command} list failed` finds them" if causes else ""
+    )
     return Draft(headline, blocks + _chart(content) + scope)
 
 
