@@ -78,7 +78,7 @@ def digest(tokens: list[Token], _: Keywords) -> Digest:
 def stats(tokens: list[Token], keywords: Keywords) -> Stats:
     period = [token for token in tokens if _is_period(token)]
     wanted = _filter("stats", [token for token in tokens if not _is_period(token)], keywords)
-    if Event.STUCK in wanted.events and wanted.events != frozenset(Event):
+    if wanted.events == {Event.STUCK}:
         raise Mistake("stats counts jobs that have ended, not stuck ones.", example="list stuck")
     return Stats(wanted, _seconds(_phrase(period), "stats", "7d")) if period else Stats(wanted)
 

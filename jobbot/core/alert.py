@@ -134,4 +134,10 @@ class Summary:
     kind: Literal["summary"] = "summary"
 
 
+def sole_ending(only: Filter) -> Event | None:
+    """The event that a summary is narrowed to, if it names failures or successes but not both."""
+    endings = only.events - {Event.STUCK}
+    return next(iter(endings)) if len(endings) == 1 else None
+
+
 News = Alert | JobList | Outage | Recovery | Muted | HeldBack | Summary

@@ -11,7 +11,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from jobbot.core.alert import Bar, Cause, Summary
+from jobbot.core.alert import Bar, Cause, Summary, sole_ending
 from jobbot.core.causes import cause_of, error_of
 from jobbot.core.clock import DAY, HOUR, MINUTE
 from jobbot.core.commands import Event, Filter
@@ -40,10 +40,9 @@ RETRIED = """(o.state <> 'succeeded' AND (
     EXISTS (SELECT 1 FROM outcomes n WHERE n.job_key = o.job_key AND n.attempt > o.attempt)
     OR EXISTS (SELECT 1 FROM jobs j WHERE j.key = o.job_key
                AND j.state IN ('queued', 'running'))))"""
-OF_EVENTS = {
-    frozenset([Event.SUCCEEDED]): "AND o.state = 'succeeded'",
-    frozenset([Event.FAILED]): "AND o.state NOT IN ('succeeded', 'cancelled')",
-    frozenset([Event.SUCCEEDED, Event.FAILED]): "AND o.state <> 'cancelled'",
+OF_EVENT = {
+    Event.SUCCEEDED: "AND o.state = 'succeeded'",
+    Event.FAILED: "AND o.state NOT IN ('succeeded', 'cancelled')",
 }
 
 
@@ -150,7 +149,7 @@ class Statistics(Table):
         step = int(next((w for w in BAR_WIDTHS if w >= narrowest), narrowest) / MINUTE)
         view = (start, end, channel, only.backend, only.endpoint, only.label.lower())
         first_minute = int(start // 60)
-        attempts = f"{IN_VIEW} {OF_EVENTS.get(only.events, '')}"
+        attempts = f"{IN_VIEW} {OF_EVENT[event]}" if (event := sole_ending(only)) else IN_VIEW
         last_attempts = f"{attempts} AND NOT {RETRIED}"
         every_group = await self._run_long(
             f"""SELECT (o.minute - ?7) / ?8, o.state, COUNT(*), COUNT(o.took), MAX(o.took),

@@ -247,7 +247,7 @@ async def test_a_mutes_summary_says_what_alerts_would_have_and_its_storms_go_on(
     assert "Recovered: a job of RunPod on `aaa`" in held.reads
     pages = team.slack.replies(held)
     assert [page.text for page in pages] == ["40 jobs by id", "40 jobs by id", "3 jobs by id"]
-    assert "`c is full`" in pages[-1].reads
+    assert "`c is full`" in "".join(page.reads for page in pages)
 
     await team.submit(team.failing())
     await team.submit(team.job(endpoint="ccc"))

@@ -4,9 +4,8 @@ import math
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from jobbot.core.alert import Summary
+from jobbot.core.alert import Summary, sole_ending
 from jobbot.core.clock import DAY, HOUR
-from jobbot.core.commands import Event
 from jobbot.core.snapshot import State
 from jobbot.core.text import count, dollars, duration
 from jobbot.slack.render.alerts import cause_line
@@ -19,8 +18,7 @@ CHART_WIDTH = 20
 
 def summary(ctx: RenderContext, content: Summary, title: str) -> Draft:
     total, period = sum(content.counts.values()), duration(content.end - content.start)
-    events = content.filter.events
-    verb = "ended" if len(events) in (0, len(Event)) else " or ".join(sorted(events))
+    verb = sole_ending(content.filter) or "ended"
     headline = f"📊 {title}: {count(total, 'job')} {verb} in {period}."
     retried = content.retried and f"Not counted: {count(content.retried, 'attempt')} since retried"
     scope = context(
@@ -43,7 +41,7 @@ def _figures(content: Summary, attempts: int) -> list[str]:
     succeeded = content.counts.get(State.SUCCEEDED, 0)
     decided = succeeded + sum(number for state, number in content.counts.items() if state.failure)
     figures = []
-    if decided and len(content.filter.events) != 1:
+    if decided and not sole_ending(content.filter):
         percent = round(100 * succeeded / decided)  # 100% and 0% must mean all and none
         percent = min(max(percent, 1), 99) if 0 < succeeded < decided else percent
         figures.append(f"Success rate *{percent}%*")
