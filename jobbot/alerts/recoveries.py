@@ -25,7 +25,7 @@ async def note_ending(change: Change, job: Job) -> None:
         rule = rules.after_success if job.state is State.SUCCEEDED else rules.after_failure
         if (alert := rule(before, job, change.now)) != before:
             async with change.part(f"message {key}"):
-                await storms.save(change, message.channel, key, alert, storms.COUNT_DELAY)
+                await change.db.alerts.save_unshown(key, alert)
                 await _wake_for(change, message.channel, alert)
 
 
@@ -39,7 +39,10 @@ async def announce_due(change: Change, channel: str) -> None:
         if not (before and before.recovering):
             continue
         alert = rules.after_waiting(before, change.now)
-        await storms.save(change, channel, key, alert, 0)
+        if alert.failing == before.failing:
+            await change.db.alerts.save_unshown(key, alert)
+        else:
+            await storms.save(change, channel, key, alert, 0)
         await _wake_for(change, channel, alert)
         # A success does not contradict one job's failure, so that alert is only edited. The
         # summary of a mute cannot be, and if it is still to come it will tell of the recovery.

@@ -15,7 +15,7 @@ from jobbot.core.causes import cause_of, error_of
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
 from jobbot.store.drivers import Table
-from jobbot.store.records import OUTAGE, readable
+from jobbot.store.records import CONTENT, OUTAGE, readable
 
 HELD = "channel = ?1 AND message_key = ''"
 HAS_ENDED = (
@@ -155,6 +155,11 @@ class Alerts(Table):
             message_key,
             "".join(f" {endpoint} " for endpoint in alert.failing),
         )
+
+    async def save_unshown(self, message_key: str, alert: Alert) -> None:
+        """Store a change that the alert's words do not show, and so needs no edit."""
+        sql = "UPDATE messages SET content = ?2 WHERE key = ?1"
+        await self._run(sql, message_key, CONTENT.dump(alert))
 
     async def storms_on(self, job: JobKey, cause: str) -> list[str]:
         """The keys of the alerts in which the job's endpoint is failing. No cause means any."""
