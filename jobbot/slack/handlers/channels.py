@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from typing import assert_never
 
 from jobbot.core import commands
@@ -74,9 +73,8 @@ class ChannelHandlers:
         asker, channels = press.asker, self._tracker.channels
         if press.button is Button.MUTE:
             until = await channels.mute_and_tell(asker.channel, asker.user, HOUR)
-            return replace(
-                subscriptions.muted(self._workspace.render_context(asker), until), for_all=False
-            )
+            # The channel's notice says the rest.
+            return Draft.of(subscriptions.muted(self._workspace.render_context(), until).text)
         keys = await channels.still_failed(asker.channel, press.value)
         return await JobHandlers(self._tracker, self._workspace).act_on(asker, Action.RETRY, keys)
 
