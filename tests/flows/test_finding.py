@@ -25,11 +25,13 @@ async def turn(team, message, label="Next page", user=None, nth=0):
     return message if message.channel else team.slack.home(user or team.ada)
 
 
-async def fill(team, name, count, **fields):
-    """Watch jobs one by one, with long labels, and give their ids, the newest first."""
+async def fill(team, name, count, long=False, **fields):
+    """Watch jobs one by one, perhaps with long labels, and give their ids, the newest first."""
     ids = [f"{name}-{n:02}" for n in range(count)]
     for each in ids:
-        await team.submit(team.job(endpoint="other", id=each, images=0), label=each * 11, **fields)
+        await team.submit(
+            team.job(endpoint="other", id=each, images=0), label=each * 11 * long, **fields
+        )
         await asyncio.sleep(0.01)
     await asyncio.sleep(3)
     return ids[::-1]
@@ -114,10 +116,10 @@ async def test_an_alert_in_a_private_channel_is_linked_only_there(team):
 
 
 async def test_pages_replace_each_other_and_new_jobs_move_no_line(team):
-    ids = await fill(team, "old", 45, user=team.ada)
+    ids = await fill(team, "old", 45, long=True, user=team.ada)
     answer = await listed(team)
     seen = ids_in(answer)
-    newer = await fill(team, "new", 2, user=team.ada)
+    newer = await fill(team, "new", 2, long=True, user=team.ada)
     while "Next page" in answer.buttons:
         seen += ids_in(await turn(team, answer))
     assert seen == ids

@@ -18,6 +18,7 @@ from jobbot.slack.render.blocks import (
     actions,
     button,
     context,
+    divider,
     exact,
     file_image,
     header,
@@ -157,15 +158,15 @@ def _on_home(ctx: RenderContext, entry: Entry) -> list[Block]:
     offered = offer(ctx, entry.watch, entry.actionable)
     if entry.picture:
         picture = file_image(entry.picture.id, clip(entry.picture.name, 200) or "A result")
-        return [line | {"accessory": picture}, *actions(offered)]
+        below = [*actions(offered), divider()] if offered else []  # or it may seem the next line's
+        return [line | {"accessory": picture}, *below]
     return [line | {"accessory": offered[0]} if offered else line]
 
 
-def _line(ctx: RenderContext, entry: Entry) -> tuple[str, str]:
-    """The line's state and name, and then its details."""
+def _line(ctx: RenderContext, entry: Entry) -> tuple[str, str, str]:
+    """The line's state and name; its time and link; and its cause, prompt or tally."""
     watch, job, alert = entry.watch, entry.job, entry.alert
     emoji, state = state_label(watch)
-    batch = ctx.batch(watch, watch.size)
     cause = inline(clip_middle(error_of(job), 100)) if job else ""
     if job and (watch.size == 1 or entry.matches == 1):
         name, detail = ctx.job(job.key), cause or inline(clip(job.snapshot.prompt, 50))
@@ -181,12 +182,10 @@ def _line(ctx: RenderContext, entry: Entry) -> tuple[str, str]:
             name += f" (one of {alert.jobs:,} like it)"
     else:
         is_part = entry.matches is not None and entry.matches < watch.size
-        name = batch
+        name = ctx.batch(watch, watch.size)
         matching = f"{entry.matches:,} match" if is_part else ""
         detail = dotted(tallied(watch.tally), matching, cause)
     endpoint = "" if watch.channel else exact((job.key if job else watch.first).endpoint, 80)
     where = ctx.post(alert.channel, alert.ts, "alert") if alert and alert.ts else ctx.thread(watch)
-    details = dotted(
-        endpoint and f"on {endpoint}", detail, moment(watch.created_at, ctx.now), where
-    )
-    return words(emoji, f"{state}:", name, labelled(watch)), details
+    when_and_where = dotted(moment(watch.created_at, ctx.now), endpoint and f"on {endpoint}", where)
+    return words(emoji, f"{state}:", name, labelled(watch)), when_and_where, detail
