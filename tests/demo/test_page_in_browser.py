@@ -155,13 +155,29 @@ def test_the_shortcut_watches_a_job_and_home_links_to_its_thread(demo, page):
 
 def test_a_narrow_window_shows_one_pane_and_threads_take_mentions(demo, page):
     page.set_viewport_size({"width": 390, "height": 700})
-    send(page, "@jobbot help")
+    for text in "@jobbot help", "@jobbot stats", "@jobbot sedream 7f3a91c2":
+        send(page, text)
+    for answer in "Give me a job", "Did you mean":
+        expect(page.get_by_role("main").get_by_text(answer)).to_be_visible()
+    send(page, f"@jobbot {demo.submit(Plan(running=600)).words}")
     expect(page.get_by_role("main")).to_be_hidden()
     send(page, "/jobstatus help", box="Reply")
     expect(page.locator("#toast")).to_contain_text("does not run /jobstatus in threads")
     send(page, f"@jobbot {demo.submit(Plan()).words}", box="Reply")
     expect(page.locator("#thread-replies")).to_contain_text("finished")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_reload_keeps_the_person_the_channel_and_the_thread(demo, page):
+    page.get_by_role("radio", name="grace").check()
+    page.get_by_role("button", name="team-alerts").click()
+    job = demo.submit(Plan(running=600))
+    send(page, f"/jobstatus {job.words}")
+    expect(page.locator("#thread-root")).to_contain_text(job.id[:8])
+    page.reload()
+    expect(page.get_by_role("radio", name="grace")).to_be_checked()
+    expect(page.get_by_role("heading", name="#team-alerts")).to_be_visible()
+    expect(page.locator("#thread-root")).to_contain_text(job.id[:8])
 
 
 def test_markup_is_drawn_and_hostile_text_stays_text(demo, page):

@@ -49,6 +49,11 @@ def _id(message: Message) -> str:
     return message.ts if message.channel else f"home-{message.only_for}"
 
 
+def _key(message: Message) -> str:
+    """The key under which the bot stores a message that it posted."""
+    return str((message.metadata or {}).get("event_payload", {}).get("key", ""))
+
+
 def _for_page(message: Message) -> Json:
     return {
         "id": _id(message),
@@ -59,6 +64,7 @@ def _for_page(message: Message) -> Json:
         "blocks": message.shown_blocks,
         "edited": message.edits > 0,
         "onlyFor": message.only_for,
+        "isCard": _key(message).endswith(":card"),
         "deleted": message.deleted,
         "pings": sorted(message.pings),
         "files": [

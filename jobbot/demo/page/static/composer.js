@@ -1,24 +1,13 @@
 // The message boxes. Sending a request also opens the thread that it starts.
 
 import { byId, el } from "./dom.js";
+import { awaitAnswer } from "./answers.js";
 import { channelScroller, threadScroller } from "./panes.js";
 import { ask } from "./server.js";
-import { change, state } from "./state.js";
+import { state } from "./state.js";
 
 const TYPING_STEPS = 14;
 const TYPING_STEP_MS = 25;
-const CARD_PATIENCE_MS = 15_000;
-
-let cardAwaitedUntil = 0;
-let cardIsReply = false;
-
-/** The bot's next post is taken for the card. For a direct message, that post is a reply. */
-export function openAwaitedCard({ channel, user, threadTs, onlyFor, ts }) {
-  if (channel !== state.place || user !== state.workspace.bot || onlyFor) return;
-  if (Date.now() > cardAwaitedUntil || Boolean(threadTs) !== cardIsReply) return;
-  state.thread = threadTs || ts;
-  cardAwaitedUntil = 0;
-}
 
 class Composer {
   #lastSent = "";
@@ -54,15 +43,14 @@ class Composer {
     const [text, thread] = [this.box.value.trim(), this.currentThread()];
     if (!text) return;
     const isCommand = text.startsWith("/");
-    cardIsReply = !isCommand && !thread && state.place === state.person.dm;
-    cardAwaitedUntil = isCommand || cardIsReply ? Date.now() + CARD_PATIENCE_MS : 0;
+    const isForBot = /@jobbot\b/i.test(text) || state.place === state.person.dm;
+    if (!thread && (isCommand || isForBot)) awaitAnswer({ cardIsReply: !isCommand });
     this.#lastSent = text;
     this.box.value = "";
     this.scroller.toEnd();
     const sent = await ask("send", { channel: state.place, thread, text });
     if (!sent) this.box.value ||= text;
     this.receipt.replaceChildren(...(sent && isCommand ? ["Sent ", el("code", {}, text)] : []));
-    if (sent?.ts && !thread && /@jobbot\b/i.test(text)) change({ thread: sent.ts });
   }
 }
 

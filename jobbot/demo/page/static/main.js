@@ -1,4 +1,4 @@
-import { openAwaitedCard } from "./composer.js";
+import { showAnswer } from "./answers.js";
 import { byId } from "./dom.js";
 import { drawPanes } from "./panes.js";
 import { drawSamples } from "./samples.js";
@@ -33,4 +33,4 @@ document.onkeydown = ({ key }) => {
   else if (state.thread) closeThread();
 };
 
-listen(openAwaitedCard);
+listen(showAnswer);

@@ -1,5 +1,6 @@
 // One message: its author, blocks and files, and the link to its thread.
 
+import { awaitAnswer } from "./answers.js";
 import { blocksOf, picture } from "./blocks.js";
 import { formatDate } from "./dates.js";
 import { chosenFromMenu } from "./dialogs.js";
@@ -69,7 +70,7 @@ function toolbar(message, inChannel) {
   more.onclick = async () => {
     const item = [avatar(state.workspace.bot), el("b", {}, "Watch this job"), "jobbot"];
     if (!(await chosenFromMenu(more, item))) return;
-    change({ thread: message.threadTs ?? message.ts });
+    awaitAnswer({ cardIsReply: true });
     ask("shortcut", { message: message.id });
   };
   return el("div.toolbar", {}, inChannel && reply, more);

@@ -2,7 +2,7 @@
 
 import { toast } from "./dialogs.js";
 import { byId } from "./dom.js";
-import { change, state } from "./state.js";
+import { HOME, change, restoreView, state } from "./state.js";
 
 const RECONNECT_MS = 1500;
 
@@ -17,6 +17,8 @@ export function listen(onNewMessage) {
       else state.messages.set(message.id, message);
       if (isNew) onNewMessage(message);
     }
+    if (workspace) restoreView();
+    if (workspace && state.place === HOME) ask("home");
     change();
   };
   socket.onclose = () => {
@@ -28,8 +30,7 @@ export function listen(onNewMessage) {
 function begin(workspace) {
   byId("offline").hidden = true;
   state.messages.clear();
-  const [person, place] = [workspace.people[0], workspace.channels[0].id];
-  Object.assign(state, { workspace, person, place, thread: null });
+  state.workspace = workspace;
 }
 
 /** Acts as the current person. Resolves to the answer, or to null once the failure is shown. */

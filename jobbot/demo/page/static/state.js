@@ -18,6 +18,21 @@ export const onChange = (listener) => listeners.push(listener);
 export function change(changes = {}) {
   Object.assign(state, changes);
   for (const listener of listeners) listener();
+  if (!state.workspace) return;
+  const { person, place, thread, seen } = state;
+  const view = { person: person.id, place, thread, seen: [...seen] };
+  sessionStorage.setItem("view", JSON.stringify(view));
+}
+
+/** Looks where this tab was looking before a reload. A restarted demo has none of its threads. */
+export function restoreView() {
+  const { people, channels } = state.workspace;
+  const { person, place, thread, seen } = JSON.parse(sessionStorage.getItem("view")) ?? {};
+  state.person = people.find(({ id }) => id === person) ?? people[0];
+  const places = [...channels.map(({ id }) => id), state.person.dm, HOME];
+  state.place = places.includes(place) ? place : places[0];
+  state.thread = state.messages.has(thread) ? thread : null;
+  state.seen = new Set(seen);
 }
 
 export const goTo = (place, thread = null) => change({ place, thread, sidebarOpen: false });
