@@ -83,6 +83,8 @@ def finished_at(job: Job) -> float | None:
 
     Scripts and webhooks report jobs as they run, but a person may paste an id of any age.
     """
+    if job.snapshot.finished_at is not None:
+        return job.snapshot.finished_at
     if job.ended_at is None or (job.has_thread and not (job.seen_unfinished or job.webhook_at)):
         return None
     if job.snapshot.queued_for is None or job.snapshot.ran_for is None:

@@ -56,11 +56,12 @@ class JobEnvelope(Envelope):
 
 def seconds_between(start: Any, end: Any) -> float | None:
     """Each end is ISO 8601, or seconds since the epoch."""
-    since, until = _moment(start), _moment(end)
+    since, until = epoch_time(start), epoch_time(end)
     return None if since is None or until is None else number(until - since, LONGEST_DURATION)
 
 
-def _moment(value: Any) -> float | None:
+def epoch_time(value: Any) -> float | None:
+    """Read ISO 8601, or seconds since the epoch."""
     if isinstance(value, str):
         with suppress(ValueError, OverflowError):
             moment = datetime.fromisoformat(value)

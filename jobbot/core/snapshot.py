@@ -95,6 +95,7 @@ class Snapshot(BaseModel, frozen=True):
     logs: str = ""  # their last lines, for a failure
     queued_for: float | None = None  # seconds
     ran_for: float | None = None
+    finished_at: float | None = None  # by the backend's clock
     prompt: str = ""
     seed: str = ""
     size: str = ""

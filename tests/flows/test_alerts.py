@@ -195,6 +195,20 @@ async def test_a_success_that_proves_nothing_is_no_recovery(team, why):
     assert not [post for post in await listener.after(3 * MINUTE) if "Recovered" in post.reads]
 
 
+@pytest.mark.parametrize("backend", ["replicate", "acedata"])
+async def test_the_backends_own_end_time_tells_an_old_success_from_a_new_one(team, backend):
+    listener, old = await subscribed(team), team.job(backend)
+    await listener.settled()
+    await team.submit(*(team.failing(backend=backend) for _ in range(2)))
+    await listener.settled()
+    await team.submit(old)
+    await listener.settled()
+    assert len(await listener.after(3 * MINUTE)) == 1
+    await team.watch(team.job(backend))
+    await listener.settled()
+    assert len(await listener.after(3 * MINUTE)) == 2
+
+
 async def test_a_clock_that_jumps_back_does_not_put_off_a_recovery(team):
     listener = await subscribed(team)
     for jobs in [team.failing(), team.failing()], [team.job()]:

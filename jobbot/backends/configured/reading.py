@@ -7,7 +7,7 @@ from jobbot.backends.configured import defaults
 from jobbot.backends.configured.contents import Content, Kind
 from jobbot.backends.configured.paths import Path
 from jobbot.backends.configured.schema import BackendTable
-from jobbot.backends.envelope import seconds_between
+from jobbot.backends.envelope import epoch_time, seconds_between
 from jobbot.backends.extraction.ending import completed, ending, failed
 from jobbot.backends.extraction.errors import is_error
 from jobbot.backends.extraction.files import Files, is_link
@@ -90,6 +90,7 @@ class Reader:
         if snapshot.state.ended:
             ended = next(filter(None, map(said.get, _ENDED_AT)), None)
             facts["ran_for"] = seconds_between(started or created, ended)
+            facts["finished_at"] = epoch_time(ended)
         return snapshot.model_copy(update=facts)
 
     def _failure(self, state: State, document: Any, word: str) -> Snapshot:

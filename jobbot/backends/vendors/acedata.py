@@ -8,7 +8,16 @@ from pydantic import BeforeValidator
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
-from jobbot.backends.envelope import Envelope, Flag, Number, Seconds, Time, Word, seconds_between
+from jobbot.backends.envelope import (
+    Envelope,
+    Flag,
+    Number,
+    Seconds,
+    Time,
+    Word,
+    epoch_time,
+    seconds_between,
+)
 from jobbot.backends.extraction.ending import ending, reason_in
 from jobbot.backends.extraction.errors import is_error
 from jobbot.backends.extraction.metadata import metadata_of
@@ -140,7 +149,9 @@ def _snapshot(task: Task) -> Snapshot:
     error = response.error or response.message if state.failure else None
     ran_for = task.elapsed or seconds_between(task.created_at, task.finished_at)
     snapshot = ending(state, contents, error=error, request=task.request)
-    return snapshot.model_copy(update={"ran_for": ran_for})
+    return snapshot.model_copy(
+        update={"ran_for": ran_for, "finished_at": epoch_time(task.finished_at)}
+    )
 
 
 def _state(response: Response, *, finished: bool, has_images: bool) -> State:

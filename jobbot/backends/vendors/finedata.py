@@ -17,6 +17,7 @@ from jobbot.backends.envelope import (
     Nested,
     Text,
     Time,
+    epoch_time,
     seconds_between,
 )
 from jobbot.backends.extraction.blobs import decode_blob
@@ -142,7 +143,13 @@ def _snapshot(job: Job) -> Snapshot:
     for name, page in pages:
         files.add_output(Output(media=Media.TEXT, name=name, data=page.encode()))
     ran_for = seconds_between(job.created_at, job.completed_at)
-    return snapshot.model_copy(update={"outputs": tuple(files.outputs), "ran_for": ran_for})
+    return snapshot.model_copy(
+        update={
+            "outputs": tuple(files.outputs),
+            "ran_for": ran_for,
+            "finished_at": epoch_time(job.completed_at),
+        }
+    )
 
 
 def _site_refusal(result: Result) -> str | None:

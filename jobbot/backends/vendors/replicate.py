@@ -16,6 +16,7 @@ from jobbot.backends.envelope import (
     Seconds,
     Text,
     Time,
+    epoch_time,
     seconds_between,
 )
 from jobbot.backends.extraction.ending import completed, failed
@@ -144,6 +145,7 @@ def _snapshot(job: JobKey, body: Prediction) -> Snapshot:
             **{name: getattr(snapshot, name) or value for name, value in known.items()},
             "queued_for": seconds_between(body.created_at, body.started_at),
             "ran_for": body.metrics.predict_time or elapsed,
+            "finished_at": epoch_time(body.completed_at),
             "dashboard": f"https://replicate.com/p/{job.id}",
         }
     )

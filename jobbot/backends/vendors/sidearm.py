@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field, model_validator
 
 from jobbot.backends import replies
 from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.envelope import JobEnvelope, Time, seconds_between
+from jobbot.backends.envelope import JobEnvelope, Time, epoch_time, seconds_between
 from jobbot.backends.extraction.ending import completed, failed
 from jobbot.backends.extraction.progress import percentage, running
 from jobbot.backends.extraction.values import record
@@ -89,4 +89,6 @@ def _snapshot(job: Job) -> Snapshot:
         case _:
             return Snapshot(state=state)
     ran_for = seconds_between(job.created_at, job.completed_at or job.updated_at) or None
-    return ending.model_copy(update={"ran_for": ran_for})
+    return ending.model_copy(
+        update={"ran_for": ran_for, "finished_at": epoch_time(job.completed_at)}
+    )

@@ -105,6 +105,7 @@ SAMPLES = {
                     url="https://api.openai.com/v1/videos/job-1/content",
                 ),
                 ran_for=60,
+                finished_at=160,
                 prompt="a fox",
             ),
         ),

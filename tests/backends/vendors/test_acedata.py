@@ -21,11 +21,11 @@ A, B, C = (job_at("acedata", job_id) for job_id in "abc")
 
 SNAPSHOTS = {
     "pending": Snapshot(state=State.RUNNING),
-    "succeeded": success(link("after.png"), ran_for=40),
+    "succeeded": success(link("after.png"), ran_for=40, finished_at=1_780_000_040.5),
     "flag_dropped": success(link("after.png")),
     "coded_error": failure("The prompt was refused", fields=[("code", "forbidden")]),
     "recoverable_error": Snapshot(state=State.RUNNING, note="Upstream is busy"),
-    "finished_with_error": failure("Upstream is busy", ran_for=10),
+    "finished_with_error": failure("Upstream is busy", ran_for=10, finished_at=1_780_000_010.5),
     "false_with_images": failure("", outputs=[link("after.png")]),
     "rejected": failure("The prompt was refused"),
     "state_word": Snapshot(state=State.RUNNING),

@@ -17,7 +17,14 @@ TRACEBACK = '  File "predict.py", line 9\nRuntimeError: CUDA out of memory'
 SNAPSHOTS = {
     "starting": Snapshot(state=State.QUEUED),
     "progress": Snapshot(state=State.RUNNING, progress=0.25, note="Step 5 of 20", seed="7"),
-    "images": success(link("a.png"), link("b.png"), prompt="a fox", queued_for=2, ran_for=3.5),
+    "images": success(
+        link("a.png"),
+        link("b.png"),
+        prompt="a fox",
+        queued_for=2,
+        ran_for=3.5,
+        finished_at=1_767_225_606,
+    ),
     "tokens": success(text="Hello."),
     "data_removed": success(note=EXPIRED),
     "failed": failure("RuntimeError: CUDA out of memory", traceback=TRACEBACK),
