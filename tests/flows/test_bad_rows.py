@@ -145,7 +145,8 @@ async def test_an_unreadable_watch_that_was_stopped_stays_stopped(team):
     await run_sql(team, spoil("watches"))
     await (await team.watch(job, channel=team.slack.add_channel("other"))).ending()
     assert (await team.http("GET", path))[1]["state"] == "stopped"
-    assert not thread.endings
+    (notice,) = thread.endings
+    assert "no ending will follow" in notice.reads
 
 
 async def test_a_watch_whose_rules_raise_gets_a_plain_ending_and_blocks_no_other(team, monkeypatch):
