@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
@@ -50,6 +51,7 @@ class Workspace:
         self._api, self.identity, self.backends, self._clock = api, identity, backends, clock
         self._names: dict[str, str] = {}
         self._names_expire: dict[str, float] = {}
+        self._name_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._visibility: dict[str, tuple[bool, float]] = {}
 
     def render_context(self, asker: Asker | None = None) -> RenderContext:
@@ -105,6 +107,15 @@ class Workspace:
         except (KeyError, ValueError):
             return "UTC"  # the answer names the zone, so the person sees this
 
+    async def is_admin(self, user: str) -> bool:
+        """Whether they are an admin or owner of the workspace, or of its Grid organization."""
+        try:
+            facts = (await self._api.call("users.info", user=user))["user"]
+        except Refused:
+            return False
+        roles = facts, facts.get("enterprise_user") or {}
+        return any(each.get("is_admin") or each.get("is_owner") for each in roles)
+
     async def is_public(self, channel: str) -> bool:
         public, until = self._visibility.get(channel, (False, 0))
         if steady_time() >= until:
@@ -117,12 +128,13 @@ class Workspace:
         return public
 
     async def _look_up_name(self, user: str) -> None:
-        if steady_time() < self._names_expire.get(user, 0):
-            return
-        self._names_expire[user] = steady_time() + MINUTE
-        with contextlib.suppress(*FAULTS):
-            facts = (await self._api.call("users.info", user=user))["user"]
-            shown = facts.get("profile", {}).get("display_name") or facts.get("real_name")
-            if name := shown or facts.get("name"):
-                self._names[user] = name
-            self._names_expire[user] = steady_time() + DAY
+        async with self._name_locks[user]:  # a second caller waits for the first one's answer
+            if steady_time() < self._names_expire.get(user, 0):
+                return
+            self._names_expire[user] = steady_time() + MINUTE
+            with contextlib.suppress(*FAULTS):
+                facts = (await self._api.call("users.info", user=user))["user"]
+                shown = facts.get("profile", {}).get("display_name") or facts.get("real_name")
+                if name := shown or facts.get("name"):
+                    self._names[user] = name
+                self._names_expire[user] = steady_time() + DAY

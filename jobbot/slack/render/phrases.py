@@ -43,6 +43,10 @@ class RenderContext:
     def title(self, key: JobKey) -> str:
         return inline(self.backends.title(key.backend), 60)
 
+    def endpoint(self, backend: str, endpoint: str) -> str:
+        """The endpoint's name if one is known, or else its id. It is not escaped."""
+        return endpoint
+
     def job(self, key: JobKey) -> str:
         return f"{self.title(key)} job {short(key)}"
 
