@@ -61,6 +61,7 @@ class Job:
     usual_run: float | None = None  # seconds; dropped once it has run for longer
     stuck: bool = False  # it has not changed for too long
     stream: Stream = field(default_factory=Stream)
+    pushed_progress: float | None = None  # from the backend's socket, where polls give none
 
     rechecking: bool = False  # it had ended, but may since have been retried elsewhere
     webhook_at: float | None = None  # when a webhook last named it
@@ -98,6 +99,11 @@ class Job:
     def draining(self) -> bool:
         """Its stream is still to be read."""
         return self.streaming and not self.stream.full and not self.settled
+
+    @property
+    def progress(self) -> float | None:
+        polled = self.snapshot.progress
+        return self.pushed_progress if polled is None and self.state is State.RUNNING else polled
 
     @property
     def outputs(self) -> tuple[Output, ...]:

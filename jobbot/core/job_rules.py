@@ -55,6 +55,13 @@ def observe(job: Job, seen: Observation, expectations: Expectations, now: float)
     return job
 
 
+def progress_pushed(job: Job, progress: float, now: float) -> Job:
+    """The job after its backend's socket gave its progress. Only a poll changes its state."""
+    if job.state is not State.RUNNING or progress == job.pushed_progress:
+        return job
+    return replace(job, pushed_progress=progress, changed_at=now, stuck=False)
+
+
 def next_timed_change(job: Job, expectations: Expectations, now: float) -> float:
     """The next moment at which time alone could change the job, so `observe` must run again."""
     moments = [job.asked_at + WATCH_LIMIT, now + LONGEST_UNSAVED]

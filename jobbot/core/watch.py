@@ -41,6 +41,7 @@ class Watch:
     label: str = ""
     streaming: bool = False
     warning: str = ""  # from a pasted reply, for the ending
+    from_feed: bool = False
 
     asked_in: str = ""
     channel: str = ""  # where its thread is: `asked_in`, unless we could not post there

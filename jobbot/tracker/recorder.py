@@ -66,6 +66,13 @@ class Recorder:
                 await _keep_outputs(change, before, job, kept)
             return await _save(change, before, job, report.wait_timing)
 
+    async def progress_pushed(self, key: JobKey, progress: float) -> Job | None:
+        """Move a running job's bar. Polls that give no progress leave it there."""
+        async with self._context.change() as change:
+            if not (job := await change.db.jobs.get(key)):
+                return None
+            return await _save(change, job, job_rules.progress_pushed(job, progress, change.now))
+
     async def start_over(self, key: JobKey) -> Job | None:
         """Rebuild a job that cannot be recorded, in case its stored record is the cause."""
         async with self._context.change() as change:
@@ -158,6 +165,16 @@ class Recorder:
         text = self._scrubber.text(text)  # a key may span two chunks
         data = await change.db.jobs.stream_data(job.key, job.attempt)
         return await asyncio.to_thread(with_stream, seen, job.stream, text, data)
+
+
+async def record_listed(change: Change, key: JobKey, seen: Snapshot) -> None:
+    """Take what a backend's list says of a job as its first poll. A known job is left to polls."""
+    before = await change.db.jobs.get(key)
+    if before and not (before.found or before.streaming):
+        job = job_rules.observe(before, seen, Expectations(), change.now)
+        if job.state.ended:
+            await _keep_outputs(change, before, job, {})
+        await _save(change, before, job)
 
 
 async def _keep_chunks(change: Change, job: Job, read: StreamRead, kept: Kept) -> None:

@@ -1,18 +1,19 @@
 """Start a watch, or join the one that is already there."""
 
 import secrets
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from jobbot.backends.registry import Backends
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.snapshot import JobKey, State
+from jobbot.core.snapshot import JobKey, Snapshot, State
 from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
 from jobbot.store.change import Change, Context
 from jobbot.tracker import reconcile
 from jobbot.tracker.listing import expand_short_ids
+from jobbot.tracker.recorder import record_listed
 
 ENDPOINTS_TRIED = 5  # for a bare id, besides those that have an alias
 FEW_IDS = 20  # each guess is a stored job and a poll, so more ids get only the last endpoint
@@ -111,7 +112,25 @@ async def _would_hold_up(change: Change, watch: Watch, command: WatchJobs) -> bo
 async def begin(
     change: Change, asker: Asker, command: WatchJobs, accepts_jobs_until: float | None = None
 ) -> Watch:
-    watch = Watch(
+    watch = new_watch(change, asker, command)
+    return await start(change, replace(watch, accepts_jobs_until=accepts_jobs_until), command.jobs)
+
+
+async def begin_listed(
+    change: Change, channel: str, jobs: Mapping[JobKey, Snapshot | None], label: str = ""
+) -> Watch:
+    """Begin a feed's watch. A job that is listed with its ending needs no poll."""
+    command = WatchJobs(tuple(Candidates((key,), named=True) for key in jobs), label)
+    watch = replace(new_watch(change, Asker(channel=channel), command), from_feed=True)
+    await start(change, watch, command.jobs)
+    for key, seen in jobs.items():
+        if seen:
+            await record_listed(change, key, seen)
+    return await reconcile.reconcile(change, await change.watch(watch.id))
+
+
+def new_watch(change: Change, asker: Asker, command: WatchJobs) -> Watch:
+    return Watch(
         id=f"w{secrets.token_hex(8)}",
         created_at=change.now,
         first=command.jobs[0].keys[0],
@@ -125,10 +144,13 @@ async def begin(
         thread=asker.thread,
         public=None if asker.channel else True,
         response_url=asker.response_url,
-        accepts_jobs_until=accepts_jobs_until,
     )
+
+
+async def start(change: Change, watch: Watch, jobs: Sequence[Candidates]) -> Watch:
+    """Store a new watch with its jobs, and have its card posted."""
     await change.db.watches.save(watch)
-    return await reconcile.reconcile(change, await add_jobs(change, watch, command.jobs, 1))
+    return await reconcile.reconcile(change, await add_jobs(change, watch, jobs, 1))
 
 
 async def add_jobs(change: Change, watch: Watch, jobs: Sequence[Candidates], first: int) -> Watch:

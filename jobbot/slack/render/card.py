@@ -62,7 +62,7 @@ def _of_one(ctx: RenderContext, watch: Watch, job: Job) -> tuple[list[str], list
     """The card's main lines and its small print, for one job."""
     lines = []
     if watch.open and not job.state.ended:
-        progress, note = job.snapshot.progress, inline(job.snapshot.note)
+        progress, note = job.progress, inline(job.snapshot.note)
         bar = "" if progress is None else f"{progress_bar(progress)} {int(progress * 100 + 1e-9)}%"
         lines += [dotted(bar, note), inline(job.wait_reason)]
     endpoint = job.key.endpoint if job.found or not watch.bare else ""
