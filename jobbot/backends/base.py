@@ -3,11 +3,12 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 from urllib.parse import unquote, urlsplit
 
+from jobbot.backends.values import JobList, Progressed, QueueChanged, QueueReport, Submission
 from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import BackendAlias
@@ -208,3 +209,82 @@ class HostsOutputs(Protocol):
 
     def download_headers(self, url: str) -> Mapping[str, str] | None:
         """The headers to download this URL with, or None if it is not one of its files."""
+
+
+@runtime_checkable
+class Lists(Protocol):
+    """Can list jobs that nobody reported. A scope says which: an endpoint, a model, or all."""
+
+    list_limits: Limits  # for one scope's requests
+
+    def scope(self, text: str) -> str:
+        """The scope that a person typed, in its canonical form. Raises Mistake."""
+
+    def list_jobs(
+        self, scope: str, since: float, known: Container[JobKey] = ()
+    ) -> Exchange[JobList]:
+        """The scope's jobs, but for those that the backend dates before `since`.
+
+        `known` holds the keys that earlier lists gave. They are listed without their snapshots.
+        Raises GiveUp if the backend has no such list, or its reply is not understood.
+        """
+
+
+@runtime_checkable
+class ShowsQueue(Protocol):
+    """Can say what is running and waiting."""
+
+    def scope(self, text: str) -> str:
+        """The scope that a person typed, in its canonical form. Raises Mistake."""
+
+    def read_queue(self, scope: str) -> Exchange[QueueReport]:
+        """Raises GiveUp if the backend has no such queue, or its reply is not understood."""
+
+
+@runtime_checkable
+class NamesEndpoints(Protocol):
+    """Can list the names that an account gave its endpoints."""
+
+    def endpoint_names(self) -> Exchange[Mapping[str, str]]:
+        """The names by endpoint id. Raises GiveUp if the key may not list them."""
+
+
+@runtime_checkable
+class RunsAgain(Protocol):
+    """Can submit an ended job's input as a new job."""
+
+    costs_money: bool
+
+    def prepare_again(
+        self, job: JobKey, new_id: str, seed: int | None, kept: str = ""
+    ) -> Exchange[Submission]:
+        """Read the job's input and give it the seed, or leave it unchanged for None.
+
+        Submits nothing. `new_id` is a fresh UUID, and `kept` is what `read_inputs` gave.
+        Raises GiveUp, with the reason, if the job cannot be run again.
+        """
+
+    def submit(self, submission: Submission) -> Exchange[JobKey]:
+        """Send one request, and return the new job's key.
+
+        After a TryLater that is not `unsent`, the job may exist. After any other error it does not.
+        """
+
+
+@runtime_checkable
+class LosesInputs(Protocol):
+    """Forgets its unfinished jobs in a restart, so their inputs must be kept to run them again."""
+
+    def read_inputs(self, jobs: Sequence[JobKey]) -> Exchange[Mapping[JobKey, str]]:
+        """The unfinished jobs' inputs, but for any that is too large or seems to hold a secret."""
+
+
+@runtime_checkable
+class HasSocket(Protocol):
+    """Has a WebSocket that hints at changes sooner than a poll finds them."""
+
+    def socket_request(self) -> Request:
+        """The socket's ws:// or wss:// URL, and the headers to open it with."""
+
+    def read_frame(self, text: str) -> QueueChanged | Progressed | None:
+        """What a text frame says. None for any frame that is of no use."""
