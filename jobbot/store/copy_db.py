@@ -26,6 +26,10 @@ TABLES = {
     "alerts": "job_key, attempt, ended, channel",
     "storms": "backend, channel, cause",
     "outages": "backend",
+    "feeds": "id",
+    "feed_jobs": "feed_id, job_key",
+    "reruns": "key",
+    "recipes": "job_key",
 }
 ROWS_AT_ONCE = 200
 
