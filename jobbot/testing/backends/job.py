@@ -4,7 +4,7 @@ import base64
 import math
 import zlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +29,10 @@ class Plan:
     error: str = ""
     traceback: str = ""
     prompt: str = ""
+    input: Mapping[str, Any] | None = None  # or ComfyUI's graph; by default, made from `prompt`
+    model: str = "black-forest-labs/flux-schnell"  # on Replicate; on fal, endpoint and subpath
+    version: str = "hidden"  # as Replicate says of an official model
+    client_id: str = ""  # ComfyUI tells onlookers the progress only of a job that has none
     output: Any = None  # JSON to send as the result, in place of the images and text
     retried: "Plan | None" = None  # by default, the same job succeeds
 

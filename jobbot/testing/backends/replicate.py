@@ -1,5 +1,6 @@
 """A stand-in for Replicate's predictions API."""
 
+import math
 import re
 from typing import Any
 
@@ -8,7 +9,7 @@ from aiohttp import web
 from jobbot.core.clock import HOUR
 from jobbot.core.snapshot import State
 from jobbot.testing.backends.job import StandInJob
-from jobbot.testing.backends.vendor import Vendor, iso_time, step_log
+from jobbot.testing.backends.vendor import Vendor, iso_time, query_time, step_log
 
 _STATUSES = {
     State.QUEUED: "starting",
@@ -22,7 +23,7 @@ _PAGE_SIZE = 100
 
 
 class Replicate(Vendor):
-    """Lists, serves and cancels predictions, and removes their data after an hour."""
+    """Lists, creates, serves and cancels predictions, and removes their data after an hour."""
 
     api_key = "r8_standin_replicate_key"
 
@@ -30,6 +31,8 @@ class Replicate(Vendor):
         path = "/v1/predictions/{id}"
         return [
             web.get("/v1/predictions", self._list),
+            web.post("/v1/predictions", self._create),
+            web.post("/v1/models/{owner}/{name}/predictions", self._create),
             web.get(path, self.poll_handler(self._prediction)),
             web.post(f"{path}/cancel", self.action_handler("cancel", self._cancel)),
         ]
@@ -41,9 +44,33 @@ class Replicate(Vendor):
         return _problem(404, "Not found.")
 
     async def _list(self, request: web.Request) -> web.Response:
-        newest = [job for job in reversed(self.jobs.values()) if self.remembers(job)][:_PAGE_SIZE]
-        results = [self._report(request, job) for job in newest]
-        return web.json_response({"next": None, "previous": None, "results": results})
+        after = query_time(request, "created_after", -math.inf)
+        before = query_time(request, "created_before", math.inf)
+        jobs = [job for job in reversed(self.remembered()) if after <= job.created_at < before]
+        start = int(request.query.get("cursor", 0))
+        stop = start + _PAGE_SIZE
+        following = str(request.url.update_query(cursor=stop)) if stop < len(jobs) else None
+        results = [self._report(request, job) for job in jobs[start:stop]]
+        return web.json_response({"next": following, "previous": None, "results": results})
+
+    async def _create(self, request: web.Request) -> web.Response:
+        body, path = await request.json(), request.match_info
+        if not isinstance(body.get("input"), dict):
+            return _problem(422, "input is required")
+        plans = [job.plan for job in self.jobs.values()]
+        if path:
+            model, version = f"{path['owner']}/{path['name']}", "hidden"
+            if any(plan.model == model and plan.version != version for plan in plans):
+                return self.not_found()  # this route is for official models
+        else:
+            named, _, version = body.get("version", "").rpartition(":")
+            if "/" in version:
+                named, version = version, "hidden"
+            known = (p.model for p in plans if p.version == version != "hidden")
+            if not (model := named or next(known, "")):
+                return _problem(422, "Invalid version or not permitted")
+        job = self.accept(None, {"model": model, "version": version, "input": body["input"]})
+        return web.json_response(self._report(request, job), status=201)
 
     def _prediction(self, request: web.Request, job: StandInJob) -> web.Response:
         return web.json_response(self._report(request, job))
@@ -58,10 +85,10 @@ class Replicate(Vendor):
         removed = self.clock() >= job.ended_at + _DATA_KEPT_FOR
         return {
             "id": job.id,
-            "model": "black-forest-labs/flux-schnell",
-            "version": "hidden",
+            "model": job.plan.model,
+            "version": job.plan.version,
             "status": status,
-            "input": {} if removed else {"prompt": job.plan.prompt},
+            "input": {} if removed else _input(job),
             "output": _output(job) if state is State.SUCCEEDED and not removed else None,
             "error": job.error if status == "failed" else None,
             "logs": "" if removed or state is State.QUEUED else _logs(job),
@@ -72,6 +99,10 @@ class Replicate(Vendor):
             "completed_at": iso_time(job.ended_at) if state.ended else None,
             "urls": {"get": url, "cancel": f"{url}/cancel"},
         }
+
+
+def _input(job: StandInJob) -> Any:
+    return {"prompt": job.plan.prompt} if job.plan.input is None else job.plan.input
 
 
 def _output(job: StandInJob) -> Any:

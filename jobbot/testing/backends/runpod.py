@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from aiohttp import web
 
-from jobbot.core.clock import MINUTE
+from jobbot.core.clock import MINUTE, Clock
 from jobbot.core.snapshot import JobKey, State
 from jobbot.testing.backends.job import Plan, StandInJob
 from jobbot.testing.backends.vendor import Vendor, scripted_or
@@ -29,17 +29,27 @@ _RETENTION = 30 * MINUTE
 _SYNC_RETENTION = MINUTE
 _STEPS = 20
 _STREAM_TICK_MS = 100
+_LISTS, _LISTS_WITHIN = 10, 10.0  # for each endpoint, in seconds
+WORKER_SECRET = "hf_standin_worker_secret"
 
 
 class RunPod(Vendor):
-    """Serves status, streams and health, cancels and retries, and forgets jobs as RunPod does."""
+    """Serves status, streams, lists and health, cancels and retries, and forgets old jobs."""
 
     api_key = "rpa_standin_runpod_key"
     base_path = "/v2"
     default_endpoint = "seedream-v4-t2i"
     id_suffix = "-u1"
+    other_urls: ClassVar[Mapping[str, str]] = {"RUNPOD_API_BASE_URL": "/api"}
 
     workers: Mapping[str, int] | None = None  # by default, one idle and one per running job
+
+    def __init__(self, clock: Clock) -> None:
+        super().__init__(clock)
+        self.names: dict[str, str] = {}  # the account's endpoints, by id
+        self.may_list_endpoints = True
+        self.lists_refused = 0  # for coming too fast
+        self._listed_at = defaultdict[str, list[float]](list)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -48,6 +58,8 @@ class RunPod(Vendor):
             web.post("/{endpoint}/cancel/{id}", self.action_handler("cancel", self._cancel)),
             web.post("/{endpoint}/retry/{id}", self.action_handler("retry", self._retry)),
             web.get("/{endpoint}/health", self._health),
+            web.get("/{endpoint}/requests", self._requests),
+            web.get("/api/v2/serverless", self._endpoints),
         ]
 
     def refusal(self) -> web.Response:
@@ -94,6 +106,29 @@ class RunPod(Vendor):
             return _problem(400, "Bad Request", "only a failed or timed-out job can be retried")
         job.retry()
         return web.json_response({"id": job.id, "status": "IN_QUEUE"})
+
+    async def _requests(self, request: web.Request) -> web.Response:
+        endpoint, now = request.match_info["endpoint"], self.clock()
+        recent = self._listed_at[endpoint]
+        recent[:] = [at for at in recent if at > now - _LISTS_WITHIN]
+        if len(recent) >= _LISTS:
+            self.lists_refused += 1
+            return _problem(429, "Too Many Requests", "rate limit exceeded")
+        recent.append(now)
+        requests = [
+            {name: value for name, value in _report(job).items() if name not in ("output", "error")}
+            for job in reversed(self.remembered(endpoint))
+        ]
+        return web.json_response({"requests": requests or None})
+
+    async def _endpoints(self, request: web.Request) -> web.Response:
+        if not self.may_list_endpoints:
+            return _problem(403, "Forbidden", "this key may not list endpoints")
+        endpoints = [
+            {"id": id, "name": name, "type": "QUEUE", "env": {"HF_TOKEN": WORKER_SECRET}}
+            for id, name in self.names.items()
+        ]
+        return web.json_response({"endpoints": endpoints})
 
     async def _health(self, request: web.Request) -> web.Response:
         here = [job for job in self.jobs.values() if job.endpoint == request.match_info["endpoint"]]

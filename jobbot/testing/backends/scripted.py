@@ -21,11 +21,14 @@ class Scripted:
     headers: Mapping[str, str] = field(default_factory=dict)
     delay: float = 0
     cut: bool = False  # the connection closes halfway through the body
+    lost: bool = False  # the request takes effect, and the connection closes with no reply
 
     async def serve(self, request: web.Request, planned: Answer) -> web.StreamResponse:
         await asyncio.sleep(self.delay)
         own = self._own_response()
         response = await planned() if own is None else own
+        if self.lost and request.transport:
+            request.transport.abort()
         if response.prepared:
             return response
         response.headers.update(self.headers)

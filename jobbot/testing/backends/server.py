@@ -4,8 +4,10 @@ import random
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -14,6 +16,7 @@ from jobbot.backends.base import Backend
 from jobbot.backends.registry import BUILT_IN
 from jobbot.core.clock import Clock
 from jobbot.core.snapshot import JobKey
+from jobbot.testing.backends.comfyui import ComfyUI
 from jobbot.testing.backends.file_host import FileHost
 from jobbot.testing.backends.job import Plan, StandInJob
 from jobbot.testing.backends.runpod import RunPod
@@ -45,11 +48,16 @@ class BackendStandIns:
         self.env: dict[str, str] = {}  # points the real bot here
         self.requests: list[tuple[str, str]] = []  # method and raw path, on both ports
         self.fault: Callable[[web.Request], Scripted | None] = lambda request: None
+        self.accepted: list[StandInJob] = []  # the jobs that were submitted over HTTP
+        self.accepted_plan = Plan(queued=1, running=5)  # what each of those does
         self._clock = clock
         self.files = FileHost()
         self._vendors = {backend.name: _stand_in_for(backend)(clock) for backend in BUILT_IN}
         _require_distinct_routes(self._vendors)
-        self._runpod = cast(RunPod, self._vendors["runpod"])
+        for name, vendor in self._vendors.items():
+            vendor.accept = partial(self._accept, name)
+        self.runpod = cast(RunPod, self._vendors["runpod"])
+        self.comfyui = cast(ComfyUI, self._vendors["comfyui"])
         self._ids = random.Random("job ids")  # the same on every run, as are the pictures
         self._servers = AsyncExitStack()
 
@@ -61,6 +69,8 @@ class BackendStandIns:
         for backend, vendor in zip(BUILT_IN, vendors, strict=True):
             self.env[backend.key_variable] = vendor.api_key
             self.env[backend.url_variable] = url + vendor.base_path
+            for variable, path in vendor.other_urls.items():
+                self.env[variable] = url + vendor.base_path + path
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -75,6 +85,10 @@ class BackendStandIns:
         job = StandInJob(key, vendor.words(key, plan), plan, self._clock, self.files)
         vendor.jobs[key.endpoint, key.id] = job
         return job
+
+    def _accept(self, backend: str, id: str | None, fields: Mapping[str, Any]) -> StandInJob:
+        self.accepted.append(self.submit(backend, "", replace(self.accepted_plan, **fields), id))
+        return self.accepted[-1]
 
     def host(self, name: str, data: bytes, content_type: str = "application/octet-stream") -> str:
         return self.files.host(name, data, content_type)
@@ -92,11 +106,11 @@ class BackendStandIns:
     @property
     def workers(self) -> Mapping[str, int] | None:
         """What RunPod's health reports, such as {"throttled": 2}. None for a healthy endpoint."""
-        return self._runpod.workers
+        return self.runpod.workers
 
     @workers.setter
     def workers(self, workers: Mapping[str, int] | None) -> None:
-        self._runpod.workers = workers
+        self.runpod.workers = workers
 
     async def _serve(self, routes: Iterable[web.RouteDef]) -> str:
         @web.middleware

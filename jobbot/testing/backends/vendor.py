@@ -1,8 +1,9 @@
 """The base class of each backend's stand-in, and the formats that several share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from typing import Any, ClassVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -22,6 +23,9 @@ class Vendor(ABC):
     base_path = ""  # ends its base URL; set it if another stand-in has one of its routes
     default_endpoint = ""
     id_suffix = ""
+    other_urls: ClassVar[Mapping[str, str]] = {}  # by variable: a second API's path, after the base
+    # Starts a job that came over HTTP, given its id, if any, and fields of its plan.
+    accept: Callable[[str | None, Mapping[str, Any]], StandInJob]
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
@@ -89,6 +93,10 @@ class Vendor(ABC):
     def remembers(self, job: StandInJob) -> bool:
         return not job.forgotten
 
+    def remembered(self, endpoint: str = "") -> list[StandInJob]:
+        """The endpoint's jobs that it still knows, oldest first."""
+        return [j for j in self.jobs.values() if j.endpoint == endpoint and self.remembers(j)]
+
     def named_in(self, request: web.Request) -> StandInJob | None:
         """The job in the request's path, remembered or not."""
         return self.jobs.get((request.match_info.get("endpoint", ""), request.match_info["id"]))
@@ -107,6 +115,16 @@ def step_log(job: StandInJob, steps: int = 20) -> str:
         return ""
     done = int(job.progress * steps)
     return f"{done / steps:4.0%}|{'█' * done:{steps}}| {done}/{steps}"
+
+
+def query_time(request: web.Request, name: str, default: float) -> float:
+    """An ISO 8601 parameter, in seconds."""
+    try:
+        return datetime.fromisoformat(request.query[name]).timestamp()
+    except KeyError:
+        return default
+    except ValueError:
+        raise web.HTTPBadRequest(text=f"{name} is not an ISO 8601 time") from None
 
 
 def iso_time(seconds: float) -> str:

@@ -23,6 +23,9 @@ class User:
     name: str
     tz: str = "UTC"
     team: str = TEAM
+    email: str = ""
+    admin: bool = False
+    owner: bool = False
 
 
 @dataclass(eq=False)

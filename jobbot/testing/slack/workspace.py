@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import replace
 from typing import Any
 
 from jobbot.core.clock import Clock
@@ -50,10 +51,22 @@ class Workspace:
 
     # People and channels
 
-    def add_user(self, name: str, tz: str = "UTC", team: str | None = None) -> str:
-        user = User(self.new_id("U"), name, tz, team or TEAM)
+    def add_user(
+        self,
+        name: str,
+        tz: str = "UTC",
+        team: str | None = None,
+        *,
+        admin: bool = False,
+        owner: bool = False,
+    ) -> str:
+        email = f"{name.lower()}@example.com"
+        user = User(self.new_id("U"), name, tz, team or TEAM, email, admin, owner)
         self.users[user.id], self.names[user.id] = user, name
         return user.id
+
+    def make_admin(self, user: str) -> None:
+        self.users[user] = replace(self.users[user], admin=True)
 
     def add_channel(self, name: str, private: bool = False, member: bool = True) -> str:
         kind = Kind.PRIVATE if private else Kind.PUBLIC

@@ -7,7 +7,7 @@ from jobbot.testing.slack.methods import app, chat, conversations, files
 from jobbot.testing.slack.wire import Json
 from jobbot.testing.slack.workspace import Workspace
 
-TIER_3, TIER_4, SEVERAL_HUNDRED = 50, 100, 300
+TIER_2, TIER_3, TIER_4, SEVERAL_HUNDRED = 20, 50, 100, 300
 
 
 class Method(NamedTuple):
@@ -29,11 +29,13 @@ METHODS = {
     "conversations.history": Method(conversations.history, TIER_3),
     "conversations.info": Method(conversations.info, TIER_3),
     "conversations.join": Method(conversations.join, TIER_3, "channels:join"),
+    "conversations.list": Method(conversations.list_channels, TIER_2),
     "conversations.open": Method(conversations.open_direct, TIER_3, "im:write"),
     "conversations.replies": Method(conversations.replies, TIER_3),
     "files.completeUploadExternal": Method(files.complete_upload, TIER_4, "files:write"),
     "files.getUploadURLExternal": Method(files.get_upload_url, TIER_4, "files:write"),
     "files.info": Method(files.info, TIER_4, "files:read"),
     "users.info": Method(app.user_info, TIER_4, "users:read"),
+    "users.lookupByEmail": Method(app.user_by_email, TIER_3, "users:read.email"),
     "views.publish": Method(app.publish_home, TIER_4),
 }

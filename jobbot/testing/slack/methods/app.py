@@ -41,11 +41,21 @@ def user_info(slack: Workspace, args: Json) -> Json:
             "real_name": user.name,
             "tz": user.tz,
             "deleted": False,
+            "is_admin": user.admin or user.owner,
+            "is_owner": user.owner,
             "is_bot": user.id == BOT_USER,
             "profile": {"display_name": user.name, "real_name": user.name},
             **({"enterprise_user": on_grid | {"id": user.id}} if on_grid else {}),
         }
     }
+
+
+def user_by_email(slack: Workspace, args: Json) -> Json:
+    email = required(args, "email").lower()
+    for user in slack.users.values():
+        if user.email == email and slack.grid.is_colleague(user.team):
+            return user_info(slack, {"user": user.id})
+    raise Refusal("users_not_found")
 
 
 def publish_home(slack: Workspace, args: Json) -> Json:

@@ -1,4 +1,4 @@
-"""Reading, joining and opening conversations."""
+"""Listing, reading, joining and opening conversations."""
 
 from bisect import bisect_left, bisect_right
 from decimal import Decimal, InvalidOperation
@@ -10,6 +10,7 @@ from jobbot.testing.slack.wire import Json, Refusal, flag, required, whole_numbe
 from jobbot.testing.slack.workspace import Workspace
 
 LARGEST_PAGE = 200  # Slack may send fewer than `limit`, so callers must follow the cursor
+_KINDS = {"public_channel": Kind.PUBLIC, "private_channel": Kind.PRIVATE, "im": Kind.DIRECT}
 
 
 def history(slack: Workspace, args: Json) -> Json:
@@ -37,6 +38,28 @@ def info(slack: Workspace, args: Json) -> Json:
     channel = slack.visible_channel(args.get("channel"))
     slack.require_scope(f"{channel.kind}:read")
     return {"channel": _channel_json(channel)}
+
+
+def list_channels(slack: Workspace, args: Json) -> Json:
+    types = (args.get("types") or "public_channel").split(",")
+    if not set(types) <= _KINDS.keys():
+        raise Refusal("invalid_types")
+    kinds = [_KINDS[name] for name in types]
+    for kind in kinds:
+        slack.require_scope(f"{kind}:read")
+    visible = [
+        channel
+        for channel in slack.channels.values()
+        if channel.kind in kinds and (channel.has_bot or channel.kind is Kind.PUBLIC)
+    ]
+    start = whole_number(args, "cursor")
+    stop = start + min(whole_number(args, "limit", 100), LARGEST_PAGE)
+    # Slack filters a page after cutting it, so a page may be short and yet not the last.
+    page = [c for c in visible[start:stop] if not (c.archived and flag(args, "exclude_archived"))]
+    return {
+        "channels": [_channel_json(channel) for channel in page],
+        "response_metadata": {"next_cursor": str(stop) if stop < len(visible) else ""},
+    }
 
 
 def join(slack: Workspace, args: Json) -> Json:
