@@ -30,6 +30,7 @@ _SYNC_RETENTION = MINUTE
 _STEPS = 20
 _STREAM_TICK_MS = 100
 _LISTS, _LISTS_WITHIN = 10, 10.0  # for each endpoint, in seconds
+ENDPOINT_LIST = "/api/v2/serverless"
 WORKER_SECRET = "hf_standin_worker_secret"
 
 
@@ -48,6 +49,7 @@ class RunPod(Vendor):
         super().__init__(clock)
         self.names: dict[str, str] = {}  # the account's endpoints, by id
         self.may_list_endpoints = True
+        self.endpoint_lists = 0
         self.lists_refused = 0  # for coming too fast
         self._listed_at = defaultdict[str, list[float]](list)
 
@@ -59,7 +61,7 @@ class RunPod(Vendor):
             web.post("/{endpoint}/retry/{id}", self.action_handler("retry", self._retry)),
             web.get("/{endpoint}/health", self._health),
             web.get("/{endpoint}/requests", self._requests),
-            web.get("/api/v2/serverless", self._endpoints),
+            web.get(ENDPOINT_LIST, self._endpoints),
         ]
 
     def refusal(self) -> web.Response:
@@ -122,6 +124,7 @@ class RunPod(Vendor):
         return web.json_response({"requests": requests or None})
 
     async def _endpoints(self, request: web.Request) -> web.Response:
+        self.endpoint_lists += 1
         if not self.may_list_endpoints:
             return _problem(403, "Forbidden", "this key may not list endpoints")
         endpoints = [

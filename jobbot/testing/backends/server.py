@@ -19,7 +19,7 @@ from jobbot.core.snapshot import JobKey
 from jobbot.testing.backends.comfyui import ComfyUI
 from jobbot.testing.backends.file_host import FileHost
 from jobbot.testing.backends.job import Plan, StandInJob
-from jobbot.testing.backends.runpod import RunPod
+from jobbot.testing.backends.runpod import ENDPOINT_LIST, RunPod
 from jobbot.testing.backends.scripted import Scripted
 from jobbot.testing.backends.vendor import Vendor
 
@@ -115,6 +115,8 @@ class BackendStandIns:
     async def _serve(self, routes: Iterable[web.RouteDef]) -> str:
         @web.middleware
         async def record_and_fault(request: web.Request, handler: Handler) -> web.StreamResponse:
+            if request.path.endswith(ENDPOINT_LIST):  # every bot asks, whatever the test is about
+                return await handler(request)
             self.requests.append((request.method, request.raw_path))
             if fault := self.fault(request):
                 return await fault.serve(request, lambda: handler(request))
