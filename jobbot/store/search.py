@@ -17,9 +17,13 @@ from jobbot.store.records import COPY_PROGRESS
 SEARCHED = 50_000  # the latest jobs whose words are searched; an id is found at any age
 RECENT = f"""w.created_at >= COALESCE((SELECT joined_at FROM members
     ORDER BY joined_at DESC LIMIT 1 OFFSET {SEARCHED}), 0)"""
+LAST_CHARACTER = "\U0010ffff"
 ENDED = ", ".join(f"'{state}'" for state in State if state.ended)
 JOBS = "members m CROSS JOIN jobs j WHERE m.watch_id = w.id AND j.key = m.job_key"
 TEXT = " || ' ' || ".join(["j.id", "j.backend", "j.endpoint", "w.label", "j.prompt", "j.error"])
+# The watch has one job and no thread.
+ALONE = """w.channel = '' AND m.watch_id = w.id AND j.key = m.job_key AND NOT EXISTS (
+    SELECT 1 FROM members other WHERE other.watch_id = w.id AND other.number <> m.number)"""
 # The alert is about where the job stands now, and not about an earlier attempt.
 CURRENT_ALERT = """a.job_key = j.key AND (
     a.ended = 1 AND a.state = j.state
@@ -96,13 +100,22 @@ class Search(RebuildingTable):
         rows = await self._run_long(
             f"""SELECT w.id, a.channel, a.message_key, a.cause
                 FROM watches w CROSS JOIN members m CROSS JOIN jobs j CROSS JOIN alerts a
-                WHERE w.id IN ({marks(1, len(watch_ids))}) AND w.channel = ''
-                AND m.watch_id = w.id AND j.key = m.job_key AND {CURRENT_ALERT}
-                AND NOT EXISTS (SELECT 1 FROM members other
-                    WHERE other.watch_id = w.id AND other.number <> m.number)""",
+                WHERE w.id IN ({marks(1, len(watch_ids))}) AND {ALONE} AND {CURRENT_ALERT}""",
             *watch_ids,
         )
         return [(watch_id, Storm(*rest)) for watch_id, *rest in rows]
+
+    async def threads_of_watches(self, watch_ids: Sequence[str]) -> list[tuple[str, str]]:
+        """For each watch of one job and no thread, the watches that tell of the job in one."""
+        rows = await self._run_long(
+            f"""SELECT w.id, t.id FROM watches w CROSS JOIN members m CROSS JOIN jobs j
+                CROSS JOIN members n CROSS JOIN watches t
+                WHERE w.id IN ({marks(1, len(watch_ids))}) AND {ALONE}
+                AND n.job_key = j.key AND t.id = n.watch_id AND t.channel <> ''
+                AND (t.open = 1 OR j.state IN ({ENDED})) ORDER BY t.created_at DESC""",
+            *watch_ids,
+        )
+        return [(watch_id, other) for watch_id, other in rows]
 
     async def storms_of_job(self, key: JobKey) -> list[Storm]:
         rows = await self._run(
@@ -141,6 +154,17 @@ class Search(RebuildingTable):
             *arg,
         )
         return [await self._pair(row) for row in rows]
+
+    async def owned(self, user: str, start: str, most: int) -> list[Job]:
+        """The person's jobs whose id begins with `start`, even those that no watch holds."""
+        rows = await self._run_long(
+            "SELECT key, body FROM jobs WHERE id >= ?1 AND id < ?2 LIMIT ?3",
+            start.lower(),
+            start.lower() + LAST_CHARACTER,
+            most,
+        )
+        jobs = [await self._job(*row) for row in rows]
+        return [job for job in jobs if user and job.owner == user]
 
     async def _pair(self, row: Row) -> tuple[Watch, Job]:
         return await self._watch(*row[:2]), await self._job(*row[2:])
@@ -181,7 +205,7 @@ def _job_tests(arg: _Arguments, criteria: Criteria) -> str:
 
 
 def _with_id(arg: _Arguments, start: str) -> str:
-    first, last = arg(start.lower()), arg(start.lower() + "\U0010ffff")
+    first, last = arg(start.lower()), arg(start.lower() + LAST_CHARACTER)
     return f"""jobs j CROSS JOIN members m CROSS JOIN watches w
         WHERE j.id >= {first} AND j.id < {last} AND m.job_key = j.key AND w.id = m.watch_id"""
 

@@ -1,5 +1,6 @@
 """Look up the watches and jobs that a person may see."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -72,8 +73,12 @@ class Listing:
     async def _lines(
         self, reader: Reader, wanted: Criteria | Latest, start: Position
     ) -> AsyncIterator[Position]:
-        """Each watch that gets a line. A storm's newest watch stands for all of its others."""
-        search, shown = self._db.search, set[Storm]()
+        """Each watch that gets a line.
+
+        A storm's newest watch stands for all of its others, and a thread for the older watches of
+        its jobs that have none.
+        """
+        search, shown, listed = self._db.search, set[Storm](), set[str]()
         most, read = 2 * LISTED, 0
         while read < SEARCHED:
             positions = await search.positions(reader.asker, wanted, start, most + 1)
@@ -82,7 +87,13 @@ class Listing:
             storms: dict[str, list[Storm]] = {each.watch_id: [] for each in positions[:most]}
             for watch_id, found in await search.storms_of_watches(list(storms)):
                 storms[watch_id].append(found)
+            threads = defaultdict[str, set[str]](set)
+            for watch_id, thread in await search.threads_of_watches(list(storms)):
+                threads[watch_id].add(thread)
             for position in positions[:most]:
+                if threads[position.watch_id] & listed:
+                    continue
+                listed.add(position.watch_id)
                 storm = await reader.first_visible(storms[position.watch_id])
                 if storm not in shown:
                     yield position
@@ -104,7 +115,21 @@ class Listing:
         job = await self._db.jobs.get(keys[0]) if keys else None
         storms = await search.storms_of_job(job.key) if job and not watch.channel else []
         storm = await reader.first_visible(storms)
-        return Entry(watch, job, matches, await search.alert(storm) if storm else None)
+        if storm:
+            return Entry(watch, job, matches, await search.alert(storm))
+        return Entry(await self._with_thread(reader, watch), job, matches)
+
+    async def _with_thread(self, reader: Reader, watch: Watch) -> Watch:
+        """The watch as its line shows it: with its job's newest visible thread, if it has none."""
+        if watch.channel:
+            return watch
+        for _, other_id in await self._db.search.threads_of_watches([watch.id]):
+            other = await self._db.watches.get(other_id)
+            if other and other.card_ts and other.visible_to(reader.asker):
+                return replace(
+                    watch, channel=other.channel, thread=other.thread, card_ts=other.card_ts
+                )
+        return watch
 
     async def _actionable(self, user: str, watch: Watch) -> tuple[Job, ...]:
         if not (watch.open or any(state.failure for state in watch.tally)):
@@ -118,9 +143,11 @@ class Listing:
 async def find_job(db: Tables, asker: Asker, typed_id: str) -> tuple[Job, list[Watch]]:
     """The one job that a whole or shortened id means, and its watches that the person may see."""
     found = await db.search.by_id(asker, typed_id, 200)
-    exact = [(watch, job) for watch, job in found if job.key.id == typed_id]
-    found = exact or (found if len(typed_id) >= SHORT_ID_LENGTH // 2 else [])
-    ids = sorted({job.key.id for _, job in found})
+    # A job that was dropped from its batch is in no watch, but its owner may still cancel it.
+    jobs = [job for _, job in found] + await db.search.owned(asker.user, typed_id, 200)
+    exact = [job for job in jobs if job.key.id == typed_id]
+    jobs = exact or (jobs if len(typed_id) >= SHORT_ID_LENGTH // 2 else [])
+    ids = sorted({job.key.id for job in jobs})
     if not ids:
         raise Mistake(
             f'No job that you can see has the id "{clip(typed_id, 60)}".',
@@ -129,7 +156,7 @@ async def find_job(db: Tables, asker: Asker, typed_id: str) -> tuple[Job, list[W
         )
     if len(ids) > 1:
         raise _shared_prefix(typed_id, ids)
-    job = max((job for _, job in found), key=lambda job: job.found)
+    job = max(jobs, key=lambda job: job.found)
     return job, [watch for watch, other in found if other.key == job.key]
 
 
