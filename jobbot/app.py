@@ -19,6 +19,7 @@ from jobbot.core.secrets import Scrubber
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.polling.poller import Poller
+from jobbot.polling.rerun_sender import RerunSender
 from jobbot.results.copier import Copier
 from jobbot.runtime.tasks import FAILURES, Failures, KeyedTasks, forever
 from jobbot.settings import Settings
@@ -81,6 +82,8 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
                 poller = Poller(store, leases, tracker.recorder, backends, client, clock)
                 group.create_task(poller.run())
                 await wait_for(leases, "send")
+                rerun_sender = RerunSender(store, tracker.reruns, backends, client, clock)
+                group.create_task(rerun_sender.run())
                 for part in copier, tracker.timers, tracker.housekeeping:
                     group.create_task(part.run())
                 await (await asyncio.shield(sender)).run()

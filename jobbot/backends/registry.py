@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from jobbot.backends.base import Backend, Cancels, Retries
+from jobbot.backends.base import Backend, Cancels, Retries, RunsAgain
 from jobbot.backends.configured import ConfigFile, load
 from jobbot.backends.vendors import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.wire import Exchange
@@ -67,6 +67,10 @@ class Backends:
 
     def can(self, name: str, action: Action) -> bool:
         return isinstance(self.get(name), Cancels if action is Action.CANCEL else Retries)
+
+    def runs_again(self, name: str) -> RunsAgain | None:
+        backend = self.get(name)
+        return backend if isinstance(backend, RunsAgain) else None
 
     def words_for(self, key: JobKey) -> str:
         """What a person would type to watch this job."""

@@ -62,6 +62,7 @@ class Job:
     stuck: bool = False  # it has not changed for too long
     stream: Stream = field(default_factory=Stream)
     pushed_progress: float | None = None  # from the backend's socket, where polls give none
+    input_kept: bool | None = None  # for Run again after a lost queue; None until we have asked
 
     rechecking: bool = False  # it had ended, but may since have been retried elsewhere
     webhook_at: float | None = None  # when a webhook last named it

@@ -11,6 +11,7 @@ from typing import Literal
 from jobbot.core.alert import News
 from jobbot.core.job import ActionRequest, Job
 from jobbot.core.message_states import IN_DOUBT, POSTED, SENDING, MessageState
+from jobbot.core.rerun import Rerun
 from jobbot.core.snapshot import JobKey, Media, Output
 
 MOST_SINGLE_FILES = 10
@@ -70,6 +71,15 @@ class Declined:
     pending_action: ActionRequest
     reason: str
     kind: Literal["declined"] = "declined"
+
+
+@dataclass(frozen=True)
+class RerunFailed:
+    """A reply that says why a press of Run again has no new job to follow."""
+
+    rerun: Rerun
+    reason: str
+    kind: Literal["rerun_failed"] = "rerun_failed"
 
 
 @dataclass(frozen=True)
@@ -142,6 +152,7 @@ Content = (
     | Stuck
     | Stopped
     | Declined
+    | RerunFailed
     | Results
     | AmbiguousId
     | Files

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from jobbot.core.commands import Action
 from jobbot.core.job import Job
+from jobbot.core.rerun import RerunOf
 from jobbot.core.snapshot import JobKey, State
 
 MOST_MENTIONS = 50  # in one message
@@ -42,6 +43,8 @@ class Watch:
     streaming: bool = False
     warning: str = ""  # from a pasted reply, for the ending
     from_feed: bool = False
+    rerun_of: RerunOf | None = None
+    reruns: int = 0  # the presses of its Run again buttons that were taken
 
     asked_in: str = ""
     channel: str = ""  # where its thread is: `asked_in`, unless we could not post there

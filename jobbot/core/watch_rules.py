@@ -86,6 +86,20 @@ def ambiguous(watch: Watch, matches: tuple[JobKey, ...], now: float) -> Decision
     )
 
 
+def to_run_again(watch: Watch, job: Job) -> tuple[JobKey, bool] | None:
+    """The job whose input Run again would submit, and whether with a new seed. None for no button.
+
+    A batch has none, since one press would multiply its cost.
+    """
+    if watch.size != 1 or watch.stopped or not job.state.ended:
+        return None
+    if job.state is State.NOT_FOUND and watch.rerun_of:  # it never arrived, so repeat that press
+        return watch.rerun_of.job, watch.rerun_of.new_seed
+    if job.state.lost and not (job.state is State.EXPIRED and job.input_kept):
+        return None
+    return job.key, job.state is State.SUCCEEDED
+
+
 def card(watch: Watch, not_before: float = 0) -> WantedMessage:
     return WantedMessage(
         watch.card_key,

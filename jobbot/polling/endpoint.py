@@ -10,6 +10,7 @@ from jobbot.backends.base import (
     Cancels,
     ExplainsWaits,
     Limits,
+    LosesInputs,
     PollsMany,
     Retries,
     Streams,
@@ -44,6 +45,7 @@ class Endpoint:
         self.limits = self._backend.limits if self._backend else Limits()
         self.spare_rate = spare_rate(self.limits.per_second, self.limits.at_once)
         self.batch_size = self._backend.batch_size if isinstance(self._backend, PollsMany) else 1
+        self.loses_inputs = isinstance(self._backend, LosesInputs)
         self._rate = Bucket(self.limits.per_second, self.limits.burst)
         self._slow_rate = Bucket(SLOW_PER_SECOND, 1)
         self._paused_until = 0.0
@@ -80,6 +82,15 @@ class Endpoint:
             await self._run(backend.retry(self.key(job_id)))
         else:
             raise GiveUp(f"{backend.title} has no way to {action} a job.")
+
+    async def read_inputs(self, job_ids: Sequence[str]) -> dict[JobKey, str]:
+        """Each job's input, or "" if it has none to give. Nothing if the request fails."""
+        if job_ids and isinstance(self._backend, LosesInputs):
+            keys = [self.key(job_id) for job_id in job_ids]
+            with contextlib.suppress(TryLater, NeedsAdmin):
+                inputs = await self._run(self._backend.read_inputs(keys))
+                return {key: inputs.get(key, "") for key in keys}
+        return {}
 
     async def refresh_wait_reason(self) -> None:
         """Ask why jobs are queued, once for all of them. A failure here is not counted."""

@@ -42,6 +42,19 @@ class PollHandler:
         answers = await self._endpoint.poll([job.id for job in jobs])
         for job, answer in zip(jobs, answers, strict=True):
             await self._isolate(job, self._handle_answer(job, answer, asked_at))
+        if self._endpoint.loses_inputs:
+            await self._keep_inputs(jobs)
+
+    async def _keep_inputs(self, jobs: Sequence[PollState]) -> None:
+        """Store each unfinished job's input once, so that it can be run again after a restart."""
+        unfinished = (job for job in jobs if job.state in (State.QUEUED, State.RUNNING))
+        new = [
+            j for j in unfinished if j.needs_input and not (j.released or j.failures or j.misses)
+        ]
+        if inputs := await self._endpoint.read_inputs([job.id for job in new]):
+            await self._recorder.keep_inputs(inputs)
+            for job in new:
+                job.needs_input = False
 
     async def read_stream(self, job: PollState) -> None:
         await self._isolate(job, self._read_stream(job))

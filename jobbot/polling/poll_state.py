@@ -31,6 +31,7 @@ class PollState:
     state: State = State.UNSEEN
     has_thread: bool = False
     draining: bool = False
+    needs_input: bool = False
     pending_action: ActionRequest | None = None
     recorded: int = 0  # a hash of the last recorded observation
     record_at: float = 0  # from then on, even an unchanged answer is recorded
@@ -49,6 +50,7 @@ class PollState:
         """Copy what polling needs from the stored job."""
         self.released, self.state, self.pending_action = False, job.state, job.pending_action
         self.has_thread, self.draining = job.has_thread, job.draining
+        self.needs_input = job.has_thread and job.input_kept is None
         if job.created_at != self.wait.heard_at:  # a new attempt
             self.wait = Wait(job.created_at, job.started_at)
         self.wait.webhook_at = job.webhook_at

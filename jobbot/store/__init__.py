@@ -29,6 +29,7 @@ from jobbot.store.outputs import Outputs
 from jobbot.store.purging import Purging
 from jobbot.store.receipts import Receipts
 from jobbot.store.replicas import Replicas
+from jobbot.store.reruns import Reruns
 from jobbot.store.search import Search
 from jobbot.store.subscriptions import Subscriptions
 from jobbot.store.watches import Watches
@@ -69,6 +70,7 @@ class Tables:
         self._run = connection.run
         self.jobs = Jobs(connection)
         self.watches = Watches(connection)
+        self.reruns = Reruns(connection)
         self.messages = Messages(connection)
         self.message_queues = MessageQueues(connection)
         self.outputs = Outputs(connection)

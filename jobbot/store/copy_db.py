@@ -29,7 +29,7 @@ TABLES = {
     "feeds": "id",
     "feed_jobs": "feed_id, job_key",
     "reruns": "key",
-    "recipes": "job_key",
+    "inputs": "job_key",
 }
 ROWS_AT_ONCE = 200
 

@@ -14,6 +14,7 @@ from pydantic import ConfigDict, Field, RootModel
 from jobbot.core.alert import Outage
 from jobbot.core.job import Job
 from jobbot.core.message import Content, CopyProgress, SlackFile
+from jobbot.core.rerun import Rerun
 from jobbot.core.subscription import Channel
 from jobbot.core.watch import Watch
 from jobbot.runtime import metrics
@@ -59,6 +60,7 @@ class Record(Generic[T]):
 
 JOB = Record[Job](Job)
 WATCH = Record[Watch](Watch)
+RERUN = Record[Rerun](Rerun)
 CONTENT = Record[Content](Annotated[Content, Field(discriminator="kind")], terse=False)
 COPY_PROGRESS = Record[CopyProgress](CopyProgress)
 SLACK_FILE = Record[SlackFile](SlackFile)

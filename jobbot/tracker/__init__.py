@@ -11,6 +11,7 @@ from jobbot.tracker.api_watches import ApiWatches
 from jobbot.tracker.job_actions import JobActions
 from jobbot.tracker.listing import Listing
 from jobbot.tracker.recorder import Recorder
+from jobbot.tracker.reruns import Reruns
 from jobbot.tracker.threads import Threads
 from jobbot.tracker.timers import Housekeeping, Timers
 from jobbot.tracker.unwatching import Unwatching
@@ -29,6 +30,7 @@ class Tracker:
         self.watching = Watching(context)
         self.unwatching = Unwatching(context)
         self.job_actions = JobActions(context)
+        self.reruns = Reruns(context)
         self.listing = Listing(context)
         self.recorder = Recorder(context, scrubber)
         self.threads = Threads(context)

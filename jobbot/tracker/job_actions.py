@@ -104,10 +104,14 @@ async def _reason_to_leave(change: Change, asker: Asker, action: Action, job: Jo
     if asker.user != job.owner and asker.user not in change.policy.admins:
         if not job.owner:
             return Left(job.key, WhyLeft.NO_OWNER)
-        watches = await _visible_watches(change, asker, job)
-        is_known = any(job.owner in (watch.owner, *watch.mentions) for watch in watches)
-        return Left(job.key, WhyLeft.NOT_THEIRS, job.owner if is_known else "")
+        return Left(job.key, WhyLeft.NOT_THEIRS, await owner_known_to(change, asker, job))
     return None if job.allows(action) else Left(job.key, WhyLeft.UNCONFIRMED)
+
+
+async def owner_known_to(change: Change, asker: Asker, job: Job) -> str:
+    """The job's owner, unless only a watch that the person cannot see would tell who it is."""
+    watches = await _visible_watches(change, asker, job)
+    return job.owner if any(job.owner in (w.owner, *w.mentions) for w in watches) else ""
 
 
 async def _visible_watches(change: Change, asker: Asker, job: Job) -> list[Watch]:

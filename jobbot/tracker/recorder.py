@@ -1,7 +1,7 @@
 """Store what the poller learns, and the messages that follow from it, in one transaction."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from jobbot.alerts import announce as alerts
@@ -64,7 +64,19 @@ class Recorder:
                 job = replace(job, snapshot=seen)
             if isinstance(seen, Snapshot) and job.state.ended and job.snapshot is seen:
                 await _keep_outputs(change, before, job, kept)
+                if job.input_kept:  # the backend's history has it now
+                    await change.db.reruns.drop_input(key)
+                    job = replace(job, input_kept=False)
             return await _save(change, before, job, report.wait_timing)
+
+    async def keep_inputs(self, inputs: Mapping[JobKey, str]) -> None:
+        """Store unfinished jobs' inputs. An empty one says that the backend gave none."""
+        async with self._context.change() as change:
+            for key, text in inputs.items():
+                if (job := await change.db.jobs.get(key)) and not job.state.ended:
+                    if text:
+                        await change.db.reruns.keep_input(key, text)
+                    await change.db.jobs.save(replace(job, input_kept=bool(text)))
 
     async def progress_pushed(self, key: JobKey, progress: float) -> Job | None:
         """Move a running job's bar. Polls that give no progress leave it there."""

@@ -1,5 +1,6 @@
 """Carries out the commands and button presses that watch a job or act on it."""
 
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import assert_never
@@ -8,13 +9,15 @@ from jobbot.core import commands
 from jobbot.core.commands import Action
 from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Acted, Asker, Unwatched, UnwatchOutcome
+from jobbot.slack.api import FAULTS
 from jobbot.slack.handlers.press import Press
-from jobbot.slack.render import job_answers
+from jobbot.slack.render import job_answers, reruns
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.buttons import Button
 from jobbot.slack.workspace import Workspace
 from jobbot.tracker import Tracker
 from jobbot.tracker.job_actions import NeedsDirectChannel
+from jobbot.tracker.reruns import NotTheOwner
 
 
 class JobHandlers:
@@ -38,7 +41,7 @@ class JobHandlers:
                 assert_never(command)
 
     async def pressed(self, press: Press) -> Draft:
-        """Answer a button whose value is a watch's id."""
+        """Answer a button of a watch."""
         tracker, ctx = self._tracker, self._workspace.render_context()
         asker, watch_id = press.asker, press.value
         match press.button:
@@ -47,6 +50,8 @@ class JobHandlers:
                 return job_answers.following(ctx, watch)
             case Button.STOP:
                 return await self._unwatched([await tracker.unwatching.stop(asker.user, watch_id)])
+            case Button.RUN_AGAIN:
+                return await self._run_again(asker, press.value)
             case _:
                 action = Action(press.button.value)
                 request = partial(tracker.job_actions.for_watch, asker, action, watch_id)
@@ -64,6 +69,20 @@ class JobHandlers:
             acted = await request(await self._workspace.direct_channel(asker.user))
         ctx = await self._workspace.context_with_names(left.owner for left in acted.left)
         return job_answers.acted(ctx, acted)
+
+    async def _run_again(self, asker: Asker, key: str, *, is_admin: bool = False) -> Draft:
+        try:
+            pressed = await self._tracker.reruns.press(asker, key, is_admin=is_admin)
+        except NotTheOwner as refusal:
+            with contextlib.suppress(*FAULTS):  # Slack is asked only now, so owners never wait
+                if await self._workspace.is_admin(asker.user):
+                    return await self._run_again(asker, key, is_admin=True)
+            ctx = await self._workspace.context_with_names([refusal.owner])
+            return reruns.not_theirs(ctx, refusal.owner, has_owner=refusal.has_owner)
+        if pressed.is_new:
+            return reruns.accepted(self._workspace.render_context(), pressed.rerun, pressed.watch)
+        ctx = await self._workspace.context_with_names([pressed.rerun.user])
+        return reruns.repeated(ctx, pressed.rerun, pressed.watch)
 
     async def _unwatched(self, outcomes: Sequence[Unwatched]) -> Draft:
         owners = (each.watch.owner for each in outcomes if each.how is UnwatchOutcome.REFUSED)

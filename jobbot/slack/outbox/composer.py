@@ -20,6 +20,7 @@ from jobbot.core.message import (
     Fold,
     Garbled,
     Message,
+    RerunFailed,
     Results,
     Started,
     Stopped,
@@ -30,7 +31,7 @@ from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Numbered, Watch
 from jobbot.core.watch_rules import representative
 from jobbot.slack.api import Json
-from jobbot.slack.render import alerts, card, ending, fold, subscriptions, summary, updates
+from jobbot.slack.render import alerts, card, ending, fold, reruns, subscriptions, summary, updates
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.outputs import WITHOUT_FILES, Simplification, without_files
 from jobbot.slack.render.phrases import RenderContext
@@ -218,6 +219,8 @@ class Composer:
                 return ending.ambiguous_id(ctx, watch, content)
             case Files() if await self._ts_of(message.parent):
                 return updates.files(content, message.simplification)
+            case RerunFailed():
+                return reruns.failed(ctx, watch, content)
             case Declined():
                 return updates.declined(ctx, watch, content)
             case Stopped():

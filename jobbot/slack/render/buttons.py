@@ -5,8 +5,11 @@ from enum import StrEnum
 
 from jobbot.core.commands import Action
 from jobbot.core.job import Job
-from jobbot.core.text import count
+from jobbot.core.rerun import rerun_key
+from jobbot.core.snapshot import JobKey
+from jobbot.core.text import clip, count
 from jobbot.core.watch import Watch
+from jobbot.core.watch_rules import to_run_again
 from jobbot.slack.render.blocks import Block, button, confirmation
 from jobbot.slack.render.phrases import RenderContext, words
 
@@ -16,6 +19,7 @@ class Button(StrEnum):
 
     CANCEL = "cancel"
     RETRY = "retry"
+    RUN_AGAIN = "run_again"
     FOLLOW = "follow"
     STOP = "stop"
     RETRY_ALL = "retry_all"
@@ -50,9 +54,26 @@ def cancel(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Bloc
 
 
 def once_ended(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
+    is_offered = not watch.reruns and any(to_run_again(watch, job) for job in jobs)
+    return retry(ctx, watch, jobs) + (run_again(ctx, watch, watch.first) if is_offered else [])
+
+
+def retry(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
     if watch.stopped or not _able(ctx, jobs, Action.RETRY):
         return []
     return [button("Retry" if len(jobs) == 1 else "Retry failed", Button.RETRY, watch.id)]
+
+
+def run_again(ctx: RenderContext, watch: Watch, job: JobKey) -> list[Block]:
+    """The button for the watch's next rerun. It holds that rerun's key, so it works only once."""
+    if not (backend := ctx.backends.runs_again(job.backend)):
+        return []
+    offer = button("Run again", Button.RUN_AGAIN, rerun_key(watch.id, watch.reruns))
+    if backend.costs_money:
+        title = clip(ctx.backends.title(job.backend), 60)
+        text = f"This submits a new job to {title}, which charges for it."
+        offer["confirm"] = confirmation("Run it again?", text, yes="Yes, run it", no="Not now")
+    return [offer]
 
 
 def _able(ctx: RenderContext, jobs: Collection[Job], action: Action) -> list[Job]:

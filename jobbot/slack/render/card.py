@@ -149,6 +149,9 @@ def _people(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterator
 
 
 def _footnotes(watch: Watch) -> Iterator[str]:
+    if origin := watch.rerun_of:
+        how = "with a new seed" if origin.new_seed else "unchanged"
+        yield f"Job {short(origin.job)} run again, {how}."
     if watch.streaming and watch.open:
         yield "Reading the stream drains it: other readers will not get these chunks."
     if watch.accepts_jobs_until and watch.open:

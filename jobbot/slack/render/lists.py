@@ -154,7 +154,7 @@ def _page_buttons(request: PageRequest, shown: Page) -> list[Block]:
 def _on_home(ctx: RenderContext, entry: Entry) -> list[Block]:
     """A line, with its picture beside it. Its button goes there instead if it has no picture."""
     line = section("\n".join(filter(None, _line(ctx, entry))))
-    offer = buttons.cancel if entry.watch.open else buttons.once_ended
+    offer = buttons.cancel if entry.watch.open else buttons.retry
     offered = offer(ctx, entry.watch, entry.actionable)
     if entry.picture:
         picture = file_image(entry.picture.id, clip(entry.picture.name, 200) or "A result")

@@ -128,6 +128,11 @@ def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
             yield "It waited or ran past its time limit. Check that workers are up, then try again."
         case State.CANCELLED:
             yield "Submit it again if you still need the result."
+        case State.NOT_FOUND if watch.rerun_of and not watch.rerun_of.confirmed:
+            yield f"{title} never confirmed that it took this job, and does not list it."
+            yield "I did not send it a second time. Look at its queue before you press again."
+        case State.NOT_FOUND if watch.rerun_of:
+            yield words(f"{title} took this job, but no longer knows it.", retention)
         case State.NOT_FOUND if watch.bare:
             yield "I looked in the usual places only. Check the id, or say where it ran:"
             yield literal(f"{IN_THREAD} <backend> {job.key.id}", 400)

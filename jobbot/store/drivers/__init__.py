@@ -27,6 +27,7 @@ class Topic(StrEnum):
     """The kinds of work that a transaction can leave for a background loop."""
 
     POLL = "poll"
+    RERUN = "rerun"
     COPY = "copy"
     SEND = "send"
     VISIBILITY = "visibility"

@@ -22,7 +22,7 @@ CREATE TABLE reruns (
 CREATE INDEX reruns_by_watch ON reruns (watch_id);
 CREATE INDEX reruns_open ON reruns (state) WHERE state IN ('wanted', 'sending');
 
-CREATE TABLE recipes (
+CREATE TABLE inputs (
     job_key TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
     body    TEXT NOT NULL
 );
