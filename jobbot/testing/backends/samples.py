@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from random import Random
 
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageFilter
 
 Tint = tuple[int, ...]
 
@@ -40,13 +40,18 @@ def photo(number: int, side: int = 1024) -> bytes:
 
 def tints_in(picture: bytes) -> Counter[Tint]:
     """Which photos a picture shows and how often, be it one photo or a sheet of equal tiles."""
-    small = Image.open(io.BytesIO(picture)).convert("RGB").resize((96, 96), Image.Resampling.BOX)
-    levels = small.point(lambda level: round(level / _STEP) * _STEP).tobytes()
-    pixels = Counter(zip(levels[::3], levels[1::3], levels[2::3], strict=True))
-    areas = {each: area for each, area in pixels.items() if set(each) <= set(_LEVELS)}
-    # The edges of tiles blend into other colours, but those cover far less than any tile.
-    least = max(max(areas.values(), default=0) / 4, _SMALLEST_TILE * pixels.total())
-    tiles = {each: area for each, area in areas.items() if area >= least}
+    small = Image.open(io.BytesIO(picture)).convert("RGB").resize((192, 192), Image.Resampling.BOX)
+    levels = small.point(lambda level: round(level / _STEP) * _STEP)
+    # The edges of tiles blend into other colours, so only a pixel like those around it counts.
+    low, high = (
+        zip(*(band.tobytes() for band in levels.filter(each).split()), strict=True)
+        for each in (ImageFilter.MinFilter(3), ImageFilter.MaxFilter(3))
+    )
+    areas = Counter(each for each, same in zip(low, high, strict=True) if each == same)
+    least = _SMALLEST_TILE * small.width * small.height
+    tiles = {
+        each: area for each, area in areas.items() if area >= least and set(each) <= set(_LEVELS)
+    }
     return Counter({each: round(area / min(tiles.values())) for each, area in tiles.items()})
 
 
