@@ -35,6 +35,8 @@ LONGEST_ASKED_GAP = HOUR  # by Retry-After
 RETRY_FOR = DAY
 NOT_THERE_FOR = 2 * MINUTE  # after that, the link has expired or leads to a sign-in form
 NOT_THERE_GAP = 5.0  # longer than BRIEF_WAIT, so that a dead link holds up no message
+NOT_THERE_LONGEST_GAP = 30.0  # so that it takes several such answers in a row to give up
+MOST_TRIES = 600  # for a link whose answers keep changing
 
 
 class DownloadLater(TryLater):
@@ -134,17 +136,20 @@ class Fetcher:
                 "Output %d of job %s could not be fetched", key.place, key.job, exc_info=fault
             )
             fault = GiveUp("it could not be read")
-        now, failures = self._clock(), stored.failures + 1
-        since = stored.failing_since or now
-        if isinstance(fault, TryLater) and now - since < RETRY_FOR:
-            shortest = min(fault.after or 0, LONGEST_ASKED_GAP)
-        elif isinstance(fault, NotThere) and now - since < NOT_THERE_FOR:
-            shortest = NOT_THERE_GAP
+        # Only the gaps that we planned count as waiting: the clock may jump, or the bot be down.
+        failures, waited = stored.failures + 1, stored.fetch_at - stored.failing_since
+        if isinstance(fault, NotThere) and str(fault) != stored.problem:
+            waited = 0  # an outage before this answer says nothing about the link
+        if isinstance(fault, TryLater) and waited < RETRY_FOR:
+            asked = min(fault.after or 0, LONGEST_ASKED_GAP)
+            gap = max(asked, after_failures(failures, LONGEST_GAP))
+        elif isinstance(fault, NotThere) and waited < NOT_THERE_FOR and failures < MOST_TRIES:
+            gap = max(NOT_THERE_GAP, after_failures(failures, NOT_THERE_LONGEST_GAP))
         else:
             return StoredOutput(problem=str(fault))
-        gap = max(shortest, after_failures(failures, LONGEST_GAP))
+        now = self._clock()
         stored = replace(stored, problem=str(fault), to_fetch=True, fetch_at=now + gap)
-        return replace(stored, failures=failures, failing_since=since)
+        return replace(stored, failures=failures, failing_since=now - waited)
 
     async def _download(self, key: OutputKey, url: str) -> Written:
         async def keep(chunks: AsyncIterable[bytes]) -> Written:

@@ -2,7 +2,8 @@
 
 outputs: job_key, attempt, place (its position in the job's outputs, from 1), url
     to_fetch: it has yet to be downloaded, from `host`, and no sooner than `fetch_at`
-    failures, failing_since: how many tries in a row have failed, and when the first did
+    failures: how many tries in a row have failed
+    failing_since: `fetch_at`, less the gaps that were planned after those tries
     problem: why the last try failed; without `to_fetch`, why it was given up
     held: its bytes are stored, as they are while they are needed
     file, size: their name in files.py's storage, and their length
@@ -164,6 +165,14 @@ class Outputs(Table):
             *key,
             *(url, host_of(url), int(after.to_fetch), after.problem),
             *(after.failures, after.failing_since, after.fetch_at),
+        )
+
+    async def pull_back(self, latest: float) -> None:
+        """Make the downloads that are due after `latest` due then: the clock has jumped back."""
+        await self._run_long(
+            """UPDATE outputs SET failing_since = failing_since - fetch_at + ?1, fetch_at = ?1
+               WHERE to_fetch = 1 AND fetch_at > ?1""",
+            latest,
         )
 
     async def missing(self, key: OutputKey, file: str) -> None:

@@ -66,6 +66,7 @@ class Housekeeping:
         if now < self._last_time:
             async with self._context.change() as change:
                 await change.db.messages.pull_back(now + MINUTE)
+                await change.db.outputs.pull_back(now + MINUTE)
                 await change.db.watches.pull_back(now + MINUTE)
                 for channel in await change.db.subscriptions.channels_with_timers():
                     # A digest is never more than a day away, give or take daylight saving.

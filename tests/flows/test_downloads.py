@@ -45,18 +45,38 @@ async def test_a_picture_outlasts_an_outage_and_a_restart_and_the_ending_does_no
     assert len(thread.endings) == 1
 
 
-async def test_a_host_that_stays_down_is_given_up_after_a_day(team):
+async def test_a_host_that_stays_down_is_given_up(team, monkeypatch):
+    monkeypatch.setattr("jobbot.results.fetcher.RETRY_FOR", 30)
     host = team.backends.files
     host.down = True
     ending = await (await team.watch(team.job())).ending()
     await until(lambda: "again" in ending.reads)
-    team.clock.jump(DAY)
     await until(lambda: "again" not in ending.reads, 120)
     assert "HTTP 503" in ending.reads
     asked = len(host.requests)
     team.clock.jump(HOUR)
     await asyncio.sleep(60)
     assert len(host.requests) == asked
+
+
+@pytest.mark.parametrize("fault", [Scripted(503), Scripted(404)], ids=["503", "404"])
+@pytest.mark.parametrize("jump", [DAY, -HOUR / 2])
+async def test_a_jump_of_the_clock_loses_no_picture(team, fault, jump):
+    team.backends.fault = lambda request: fault if ".jp" in request.path else None
+    thread = await team.watch(job := team.job())
+    await thread.ending()
+    team.clock.jump(jump)
+    await asyncio.sleep(30)
+    team.backends.fault = lambda _: None
+    assert await until(lambda: copied(team, thread), 120) == job.images
+
+
+async def test_maintenance_pages_at_the_end_of_an_outage_lose_no_picture(team):
+    page = Scripted(body=b"<html>We'll be right back</html>")
+    faults = iter([Scripted(503)] * 7 + [page] * 3)
+    team.backends.fault = lambda request: next(faults, None) if ".jp" in request.path else None
+    thread = await team.watch(job := team.job())
+    assert await until(lambda: copied(team, thread), 300) == job.images
 
 
 async def test_a_maintenance_page_in_a_pictures_place_is_a_passing_fault(team):
@@ -83,7 +103,7 @@ async def test_a_dead_link_is_given_up_after_two_minutes(team):
     ending = await (await team.watch(team.job(output={"image": url}))).ending()
     await until(lambda: "again" not in ending.reads, 140)
     assert "Not copied: the link answered HTTP 404" in ending.reads
-    assert len(team.backends.files.requests) == 8
+    assert len(team.backends.files.requests) == 9
 
 
 async def test_pictures_that_crawl_do_not_make_anothers_wait_behind_a_sheet(team, monkeypatch):
