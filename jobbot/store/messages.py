@@ -212,9 +212,13 @@ class Messages(Table):
         await self._apply_to(message, Trigger.EDIT, changes, *args)
 
     async def post_again(self, message: Message) -> None:
-        """Forget a post that can no longer be edited, so that a new one is made."""
+        """Forget a post that can no longer be edited, so that a new one is made.
+
+        It goes to where its watch's thread is now, which may have moved since.
+        """
         changes = """ts = '', lookup_after = '', cleanup_since = NULL, failures = 0,
-                     simplification = 0"""
+            simplification = 0, channel = COALESCE(
+                (SELECT w.channel FROM watches w WHERE w.id = messages.watch_id), channel)"""
         await self._apply_to(message, Trigger.LOSE, changes)
 
     # The sender's other records

@@ -5,6 +5,7 @@ import re
 
 from jobbot.core.snapshot import State
 from jobbot.testing.backends import Scripted
+from jobbot.testing.slack import Fault
 from tests.flows.test_endings import BLUE, RED, encoded
 from tests.flows.test_results import shown
 from tests.team import FOREVER, until
@@ -180,3 +181,15 @@ async def test_a_job_with_no_output_suggests_a_command_that_reads_its_stream(tea
     reads = await whole(await team.watch(text=command))
     assert TEXT in reads
     assert "no output" not in reads.lower()
+
+
+async def test_the_whole_text_follows_a_thread_that_has_moved(team):
+    thread = await team.watch(streaming(team))
+    await until(lambda: thread.replies)
+    team.slack.fault = lambda method, _: Fault.SERVER_ERROR if method == "chat.update" else None
+    team.slack.archive(team.channel)
+    direct = await until(lambda: team.slack.bot_dm(team.ada))
+    moved = await team.thread(direct)
+    await moved.ending()
+    team.slack.fault = lambda *_: None
+    await until(lambda: any(TEXT in reply.reads for reply in moved.replies))
