@@ -1,5 +1,6 @@
 """Does each acknowledged request have one true card, and one true ending for each round?"""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -21,6 +22,7 @@ class ThreadAudit:
         self._remainders = defaultdict[str, list[Message]](list)
         self._standing = defaultdict[str, list[Message]](list)  # by channel
         self._declined: set[str] = set()
+        self._unconfirmed: set[str] = set()
         self._requests = defaultdict[str, list[Request]](list)
         for request in truth.requests:
             self._requests[request.name].append(request)
@@ -41,6 +43,7 @@ class ThreadAudit:
             self._remainders[reading.remainder_of(message)].append(message)
             self._standing[message.channel].append(message)
             self._declined.add(reading.retry_declined_for(message))
+            self._unconfirmed.add(reading.retry_unconfirmed_for(message))
             if message.broken:
                 self._findings.add(Kind.ENDING, Flaw.UNTRUE, "a picture is broken", [], [message])
             for ending in reading.endings_in(message):
@@ -61,7 +64,11 @@ class ThreadAudit:
             shown = [*self._card_messages(request), *(each.message for each in endings)]
             findings.add(Kind.ENDING, flaw, why, request.jobs, shown)
 
-        owed = request.rounds if request.acknowledged else 0
+        # A retry whose reply was lost, of a job that was then forgotten, can only be owned up to.
+        owned_up = any(job.name in self._unconfirmed for job in request.jobs)
+        unknowable = [job for job in request.jobs if owned_up and job.was_missing_by(math.inf)]
+        knowable = [len(job.attempts) for job in request.jobs if job not in unknowable]
+        owed = max(knowable, default=1) if request.acknowledged else 0
         findings.owed[Kind.ENDING] += owed
         findings.endings_shown += len(endings)
         findings.endings_folded += sum(each.folded for each in endings)
@@ -74,7 +81,7 @@ class ThreadAudit:
         findings.unverifiable += unverifiable
         for _ in range(extra - unverifiable):
             report(Flaw.DOUBLED, f"{len(endings)} endings for {request.rounds} rounds")
-        retried_or_declined = request.rounds > 1 or request.name in self._declined
+        retried_or_declined = request.rounds > 1 or request.name in self._declined or owned_up
         if request.retry_acknowledged and not retried_or_declined:
             report(Flaw.LOST, "a retry was acknowledged, then neither made nor declined")
         # Where endings are too few or too many, there is no telling which round one belongs to.
@@ -82,7 +89,8 @@ class ThreadAudit:
         for number, ending in enumerate(endings):
             rounds = [number] if in_step else range(request.rounds)
             at = float(ending.message.ts)
-            if not any(_could_be(request.jobs, ending.tally, at, each) for each in rounds):
+            truths = (_true_endings(request.jobs, at, each, unknowable) for each in rounds)
+            if not any(_could_be(each, ending.tally) for each in truths):
                 report(Flaw.UNTRUE, f"it says {_in_words(ending.tally)}")
             elif why := next(self._omissions(request, ending), None):
                 report(Flaw.UNTRUE, why)
@@ -107,8 +115,9 @@ class ThreadAudit:
         streamed = "".join(plan.chunks).strip()
         if streamed and "possibly incomplete" not in words:
             # An ending does not repeat what the stream's own reply shows.
-            here = self._standing[ending.message.channel]
-            if not any(streamed in each.reads for each in here):
+            # If the channel closed between the two, the later one went to the asker directly.
+            places = request.channel, self._slack.bot_dm(request.user)
+            if not any(streamed in each.reads for at in places for each in self._standing[at]):
                 yield "streamed text is missing, and it does not say so"
 
     def _check_cards(self, request: Request) -> None:
@@ -146,10 +155,21 @@ class ThreadAudit:
         return min(request.times_asked, max(unfound, 1))
 
 
-def _could_be(jobs: Sequence[Job], tally: Counter[State], moment: float, attempt: int) -> bool:
+def _true_endings(
+    jobs: Sequence[Job], moment: float, attempt: int, unknowable: Sequence[Job]
+) -> list[set[State]]:
+    """What could be said of each job. Where a retry is unknowable, the first ending stands."""
+    return [
+        job.true_endings(moment, attempt)
+        | job.true_endings(moment, 0 if job in unknowable else attempt)
+        for job in jobs
+    ]
+
+
+def _could_be(truths: Sequence[set[State]], tally: Counter[State]) -> bool:
     """Whether the tally can be dealt out so that each job gets a state that is true of it."""
     left = tally.copy()
-    for states in sorted((job.true_endings(moment, attempt) for job in jobs), key=len):
+    for states in sorted(truths, key=len):
         choices = [state for state in states if left[state] > 0]
         if not choices:
             return False

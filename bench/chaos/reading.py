@@ -37,6 +37,7 @@ _ROLL = re.compile(r"[\d,]+ jobs? by id")
 _NAMED = re.compile(rf"\b{_ID}\b(?:-[\w-]+)?")
 _REMAINDER = re.compile(rf"From [^`]* job `{_ID}`")
 _DECLINED = re.compile(rf"did not retry `{_ID}`")
+_UNCONFIRMED = re.compile(rf"to retry `{_ID}`, but can't tell whether")
 _BLIND = re.compile(r"\S+ Can't (?:reach (\S+) |check on (\S+) jobs)")
 _RECOVERED = re.compile(r"\S+ (\S+) has recovered")
 
@@ -123,6 +124,11 @@ def remainder_of(message: Message) -> str:
 
 def retry_declined_for(message: Message) -> str:
     found = _DECLINED.search(message.text)
+    return found["name"] if found else ""
+
+
+def retry_unconfirmed_for(message: Message) -> str:
+    found = _UNCONFIRMED.search(message.text)
     return found["name"] if found else ""
 
 

@@ -19,6 +19,7 @@ from jobbot.core.clock import HOUR, MINUTE
 JOBS_A_SECOND = 1.2
 MOST_WAITING = 80  # or on a slow machine, asking again would crowd out all else
 QUIET = 3 * MINUTE  # longer than any back-off, so nothing more is coming
+QUIET_AFTER_OUTAGES = 16 * MINUTE  # a download may then be 5 minutes from each of its next tries
 LONGEST_SETTLING = 3 * HOUR
 
 Step = Callable[[], Errand]
@@ -137,5 +138,6 @@ async def _settle(world: World) -> None:
     clock = world.scaled.true_clock
     last_end = max(job.at_backend.ended_at for job in world.workload.truth.jobs)
     deadline = clock() + LONGEST_SETTLING
-    while clock() < min(max(last_end, world.slack.versions[-1].at) + QUIET, deadline):
+    quiet = QUIET_AFTER_OUTAGES if world.setup.mishaps else QUIET
+    while clock() < min(max(last_end, world.slack.versions[-1].at) + quiet, deadline):
         await asyncio.sleep(10)

@@ -35,6 +35,7 @@ class ActionRequest:
     action: Action
     user: str
     at: float
+    sent: bool = False  # it may have reached the backend, whether or not an answer came
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ class Stopped:
 
 @dataclass(frozen=True)
 class Declined:
-    """A reply that says why a cancel or a retry was not carried out."""
+    """A reply that says why a cancel or a retry was not carried out, or may not have been."""
 
     job: JobKey
     pending_action: ActionRequest

@@ -20,6 +20,7 @@ from jobbot.tracker.recorder import Recorder, Report
 
 EXPLAIN_WAIT_AFTER = 4.0
 ACTION_LASTS = 10 * MINUTE  # how long a cancel or retry is tried
+FEWEST_ACTION_TRIES = 4  # since that time may pass in downtime, or in a jump of the clock
 BUGS_TO_START_OVER = 5
 
 
@@ -117,15 +118,19 @@ class PollHandler:
             if answer is None:
                 raise GiveUp("It no longer knows the job.")
             if action is Action.RETRY or not answer.state.ended:
+                await self._recorder.action_sent(key)
                 await self._endpoint.act(action, job.id)
             elif answer.state is not State.CANCELLED:
                 raise GiveUp("The job had already ended.")
         except TryLater as fault:
-            job.failures = job.failures or 1
-            if self._clock() > job.pending_action.at + ACTION_LASTS:
+            job.failures, job.action_tries = job.failures or 1, job.action_tries + 1
+            is_old = self._clock() > job.pending_action.at + ACTION_LASTS
+            if is_old and job.action_tries >= FEWEST_ACTION_TRIES:
                 self._update(job, await self._recorder.declined(key, f"No answer: {fault}."))
         except (GiveUp, NeedsAdmin) as refusal:
-            self._update(job, await self._recorder.declined(key, str(refusal)))
+            # Only a job that we can see shows that no earlier try worked.
+            certain = isinstance(answer, Snapshot)
+            self._update(job, await self._recorder.declined(key, str(refusal), certain=certain))
         else:
             job.refresh = await self._recorder.action_accepted(key)
 

@@ -44,10 +44,12 @@ class PollState:
     misses: int = 0
     missing_since: float = 0  # steady time, so that a jump of the clock cannot cut the grace short
     revivals: int = 0  # answers in a row, not yet believed, that an ended job is under way
+    action_tries: int = 0  # of the pending action
     unseen_since_restart: bool = False
 
     def update(self, job: Job, expectations: Expectations, now: float) -> None:
         """Copy what polling needs from the stored job."""
+        self.action_tries = self.action_tries if job.pending_action else 0
         self.released, self.state, self.pending_action = False, job.state, job.pending_action
         self.has_thread, self.draining = job.has_thread, job.draining
         self.needs_input = job.has_thread and job.input_kept is None

@@ -101,24 +101,33 @@ class Recorder:
             job = await change.db.jobs.get(key)
             return job and await _save(change, job, streams.read_begun(job))
 
+    async def action_sent(self, key: JobKey) -> None:
+        """Note, before the request is made, that the pending action may take effect."""
+        async with self._context.change() as change:
+            job = await change.db.jobs.get(key)
+            if job and job.pending_action and not job.pending_action.sent:
+                action = replace(job.pending_action, sent=True)
+                await change.db.jobs.save(replace(job, pending_action=action))
+
     async def action_accepted(self, key: JobKey) -> Job | None:
         async with self._context.change() as change:
             job = await change.db.jobs.get(key)
             return job and await _save(change, job, job_rules.action_accepted(job, change.now))
 
-    async def declined(self, key: JobKey, reason: str) -> Job | None:
-        """Drop the pending action that the backend refused, and say why in the job's threads."""
+    async def declined(self, key: JobKey, reason: str, *, certain: bool = False) -> Job | None:
+        """Drop the pending action, and say why. `certain` says that no try of it took effect."""
         async with self._context.change() as change:
             job = await change.db.jobs.get(key)
             if job is None or job.pending_action is None:
                 return job
-            action = job.pending_action
+            action = replace(job.pending_action, sent=job.pending_action.sent and not certain)
             content = Declined(key, action, reason)
+            what = "unconfirmed" if action.sent else "declined"
             for watch in await change.db.watches.of_job(key):
                 concerned = action.user in watch.mentions or watch.owner == job.owner
                 if concerned and not watch.stopped:
                     # Keyed by the action's time, so that a batch says it once.
-                    want = watch_rules.reply(watch, f"declined:{action.at}", content)
+                    want = watch_rules.reply(watch, f"{what}:{action.at}", content)
                     await change.db.messages.want(want, change.now)
             return await _save(change, job, replace(job, pending_action=None))
 

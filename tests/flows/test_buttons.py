@@ -89,6 +89,34 @@ async def test_a_retry_of_a_forgotten_job_says_so_and_ends_nothing(team):
     assert [reply.pings for reply in thread.replies] == [{team.ada}, {team.ada}]
 
 
+async def test_a_retry_that_may_have_been_made_is_not_denied(team):
+    job = team.failing(retried=Plan(running=20))
+    thread = await team.watch(job)
+    ending = await thread.ending()
+    team.backends.fault = lambda request: Scripted(cut=True) if "retry" in request.path else None
+    await team.press(ending, "Retry")
+    await until(lambda: job.actions)
+    await team.stop()
+    job.forget()
+    await team.start()
+    await asyncio.sleep(30)
+    assert f"retry `{job.id[:8]}`, but can't tell whether it did" in thread.replies[-1].reads
+    assert thread.replies[-1].pings == {team.ada}
+
+
+async def test_a_retry_that_waited_out_an_absence_survives_a_lost_reply(team):
+    job = team.failing("first", retried=Plan(running=20))
+    thread = await team.watch(job)
+    ending = await thread.ending()
+    team.backends.fault = lambda _: Scripted(503)
+    await team.press(ending, "Retry")
+    await team.stop()
+    team.clock.jump(15 * 60)
+    team.backends.fault = lambda request: Scripted(cut=True) if "retry" in request.path else None
+    await team.start()
+    await until(lambda: "finished" in thread.endings[-1].text)
+
+
 async def test_a_fresh_watch_notices_a_retry_made_elsewhere(team):
     job = team.failing(retried=Plan(running=20))
     thread = await team.watch(job)

@@ -73,12 +73,14 @@ def stopped(ctx: RenderContext, content: Stopped) -> Draft:
 
 
 def declined(ctx: RenderContext, watch: Watch, content: Declined) -> Draft:
-    request = content.pending_action
+    request, title, job = content.pending_action, ctx.title(content.job), short(content.job)
     return Draft.of(
         words(
             "⚠️",
             mention(request.user) if request.user in watch.mentions else "",
-            f"{ctx.title(content.job)} did not {request.action} {short(content.job)}.",
+            f"I asked {title} to {request.action} {job}, but can't tell whether it did."
+            if request.sent
+            else f"{title} did not {request.action} {job}.",
             inline(content.reason),
         )
     )
