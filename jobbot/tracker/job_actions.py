@@ -125,6 +125,7 @@ async def _threads_for(
     threads: dict[str, Watch] = {}
     numbers: dict[str, dict[JobKey, int]] = {}
     here: dict[str, Watch] = {}
+    labels: set[str] = set()
     untold, may_show_here = [], bool(asker.channel)
     for job in jobs:
         watches = await change.db.watches.of_job(job.key)
@@ -138,6 +139,7 @@ async def _threads_for(
             threads[nearest.id] = nearest
             continue
         untold.append(job.key)
+        labels |= {watch.label for watch in watches if watch.public} or {""}
         here |= {watch.id: watch for watch in live if watch.channel == asker.channel}
         may_show_here &= job.public or any(watch.channel == asker.channel for watch in watches)
 
@@ -152,9 +154,10 @@ async def _threads_for(
         if not direct:
             raise NeedsDirectChannel
         asker = Asker(asker.user, direct)
+    label = labels.pop() if len(labels) == 1 else ""
     for start in range(0, len(untold), MOST_JOBS):
         named = tuple(Candidates((key,), named=True) for key in untold[start : start + MOST_JOBS])
-        watch = await watching.begin(change, asker, WatchJobs(named))
+        watch = await watching.begin(change, asker, WatchJobs(named, label=label))
         threads[watch.id] = watch
     return list(threads.values())
 

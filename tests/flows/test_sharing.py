@@ -188,3 +188,23 @@ async def test_retry_failed_says_whose_job_it_left(team):
     assert f"did not retry `{theirs.id[:8]}`: owned by grace." in answer
     await asyncio.sleep(30)
     assert (theirs.actions, mine.actions) == ([], ["retry"])
+
+
+async def test_retry_all_leads_to_each_thread_and_says_how_to_own_a_job(team):
+    alerts, unowned = team.slack.add_channel("alerts"), team.failing(retried=Plan())
+    await team.type("subscribe", channel=alerts)
+    await team.submit(unowned)
+    for _ in range(2):
+        await team.watch(team.failing(retried=Plan(images=0)))
+    await asyncio.sleep(10)
+    answer = await team.press(team.posts(alerts)[-1], "Retry all")
+    assert len(team.slack.ephemerals(team.ada)[-1].links) == 2
+    assert answer.endswith(f"{unowned.words}`")
+
+
+async def test_the_thread_that_a_retry_opens_keeps_the_scripts_label(team):
+    job = team.failing(retried=Plan(images=0))
+    await team.submit(job, user=team.ada, label="Spring")
+    await asyncio.sleep(10)
+    await team.type(f"retry {job.id}")
+    assert "“Spring”" in (await (await team.thread(team.channel)).ending()).reads

@@ -36,7 +36,10 @@ def acted(ctx: RenderContext, outcome: Acted) -> Draft:
     lines = list(_left_lines(ctx, outcome))
     if jobs:
         what = ctx.job(jobs[0].key) if len(jobs) == 1 else count(len(jobs), "job")
-        where = "their threads"
+        links = (ctx.thread(each, str(n)) for n, each in enumerate(threads[:MOST_LINES], 1))
+        where = f"their threads: {', '.join(links)}"
+        if len(threads) > MOST_LINES:
+            where += f" and {len(threads) - MOST_LINES:,} more"
         if len(threads) == 1:
             where = ctx.thread(threads[0], "the thread" if threads[0].card_ts else "a new thread")
         lines.insert(0, f"Asking to {outcome.action} {what}. I'll mention you in {where}.")
@@ -65,6 +68,8 @@ def _left_lines(ctx: RenderContext, outcome: Acted) -> Iterator[str]:
         yield f"I also left out {count(rest, 'more job')}."
     if any(left.why in (WhyLeft.NOT_THEIRS, WhyLeft.NO_OWNER) for left in outcome.left):
         yield f"Only the job's owner (the first person to watch it) or an admin can {action} it."
+    if unowned := next((left.job for left in outcome.left if left.why is WhyLeft.NO_OWNER), None):
+        yield f"To become its owner, watch it: {ctx.command_for(unowned)}"
 
 
 def _reason(ctx: RenderContext, action: Action, left: Left) -> str:
