@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 from urllib.parse import unquote, urlsplit
 
 from jobbot.backends.values import JobList, Progressed, QueueChanged, QueueReport, Submission
-from jobbot.backends.variables import read_api_key, read_base_url
+from jobbot.backends.variables import Credentials, read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Request
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import Mistake
@@ -45,17 +45,29 @@ class Backend(ABC):
     aliases: Sequence[BackendAlias] = ()
     url_variable = ""  # the variable that overrides `default_url`
     default_url = ""
+    api_url_variable = ""  # the same two for a second base, where the vendor has one for lists
+    default_api_url = ""
+    how_to_sign_in = (
+        ""  # a sentence for a server that has no key of its own, but may sit behind one
+    )
     id_shape = re.compile(r"[\w-]+(?:[.:][\w-]+)*", re.ASCII)  # nothing that alters a path
     job_path: re.Pattern[str] | None = None  # what follows the base in a job's URLs
     hook_id_paths: Sequence[str] = ("job_id", "task_id", "id")  # dotted, tried in order
 
-    def __init__(self, api_key: str = "", base_url: str = "") -> None:
+    def __init__(self, api_key: str = "", base_url: str = "", api_url: str = "") -> None:
         self.api_key = api_key
         self.base_url = base_url or self.default_url
+        # A key that was given for another server must not reach the vendor's.
+        self.api_url = api_url or (
+            self.default_api_url if self.base_url == self.default_url else ""
+        )
+        self.credentials = Credentials()
 
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> Self:
-        return cls(read_api_key(env, cls.key_variable), read_base_url(env, cls.url_variable))
+        api_url = cls.api_url_variable and read_base_url(env, cls.api_url_variable)
+        key = read_api_key(env, cls.key_variable)
+        return cls(key, read_base_url(env, cls.url_variable), api_url)
 
     @property
     def is_on(self) -> bool:
@@ -64,19 +76,30 @@ class Backend(ABC):
     @property
     def secrets(self) -> Sequence[str]:
         """Its key, in every form that must stay out of messages and logs."""
-        return (self.api_key,) if self.api_key else ()
+        return tuple(filter(None, (self.api_key, *self.credentials.secrets)))
 
     @property
     def default_headers(self) -> Mapping[str, str]:
         return {"Authorization": f"Bearer {self.api_key}"}
 
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The headers of every request under the base URL."""
+        return {**self.default_headers, **self.credentials.headers}
+
     def build_request(self, method: str, path: str, body: Any = None) -> Request:
         """A request for a path under the base URL. A body is sent as JSON."""
         url = f"{self.base_url}{path}"
         if body is None:
-            return Request(method, url, self.default_headers)
-        headers = {**self.default_headers, "Content-Type": "application/json"}
+            return Request(method, url, self.headers)
+        headers = {**self.headers, "Content-Type": "application/json"}
         return Request(method, url, headers, json.dumps(body).encode())
+
+    def build_api_request(self, path: str) -> Request:
+        """A GET under the second base. It has the base URL's credentials only on the same host."""
+        same_host = urlsplit(self.api_url)[:2] == urlsplit(self.base_url)[:2]
+        headers = self.headers if same_host else self.default_headers
+        return Request("GET", f"{self.api_url}{path}", headers)
 
     @abstractmethod
     def poll(self, job: JobKey) -> Exchange[Snapshot | None]:
@@ -255,6 +278,10 @@ class RunsAgain(Protocol):
     """Can submit an ended job's input as a new job."""
 
     costs_money: bool
+
+    @property
+    def jobs_page(self) -> str:
+        """Where a person can look for a job whose submission got no answer."""
 
     def prepare_again(
         self, job: JobKey, new_id: str, seed: int | None, kept: str = ""

@@ -67,3 +67,8 @@ def epoch_time(value: Any) -> float | None:
             moment = datetime.fromisoformat(value)
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return number(value, _LATEST_TIME)
+
+
+def iso_time(epoch: float) -> str:
+    """ISO 8601 in UTC, rounded down to the second."""
+    return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from jobbot.backends.base import NO_SUCH_ID, Backend
 from jobbot.backends.envelope import JobEnvelope
 from jobbot.backends.extraction.ending import reason_in
-from jobbot.backends.extraction.values import line, word
+from jobbot.backends.extraction.values import line, record, word
 from jobbot.backends.wire import Reply, retry_after
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.snapshot import JobKey, State
@@ -59,6 +59,20 @@ def read_action(backend: Backend, reply: Reply) -> Any:
     return body
 
 
+def read_submission(backend: Backend, reply: Reply, id_name: str) -> JobKey:
+    """The new job's key. Raises GiveUp for a refusal, and TryLater if the job may exist."""
+    if 400 <= reply.status < 500 and reply.status not in (401, 402, 408, 429):
+        try:
+            reason = complaint(reply)
+        except TryLater:  # a proxy's page, as for a body that is too large
+            reason = f"HTTP {reply.status}"
+        raise GiveUp(f"{backend.title} declined ({reason}).")
+    job_id = record(read_json(backend, reply)).get(id_name)
+    if reply.status >= 300 or not (isinstance(job_id, str) and backend.is_id(job_id)):
+        raise TryLater(f"HTTP {reply.status} with no job id")
+    return backend.key("", job_id)
+
+
 def state_after_action(backend: Backend, reply: Reply, states: Mapping[str, State]) -> State | None:
     """The job's state, if the reply to a cancel or a retry gives one."""
     return states.get(word(JobEnvelope.read(read_action(backend, reply)).status))
@@ -105,12 +119,12 @@ def not_recognised(backend: Backend, reply_in_brief: str) -> TryLater:
 
 
 def refused_key(backend: Backend) -> NeedsAdmin:
+    check = f"Check {backend.key_variable}."
     if not backend.secrets:
-        return NeedsAdmin(
-            f"{backend.title} asks for a key, and jobbot sends it none. "
-            f"Check {backend.key_variable}."
-        )
-    return NeedsAdmin(f"{backend.title} refused the API key. Check {backend.key_variable}.")
+        fix = backend.how_to_sign_in or check
+        return NeedsAdmin(f"{backend.title} asks for a key, and jobbot sends it none. {fix}")
+    refused = "password or token" if backend.how_to_sign_in else "API key"
+    return NeedsAdmin(f"{backend.title} refused the {refused}. {check}")
 
 
 def no_balance(backend: Backend) -> NeedsAdmin:

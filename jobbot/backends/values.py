@@ -7,6 +7,7 @@ from jobbot.backends.wire import Request
 from jobbot.core.snapshot import JobKey, Snapshot, State
 
 MOST_LISTED = 1000
+SEEDS = 2**31  # a new seed is below this, since some models take no larger
 LARGEST_KEPT_INPUT = 256 * 1024  # characters of JSON
 
 

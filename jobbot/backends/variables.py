@@ -1,12 +1,23 @@
-"""Read a backend's key and base URL from the environment. Errors never repeat a value."""
+"""Read a backend's key, base URL and password from the environment. Errors never repeat a value."""
 
+import base64
 import re
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+from dataclasses import dataclass, field
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from jobbot.core.errors import NeedsAdmin
 
 _VISIBLE_ASCII = re.compile(r"[!-~]*")
+_LOGIN = re.compile(r"(?P<scheme>https?://)(?P<login>[^/?#]*)@(?P<rest>.*)", re.I)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """Headers for a proxy in front of a backend's server, and the secrets in them."""
+
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
 
 def read_api_key(env: Mapping[str, str], variable: str) -> str:
@@ -21,14 +32,34 @@ def read_api_key(env: Mapping[str, str], variable: str) -> str:
 
 def read_base_url(env: Mapping[str, str], variable: str) -> str:
     url = env.get(variable, "").strip()
-    if url and not _is_base_url(url):
+    if url and not is_base_url(url):
         raise NeedsAdmin(
             f"{variable} must be an http:// or https:// URL with a host, and no query or password."
         )
     return url.rstrip("/")
 
 
-def _is_base_url(url: str) -> bool:
+def read_url_and_login(env: Mapping[str, str], variable: str) -> tuple[str, Credentials]:
+    """The base URL without its `user:password@`, and the header that says the same."""
+    url, credentials = env.get(variable, "").strip(), Credentials()
+    if match := _LOGIN.fullmatch(url):
+        url = match["scheme"] + match["rest"]
+        user, _, password = match["login"].partition(":")
+        encoded = base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+        secret = password or user  # a token may stand in the user's place
+        credentials = Credentials(
+            {"Authorization": f"Basic {encoded}"}, (encoded, secret, unquote(secret))
+        )
+    # An @ that is left follows a / in the password, which would then be shown as part of a path.
+    if url and ("@" in url or not is_base_url(url)):
+        raise NeedsAdmin(
+            f"{variable} must be an http:// or https:// URL with a host, and no query. "
+            "In user:password@, write / as %2F, ? as %3F and # as %23, and in a path, @ as %40."
+        )
+    return url.rstrip("/"), credentials
+
+
+def is_base_url(url: str) -> bool:
     if not _VISIBLE_ASCII.fullmatch(url) or "?" in url or "#" in url:
         return False
     try:

@@ -46,6 +46,11 @@ def clean(text: str, keep: Callable[[bytes], object] | None = None) -> str:
     return substitute(_SECRET_IN_TEXT, lambda m: (m["name"] or m["user"] or "") + HIDDEN, text)
 
 
+def has_secret(text: str) -> bool:
+    """Whether the text seems to hold a key, or held one of ours before it was hidden."""
+    return HIDDEN in text or substitute(_SECRET_IN_TEXT, lambda _: "", text) != text
+
+
 def line(value: Any, most: int = LINE_LENGTH) -> str:
     """A string as one short, clean line. Empty for any other value."""
     return clip(one_line(clean(value).strip()[: most * 10]), most) if isinstance(value, str) else ""

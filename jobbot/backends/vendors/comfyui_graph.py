@@ -1,12 +1,19 @@
-"""Reads from a ComfyUI graph what made a picture: its prompt, seed, size and model."""
+"""Reads from a ComfyUI graph what made a picture: its prompt, seed, size and model.
 
+It also gives a graph new seeds, to run it again.
+"""
+
+import copy
+import json
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Any
 
 from jobbot.backends.extraction.names import is_secret
-from jobbot.backends.extraction.values import line, record, snake_case
+from jobbot.backends.extraction.values import has_secret, line, record, snake_case
+from jobbot.backends.values import LARGEST_KEPT_INPUT, SEEDS
 
 Graph = Mapping[str, Any]  # nodes by id; an input is a value, or a link: [node id, output number]
 
@@ -15,6 +22,7 @@ _SEEDS = ("seed", "noise_seed")
 _MODELS = ("ckpt_name", "unet_name")
 _CONSTANTS = ("value", "string", "int")  # as primitive nodes hold them
 _NOT_FOLLOWED = re.compile(r"(^|_)(neg|uncond)|filename")
+_SEED_INPUT = re.compile(r"(.*[_.])?seed(_?(num|value|[0-9]+))?", re.I)
 _MOST_LINKS = 5
 
 
@@ -42,6 +50,47 @@ def settings_of(graph: Graph, node_id: str) -> dict[str, str]:
         }
         settings = {name: value for name, value in found.items() if value} | settings
     return settings
+
+
+def with_new_seeds(graph: Graph, seed: int) -> Graph | None:
+    """A copy in which every seed is new, and equal seeds are still equal. None if it has none."""
+    graph = copy.deepcopy(graph)
+    places = [
+        place
+        for node_id in graph
+        for name in _inputs(graph, node_id)
+        if _SEED_INPUT.fullmatch(name) and (place := _source_of(graph, node_id, name))
+    ]
+    old = [inputs[name] for inputs, name in places]
+    unused = (number % SEEDS for number in count(seed) if number % SEEDS not in old)
+    new = dict(zip(dict.fromkeys(old), unused, strict=False))
+    for (inputs, name), value in zip(places, old, strict=True):
+        inputs[name] = new[value]
+    return graph if places else None
+
+
+def text_to_keep(graph: Graph) -> str:
+    """The graph as JSON, or nothing if it is too large or seems to hold a secret."""
+    text = json.dumps(graph, separators=(",", ":"))
+    if not graph or len(text) > LARGEST_KEPT_INPUT:
+        return ""
+    inputs = (pair for node_id in graph for pair in _inputs(graph, node_id).items())
+    texts = ((name, value) for name, value in inputs if isinstance(value, str))
+    is_private = any(is_secret(snake_case(name), value) for name, value in texts)
+    return "" if is_private or has_secret(text) else text
+
+
+def _source_of(graph: Graph, node_id: str, name: str) -> tuple[Any, str] | None:
+    """The inputs that hold this input's whole number, and its name there."""
+    names: tuple[str, ...] = (name,)
+    for _ in range(_MOST_LINKS):
+        inputs = _inputs(graph, node_id)
+        name = next((each for each in names if each in inputs), "")
+        value: Any = inputs.get(name)
+        if not _is_link(value):
+            return (inputs, name) if type(value) is int else None
+        node_id, names = str(value[0]), (*names, *_CONSTANTS)
+    return None
 
 
 def _upstream(graph: Graph, node_id: str) -> Iterator[Mapping[str, Any]]:

@@ -86,6 +86,26 @@ def read_entry(body: Any, base_url: str) -> Snapshot:
     )
 
 
+def times_of(body: Any) -> tuple[float | None, float | None]:
+    """When a job was submitted, or else started, and when it ended. By the server's clock."""
+    entry = HistoryEntry.read(body)
+    events = _events(entry.status.messages if entry.status else ())
+    times = [event.timestamp / 1000 for event in events.values() if event.timestamp]
+    return created_at(entry.prompt) or min(times, default=None), max(times, default=None)
+
+
+def created_at(item: Sequence[Any]) -> float | None:
+    """When a queue's item was submitted, which only newer servers say."""
+    extra_data = record(dict(enumerate(item)).get(3))
+    milliseconds = number(extra_data.get("create_time"), 1e13)
+    return milliseconds / 1000 if milliseconds else None
+
+
+def graph_in(item: Sequence[Any]) -> Graph:
+    """The graph in a queue's item, without the client's data, which may hold account tokens."""
+    return record(dict(enumerate(item)).get(2))
+
+
 def _state(entry: HistoryEntry, events: Mapping[str, Event]) -> State:
     outcome = entry.status.status_str if entry.status else ""
     if outcome == "error":

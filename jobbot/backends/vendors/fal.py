@@ -1,20 +1,30 @@
 """fal's queue. It has no failed state: a job is COMPLETED, and its result may be an error."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlencode
 
 from pydantic import Field
 
-from jobbot.backends import replies
-from jobbot.backends.base import NO_SUCH_ID, Backend
-from jobbot.backends.envelope import Envelope, Items, JobEnvelope, Nested, Number, Seconds
+from jobbot.backends import lists, replies
+from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
+from jobbot.backends.envelope import (
+    Envelope,
+    Items,
+    JobEnvelope,
+    Nested,
+    Number,
+    Seconds,
+    epoch_time,
+    iso_time,
+)
 from jobbot.backends.extraction.ending import completed, failed
 from jobbot.backends.extraction.errors import is_error
 from jobbot.backends.extraction.progress import queued_behind, running_by_logs
 from jobbot.backends.extraction.values import line, record, word
+from jobbot.backends.values import JobList, ListedJob
 from jobbot.backends.variables import read_api_key, read_base_url
 from jobbot.backends.wire import Exchange, Reply, Request, retry_after
 from jobbot.core.commands import BackendAlias
@@ -55,13 +65,16 @@ class Status(JobEnvelope):
 
 
 class Fal(Backend):
-    """Polls and cancels requests in fal's queue."""
+    """Polls, lists and cancels requests in fal's queue."""
 
     name = "fal"
     title = "fal"
     key_variable = "FAL_KEY"
     url_variable = "FAL_QUEUE_URL"
     default_url = "https://queue.fal.run"
+    api_url_variable = "FAL_API_URL"
+    default_api_url = "https://api.fal.ai"
+    list_limits = Limits(per_second=1, at_once=1)  # fal states none
     retention = "fal may forget a result an hour after the job ends, and a large one in 6 minutes."
     job_path = re.compile(
         r"/(?P<endpoint>.+)/requests/(?P<id>[^/]+)(?:/status(?:/stream)?|/cancel)?"
@@ -78,12 +91,12 @@ class Fal(Backend):
         if not url and (host := env.get(_HOST_VARIABLE, "").strip()):
             address = host if "://" in host else f"https://{host}"
             url = read_base_url({_HOST_VARIABLE: address}, _HOST_VARIABLE)
-        return cls(key, url)
+        return cls(key, url, read_base_url(env, cls.api_url_variable))
 
     @property
     def secrets(self) -> Sequence[str]:
         _, _, secret_half = self.api_key.partition(":")
-        return tuple(filter(None, (self.api_key, secret_half)))
+        return tuple(filter(None, (*super().secrets, secret_half)))
 
     @property
     def default_headers(self) -> Mapping[str, str]:
@@ -91,16 +104,20 @@ class Fal(Backend):
 
     def key(self, endpoint: str, job_id: str) -> JobKey:
         """The job's key. The queue is the app's, so `fal-ai/flux/dev` becomes `fal-ai/flux`."""
-        parts = endpoint.strip("/").split("/")
-        length = 3 if parts[0] in _NAMESPACES else 2
-        if len(parts) < length or ":" in endpoint:
+        parts = self.scope(endpoint).split("/")
+        app = "/".join(parts[: _app_length(parts)])
+        return JobKey(self.name, app, self.checked(job_id, "job id", field="job_ids"))
+
+    def scope(self, text: str) -> str:
+        """The model's whole path, which the list needs."""
+        parts = text.strip("/").split("/")
+        if len(parts) < _app_length(parts) or ":" in text:
             raise Mistake(
                 "fal needs the model's owner and name.",
                 hint=f"For example: {_SOME_MODEL}",
                 field="endpoint",
             )
-        app = [self.checked(part, "model", field="endpoint") for part in parts][:length]
-        return JobKey(self.name, "/".join(app), self.checked(job_id, "job id", field="job_ids"))
+        return "/".join(self.checked(part, "model", field="endpoint") for part in parts)
 
     def key_in_url(self, url: str) -> JobKey | None:
         if page := _PAGE.fullmatch(url):
@@ -145,6 +162,31 @@ class Fal(Backend):
         self._raise_if_forbidden(reply)
         replies.read_action(self, reply)
 
+    def list_jobs(
+        self, scope: str, since: float, known: Container[JobKey] = ()
+    ) -> Exchange[JobList]:
+        """List a model's requests. A status code does not say how one ended, so each is polled."""
+        if not self.api_url:
+            raise GiveUp(
+                f"To list {self.title}'s jobs, set {self.api_url_variable} as well as "
+                f"{self.url_variable}."
+            )
+        query = {"endpoint_id": scope, "start": iso_time(since), "limit": lists.PAGE_SIZE}
+        jobs = list[ListedJob]()
+        for _ in range(lists.MOST_PAGES):
+            path = f"/v1/models/requests/by-endpoint?{urlencode(query)}"
+            reply = yield self.build_api_request(path)
+            self._raise_if_forbidden(reply)
+            page = record(lists.read_body(self, reply, "list of jobs"))
+            jobs += (
+                ListedJob(self.key(scope, each["request_id"]), epoch_time(each.get("sent_at")))
+                for each in lists.read_entries(self, page.get("items"), "request_id")
+            )
+            if not page.get("next_cursor") or page.get("has_more") is False:
+                return lists.oldest_first(jobs)
+            query["cursor"] = page["next_cursor"]
+        return lists.oldest_first(jobs, is_cut=True)
+
     def _request(self, method: str, job: JobKey, suffix: str = "") -> Request:
         return self.build_request(method, f"/{job.endpoint}/requests/{job.id}{suffix}")
 
@@ -173,6 +215,10 @@ class Fal(Backend):
             replies.read_json(self, reply)  # raises for a bad key or a proxy's page
         reason = f"HTTP {reply.status} in place of the finished job's result: {line(detail, 200)}"
         raise TryLater(reason.removesuffix(": "), after=retry_after(reply.headers))
+
+
+def _app_length(parts: Sequence[str]) -> int:
+    return 3 if parts[0] in _NAMESPACES else 2
 
 
 def _is_unknown_request(reply: Reply) -> bool:

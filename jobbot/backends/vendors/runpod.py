@@ -1,20 +1,21 @@
 """RunPod serverless, and its two public image endpoints."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import Field, PlainValidator
 
-from jobbot.backends import replies
+from jobbot.backends import lists, replies
 from jobbot.backends.base import NO_SUCH_ID, Backend, Limits
 from jobbot.backends.envelope import LONGEST_DURATION, Envelope, JobEnvelope, Number
 from jobbot.backends.extraction.ending import completed, failed
 from jobbot.backends.extraction.progress import running
 from jobbot.backends.extraction.streams import read_chunks
-from jobbot.backends.extraction.values import number, record, unquoted, word
+from jobbot.backends.extraction.values import line, number, record, unquoted, word
 from jobbot.backends.extraction.walk import Contents
+from jobbot.backends.values import JobList, ListedJob, QueueReport
 from jobbot.backends.wire import Exchange, Reply
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, TryLater
@@ -25,6 +26,7 @@ SEEDREAM = "seedream-v4-t2i"
 NANO_BANANA = "nano-banana-pro-edit"
 
 _NICKNAMES = {"seedream": SEEDREAM, "nano_banana": NANO_BANANA, "nanobanana": NANO_BANANA}
+_CRASHING = "unhealthy (crashing)"
 _STREAM_WAIT_MS = 2000
 _ABOUT_THE_WORKER = ("hostname", "worker_id", "runpod_version")
 _STATES = {
@@ -61,13 +63,16 @@ class Health(Envelope):
 
 
 class RunPod(Backend):
-    """Polls, streams, cancels and retries jobs, and explains why they wait."""
+    """Polls, streams, lists, cancels and retries jobs, and reports on their endpoints."""
 
     name = "runpod"
     title = "RunPod"
     key_variable = "RUNPOD_API_KEY"
     url_variable = "RUNPOD_ENDPOINT_BASE_URL"
     default_url = "https://api.runpod.ai/v2"
+    api_url_variable = "RUNPOD_API_BASE_URL"
+    default_api_url = "https://api.runpod.io"
+    list_limits = Limits(per_second=0.5, at_once=1)  # of the 10 in 10 s that RunPod allows
     # RunPod allows 2,000 in 10 s, and the job's owner polls too.
     limits = Limits(per_second=180, at_once=32, burst=90)
     retention = "RunPod forgets a job 30 minutes after it ends."
@@ -94,12 +99,12 @@ class RunPod(Backend):
     )
 
     def key(self, endpoint: str, job_id: str) -> JobKey:
-        endpoint = _NICKNAMES.get(endpoint.lower().replace("-", "_"), endpoint)
-        return JobKey(
-            self.name,
-            self.checked(endpoint, "endpoint", field="endpoint"),
-            self.checked(job_id, "job id", field="job_ids"),
-        )
+        endpoint = self.scope(endpoint)
+        return JobKey(self.name, endpoint, self.checked(job_id, "job id", field="job_ids"))
+
+    def scope(self, text: str) -> str:
+        endpoint = _NICKNAMES.get(text.lower().replace("-", "_"), text)
+        return self.checked(endpoint, "endpoint", field="endpoint")
 
     def key_in_url(self, url: str) -> JobKey | None:
         # The path is distinctive enough to know on any host, such as a team's own gateway.
@@ -162,6 +167,48 @@ class RunPod(Backend):
         if 400 <= reply.status < 500:  # a key may read an endpoint's jobs and not its health
             return ""
         return _reason_for_wait(Health.read(replies.read_json(self, reply)))
+
+    def list_jobs(
+        self, scope: str, since: float, known: Container[JobKey] = ()
+    ) -> Exchange[JobList]:
+        """List an endpoint's jobs. RunPod does not document the reply, which has no times."""
+        reply = yield self.build_request("GET", f"/{scope}/requests")
+        body = lists.read_body(self, reply, "list of jobs")
+        # An endpoint with no jobs may give null, or an empty object.
+        entries = body.get("requests", body) or [] if isinstance(body, dict) else body
+        return lists.oldest_first(
+            ListedJob(self.key(scope, each["id"]), state=_STATES.get(word(each.get("status"))))
+            for each in lists.read_entries(self, entries, "id")
+        )
+
+    def read_queue(self, scope: str) -> Exchange[QueueReport]:
+        reply = yield self.build_request("GET", f"/{scope}/health")
+        if reply.status == 403:
+            raise GiveUp(f"The key in {self.key_variable} may not read this endpoint's health.")
+        health = Health.read(lists.read_body(self, reply, "health report"))
+        if not {"inProgress", "inQueue"} & health.jobs.keys():
+            raise lists.not_understood(self, "health report")
+        crashing = health.workers.get("unhealthy", 0)
+        return QueueReport(
+            running=health.jobs.get("inProgress", 0),
+            waiting=health.jobs.get("inQueue", 0),
+            workers={line(state, 30): amount for state, amount in health.workers.items()},
+            problem=f"{_count_and_verb(crashing, 'worker')} {_CRASHING}." if crashing else "",
+        )
+
+    def endpoint_names(self) -> Exchange[Mapping[str, str]]:
+        """The names by id. The reply holds the workers' secrets, so no error quotes it."""
+        if not self.api_url:
+            return {}
+        reply = yield self.build_api_request("/v2/serverless")
+        if 300 <= reply.status < 500 and reply.status not in (408, 429):
+            raise GiveUp(f"{self.title} gave no list of endpoints (HTTP {reply.status}).")
+        body = replies.read_json(self, reply)
+        endpoints = body.get("endpoints", body) or [] if isinstance(body, dict) else body
+        if not isinstance(endpoints, list):
+            raise lists.not_understood(self, "list of endpoints")
+        pairs = ((record(each).get("id"), line(record(each).get("name"), 80)) for each in endpoints)
+        return {id_: name for id_, name in pairs if name and type(id_) is str and self.is_id(id_)}
 
     def _read(self, job: JobKey, reply: Reply) -> Job | None:
         # A job refused for its input is a failed job, though it comes with a 400.
@@ -228,7 +275,7 @@ def _reason_for_wait(health: Health) -> str:
     reasons = [
         f"{_count_and_verb(workers[name], 'worker')} {condition}"
         for name, condition in [
-            ("unhealthy", "unhealthy (crashing)"),
+            ("unhealthy", _CRASHING),
             ("throttled", "throttled (no GPU is free)"),
             ("initializing", "starting"),
         ]
