@@ -62,6 +62,7 @@ class Watch:
     tally: Mapping[State, int] = field(default_factory=dict)  # its jobs in each state
     saw_queue: bool = False  # its job was seen queued, so its start is worth a reply
     reported: Mapping[int, int] = field(default_factory=dict)  # attempts, as of the last ending
+    forgotten: tuple[JobKey, ...] = ()  # jobs that a retry found gone, so Retry is not offered
     accepts_jobs_until: float | None = None  # until then, the API may add jobs
     ended_at: float | None = None
     stopped: bool = False

@@ -129,8 +129,11 @@ class PollHandler:
                 self._update(job, await self._recorder.declined(key, f"No answer: {fault}."))
         except (GiveUp, NeedsAdmin) as refusal:
             # Only a job that we can see shows that no earlier try worked.
-            certain = isinstance(answer, Snapshot)
-            self._update(job, await self._recorder.declined(key, str(refusal), certain=certain))
+            certain, gone = isinstance(answer, Snapshot), answer is None
+            stored = await self._recorder.declined(
+                key, str(refusal), certain=certain, forgotten=gone
+            )
+            self._update(job, stored)
         else:
             job.refresh = await self._recorder.action_accepted(key)
 

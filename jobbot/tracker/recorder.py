@@ -114,7 +114,9 @@ class Recorder:
             job = await change.db.jobs.get(key)
             return job and await _save(change, job, job_rules.action_accepted(job, change.now))
 
-    async def declined(self, key: JobKey, reason: str, *, certain: bool = False) -> Job | None:
+    async def declined(
+        self, key: JobKey, reason: str, *, certain: bool = False, forgotten: bool = False
+    ) -> Job | None:
         """Drop the pending action, and say why. `certain` says that no try of it took effect."""
         async with self._context.change() as change:
             job = await change.db.jobs.get(key)
@@ -129,6 +131,10 @@ class Recorder:
                     # Keyed by the action's time, so that a batch says it once.
                     want = watch_rules.reply(watch, f"{what}:{action.at}", content)
                     await change.db.messages.want(want, change.now)
+                if forgotten and job.state.failure and key not in watch.forgotten:
+                    await change.db.watches.save(replace(watch, forgotten=(*watch.forgotten, key)))
+                    for offer in watch.card_key, watch.ending_key:
+                        await change.db.messages.reword(offer)
             return await _save(change, job, replace(job, pending_action=None))
 
     async def note_outage(self, backend: str, poll_error: PollError | None) -> None:

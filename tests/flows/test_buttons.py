@@ -86,6 +86,7 @@ async def test_a_retry_of_a_forgotten_job_says_so_and_ends_nothing(team):
     assert thread.replies[-1].reads.endswith(
         "did not retry `" + job.id[:8] + "`. It no longer knows the job."
     )
+    assert not (ending.buttons or thread.card.buttons)
     assert [reply.pings for reply in thread.replies] == [{team.ada}, {team.ada}]
 
 

@@ -59,7 +59,8 @@ def once_ended(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[
 
 
 def retry(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> list[Block]:
-    if watch.stopped or not _able(ctx, jobs, Action.RETRY):
+    able = {job.key for job in _able(ctx, jobs, Action.RETRY)}.difference(watch.forgotten)
+    if watch.stopped or not able:
         return []
     return [button("Retry" if len(jobs) == 1 else "Retry failed", Button.RETRY, watch.id)]
 
