@@ -150,7 +150,7 @@ def _people(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterator
 
 def _footnotes(watch: Watch) -> Iterator[str]:
     if origin := watch.rerun_of:
-        how = "with a new seed" if origin.new_seed else "unchanged"
+        how = "with a new seed" if origin.new_seed else "with the same input"
         yield f"Job {short(origin.job)} run again, {how}."
     if watch.streaming and watch.open:
         yield "Reading the stream drains it: other readers will not get these chunks."
