@@ -13,6 +13,7 @@ from jobbot.core.clock import Clock
 from jobbot.core.job import Job
 from jobbot.core.pacing import Wait
 from jobbot.core.run_times import RunTimes
+from jobbot.core.snapshot import State
 from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.poll_handler import PollHandler
 from jobbot.polling.poll_state import PollState
@@ -87,6 +88,8 @@ class EndpointWorker:
         self._endpoint, self._run_times, self._clock = endpoint, run_times, clock
         self._handler = handler
         self._jobs: dict[str, PollState] = {}
+        self.has_jobs = asyncio.Event()
+        self._poll_again: set[PollState] = set()  # their answer may be out of date when it comes
         self._just_forgotten: set[str] | None = None
         self._schedule = Schedule()
         self._wakeup = Wakeup()
@@ -148,13 +151,16 @@ class EndpointWorker:
 
     def _reschedule(self, job: PollState) -> None:
         job.busy = False
+        again = job in self._poll_again
+        self._poll_again.discard(job)
         if refresh := job.refresh:
             job.refresh = None
             self.refresh(refresh)
         elif job.released:
             self._forget(job)
         else:
-            self._schedule.put(job, self._next_poll(job, steady_time()))
+            now = steady_time()
+            self._schedule.put(job, now if again else self._next_poll(job, now))
 
     def _next_poll(self, job: PollState, now: float) -> float:
         if job.bugs:
@@ -204,18 +210,38 @@ class EndpointWorker:
         elif job:
             self._forget(job)
 
+    def polls(self, job_id: str) -> bool:
+        return job_id in self._jobs
+
+    def poll_front_of_queue(self) -> None:
+        """Poll now one batch of the jobs that change first: the running, then the oldest."""
+        front = heapq.nsmallest(
+            self._endpoint.batch_size,
+            (job for job in self._jobs.values() if not (job.bugs or job.failures or job.misses)),
+            key=lambda job: (job.state is not State.RUNNING, job.wait.heard_at),
+        )
+        for job in front:
+            if job.busy:
+                self._poll_again.add(job)
+            else:
+                self._schedule.put_first(job)
+        self._wakeup.notify()
+
     def _remember(self, stored: Job) -> PollState:
         is_old = self._clock() - stored.asked_at > LONG_ABSENCE
         wait = Wait(stored.created_at, stored.started_at)
         new = PollState(stored.key.id, wait, unseen_since_restart=is_old)
         job = self._jobs.setdefault(new.id, new)
         job.update(stored, self._run_times.expectations, self._clock())
+        self.has_jobs.set()
         self._wakeup.notify()
         return job
 
     def _forget(self, job: PollState) -> None:
         job.entry = 0
         del self._jobs[job.id]
+        if not self._jobs:
+            self.has_jobs.clear()
         if self._just_forgotten is not None:
             self._just_forgotten.add(job.id)
         self._emptied_at = steady_time()

@@ -11,6 +11,8 @@ from jobbot.polling.endpoint import Endpoint
 from jobbot.polling.endpoint_worker import EndpointWorker
 from jobbot.polling.outage_detector import OutageDetector
 from jobbot.polling.poll_handler import PollHandler
+from jobbot.polling.socket_listener import SocketListener
+from jobbot.polling.sockets import Sockets
 from jobbot.runtime.tasks import KeyedTasks, forever, steady_time, until_done
 from jobbot.store import Store, Topic
 from jobbot.store.leases import Leases
@@ -43,6 +45,7 @@ class Poller:
         self._stopping: set[EndpointKey] = set()
         self._list_at = -math.inf
         self._loading = asyncio.Lock()
+        self.sockets = Sockets(backends)
 
     async def run(self) -> None:
         async with self._running:
@@ -97,6 +100,7 @@ class Poller:
     async def _run_worker(self, key: EndpointKey, worker: EndpointWorker) -> None:
         async with KeyedTasks[str]() as tasks:
             tasks.start("load", lambda: until_done(lambda: self._load(key, worker)))
+            tasks.start("socket", SocketListener(key[0], self.sockets, worker, self._recorder).run)
             await forever(worker.run)
 
     async def _load(self, key: EndpointKey, worker: EndpointWorker) -> None:
