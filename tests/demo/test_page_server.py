@@ -67,7 +67,7 @@ async def test_other_sites_are_refused(world, http, headers):
     typed = {"user": world.ada, "channel": world.renders, "text": "hello"}
     assert (await http.post("/api/send", json=typed, headers=headers)).status == 403
     with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
-        await http.ws_connect("/api/feed", headers=headers)
+        await http.ws_connect("/api/updates", headers=headers)
     assert world.slack.messages(world.renders) == []
 
 

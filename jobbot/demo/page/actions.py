@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
-from jobbot.demo.page.feed import Feed
+from jobbot.demo.page.updates import Updates
 from jobbot.demo.samples import SAMPLES, cause_storm
 from jobbot.demo.world import World
 from jobbot.testing.slack import NotAcknowledged
@@ -55,8 +55,8 @@ class Pressed(Chosen):
 class Actions:
     """The handlers of the page's requests."""
 
-    def __init__(self, world: World, feed: Feed) -> None:
-        self._world, self._slack, self._feed = world, world.slack, feed
+    def __init__(self, world: World, updates: Updates) -> None:
+        self._world, self._slack, self._updates = world, world.slack, updates
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -92,13 +92,13 @@ class Actions:
 
     async def _press(self, request: web.Request) -> web.Response:
         pressed = Pressed.model_validate_json(await request.read())
-        message = self._feed.messages[pressed.message]
+        message = self._updates.messages[pressed.message]
         await self._slack.press(pressed.user, message, pressed.label, pressed.nth)
         return web.json_response({})
 
     async def _shortcut(self, request: web.Request) -> web.Response:
         chosen = Chosen.model_validate_json(await request.read())
-        await self._slack.shortcut(chosen.user, self._feed.messages[chosen.message], SHORTCUT)
+        await self._slack.shortcut(chosen.user, self._updates.messages[chosen.message], SHORTCUT)
         return web.json_response({})
 
     async def _open_home(self, request: web.Request) -> web.Response:

@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from jobbot.core.errors import NeedsAdmin
 from jobbot.demo.page.actions import Actions, explain_failures
-from jobbot.demo.page.feed import Feed
+from jobbot.demo.page.updates import Updates
 from jobbot.demo.samples import SAMPLES
 from jobbot.demo.world import World, open_world
 from jobbot.testing.slack.wire import Json
@@ -55,12 +55,12 @@ async def serve_demo(port: int, open_browser: bool) -> None:
 
 @asynccontextmanager
 async def serving_page(world: World, port: int) -> AsyncIterator[str]:
-    feed = Feed(world.slack, _introduction(world))
+    updates = Updates(world.slack, _introduction(world))
     await world.slack.command(world.grace, world.team_alerts, "subscribe")
     app = web.Application(middlewares=[_refuse_other_sites, explain_failures])
     app.on_response_prepare.append(_add_security_headers)
-    app.add_routes(Actions(world, feed).routes())
-    app.add_routes([web.get("/api/feed", feed.serve), web.get("/{name:[^/]*}", _static_file)])
+    app.add_routes(Actions(world, updates).routes())
+    app.add_routes([web.get("/api/updates", updates.serve), web.get("/{name:[^/]*}", _static_file)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:

@@ -1,4 +1,4 @@
-// The feed that comes from the demo's server, and the requests that go to it.
+// The updates that come from the demo's server, and the requests that go to it.
 
 import { toast } from "./dialogs.js";
 import { byId } from "./dom.js";
@@ -7,7 +7,7 @@ import { HOME, change, restoreView, state } from "./state.js";
 const RECONNECT_MS = 1500;
 
 export function listen(onNewMessage) {
-  const socket = new WebSocket(`ws://${location.host}/api/feed`);
+  const socket = new WebSocket(`ws://${location.host}/api/updates`);
   socket.onmessage = ({ data }) => {
     const { workspace, messages } = JSON.parse(data);
     if (workspace) begin(workspace);

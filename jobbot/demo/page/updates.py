@@ -8,7 +8,7 @@ from jobbot.testing.slack import Message, SlackStandIn
 from jobbot.testing.slack.wire import Json
 
 
-class Feed:
+class Updates:
     """Sends messages to each open page over a WebSocket."""
 
     def __init__(self, slack: SlackStandIn, introduction: Json) -> None:
