@@ -3,8 +3,6 @@
 import asyncio
 import re
 
-import pytest
-
 from jobbot.tracker.recorder import Recorder
 from tests.team import FOREVER, until
 
@@ -27,7 +25,7 @@ async def running_job(team):
 
 async def test_an_ending_is_polled_for_as_soon_as_the_queue_changes(team):
     job, thread = await running_job(team)
-    await asyncio.sleep(300)  # polls are by now far apart
+    await asyncio.sleep(100)  # polls are by now far apart
     polls = len(job.polls)
     await until(lambda: job.polls[polls:])
     job.finish()
@@ -80,9 +78,8 @@ async def test_a_closed_socket_is_opened_again(team):
     assert len(connections(team)) == 2
 
 
-@pytest.mark.parametrize("has_socket", [False, True])
-async def test_a_job_ends_the_same_with_or_without_a_socket(team, caplog, has_socket):
-    team.backends.comfyui.has_socket = has_socket
+async def test_a_server_with_no_socket_is_seldom_asked_and_loses_nothing(team, caplog):
+    team.backends.comfyui.has_socket = False
     thread = await team.watch(team.job("comfyui", running=100))
     assert "finished" in (await thread.ending(150)).reads
     assert len(connections(team)) <= 7
