@@ -38,6 +38,7 @@ oauth_config:
     - mpim:read
     - app_mentions:read
     - users:read
+    - users:read.email
 settings:
   socket_mode_enabled: true
   event_subscriptions:

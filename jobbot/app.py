@@ -18,6 +18,7 @@ from jobbot.core.policy import Policy
 from jobbot.core.secrets import Scrubber
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
+from jobbot.net.name_refresher import NameRefresher
 from jobbot.polling.poller import Poller
 from jobbot.polling.rerun_sender import RerunSender
 from jobbot.results.copier import Copier
@@ -25,6 +26,7 @@ from jobbot.runtime.tasks import FAILURES, Failures, KeyedTasks, forever
 from jobbot.settings import Settings
 from jobbot.slack.api import open_api
 from jobbot.slack.connection import Connection, Startup
+from jobbot.slack.directory import SlackDirectory
 from jobbot.slack.handlers.listeners import Listeners
 from jobbot.slack.outbox.sender import Sender
 from jobbot.slack.uploads import Uploads
@@ -61,12 +63,20 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         api = await enter(open_api(settings.slack_api_url, settings.slack_bot_token, scrubber))
         tracker = Tracker(store, backends, _policy(settings), scrubber, clock)
 
+        # The names of endpoints, channels and people.
+        refresher = NameRefresher(backends, client)
+        await enter(refresher.background)
+        directory = SlackDirectory(api)
+        await enter(directory.background)
+
         # The HTTP server.
+        adopting = tracker.adopting(directory)
+        hooks = Hooks(tracker.api_watches, adopting, backends, refresher, scrubber)
         connection = Connection(api, settings.slack_app_token)
         routes = [
             *Health(store, connection, failures).routes(),
-            *Api(tracker, backends, scrubber).routes(settings.api_token),
-            *Hooks(tracker.api_watches, backends, scrubber).routes(settings.hook_secret),
+            *Api(tracker, backends, refresher, directory, scrubber).routes(settings.api_token),
+            *hooks.routes(settings.hook_secret),
             *connection.routes(),
         ]
         url = await enter(serving(routes, settings.host, settings.port))
@@ -84,7 +94,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
                 await wait_for(leases, "send")
                 rerun_sender = RerunSender(store, tracker.reruns, backends, client, clock)
                 group.create_task(rerun_sender.run())
-                for part in copier, tracker.timers, tracker.housekeeping:
+                for part in copier, tracker.timers, tracker.housekeeping, adopting:
                     group.create_task(part.run())
                 await (await asyncio.shield(sender)).run()
 
@@ -93,6 +103,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
                 await sender.result().have_last_posts_checked()
 
         loops = await enter(KeyedTasks[str]())
+        loops.start("names", partial(forever, refresher.refresh))
         loops.start("work", partial(forever, partial(serve, store, leased_work, after_lease_lost)))
 
         # Out to Slack.
@@ -106,7 +117,7 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         loops.start("token", partial(forever, api.check_token))
 
         # In from Slack.
-        listeners = Listeners(tracker, api, workspace, scrubber)
+        listeners = Listeners(tracker, api, workspace, refresher, scrubber)
         await enter(listeners.background)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
         await enter(connection.delivering_to(bolt, startup))

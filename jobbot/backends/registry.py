@@ -8,6 +8,7 @@ from jobbot.backends.configured import ConfigFile, load
 from jobbot.backends.vendors import acedata, comfyui, fal, finedata, replicate, runpod, sidearm
 from jobbot.backends.wire import Exchange
 from jobbot.core.commands import Action, BackendAlias
+from jobbot.core.endpoint_names import EndpointNames
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey
 
@@ -28,6 +29,7 @@ class Backends:
     def __init__(self, backends: Iterable[Backend]) -> None:
         self._by_name = {backend.name: backend for backend in backends}
         self._by_word = {each.word: each for backend in self.all for each in backend.aliases}
+        self.endpoint_names = EndpointNames()
 
     @classmethod
     def from_env(cls, env: Mapping[str, str], config: ConfigFile | None = None) -> Self:

@@ -22,7 +22,7 @@ exit status (for several jobs, the first that applies to any):
 
 _WATCH_NOTES = """\
 examples:
-  jobbot watch seedream <id> --channel C012AB3CD --user U012AB3CD
+  jobbot watch seedream <id> --channel renders --user ada@example.com
   curl ... /run | jobbot watch runpod <endpoint> - --channel C012AB3CD
 
 Needs JOBBOT_URL and JOBBOT_API_TOKEN, and prints the watch's id.
@@ -76,8 +76,8 @@ def _parser() -> ArgumentParser:
 
     watch = command("watch", "have the running bot watch jobs", _WATCH_NOTES)
     watch.add_argument("words", nargs="+", help="what would follow /jobstatus; - reads the input")
-    watch.add_argument("--channel", help="the id of the channel for the thread")
-    watch.add_argument("--user", help="the member id of the person to mention")
+    watch.add_argument("--channel", help="the name or id of the channel for the thread")
+    watch.add_argument("--user", help="the e-mail address or member id of the person to mention")
     watch.add_argument("--label", help="jobs of one channel and label form one batch")
 
     doctor = command("doctor", "check tokens, scopes, the database and each backend's key")

@@ -24,7 +24,7 @@ from jobbot.net.client import BackendClient
 from jobbot.settings import FIND_APP_TOKEN, FIND_BOT_TOKEN, Settings
 from jobbot.slack.api import Refused, SlackApi, open_api
 from jobbot.slack.connection import reach_socket_host
-from jobbot.slack.manifest import GRANT_SCOPES, SCOPES, missing_scopes
+from jobbot.slack.manifest import GRANT_SCOPES, OPTIONAL_SCOPES, SCOPES, missing_scopes
 from jobbot.slack.post_check import PostCheck, channel_id
 from jobbot.slack.workspace import identify
 from jobbot.web.health import PROBE_SECONDS
@@ -128,7 +128,10 @@ def _check_scopes(api: SlackApi) -> list[Finding]:
         text = "Could not tell which are granted: the reply has no x-oauth-scopes header."
         return [Finding(Level.UNSURE, "Scopes", text)]
     if missing := missing_scopes(api.scopes):
-        lacks = [Finding(Level.WRONG, "Scopes", cost) for cost in missing.values()]
+        lacks = [
+            Finding(Level.NOTE if scope in OPTIONAL_SCOPES else Level.WRONG, "Scopes", cost)
+            for scope, cost in missing.items()
+        ]
         return [*lacks, Finding(Level.NOTE, "Scopes", GRANT_SCOPES)]
     return [Finding(Level.OK, "Scopes", f"All {len(SCOPES)} are granted.")]
 

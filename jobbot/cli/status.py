@@ -6,6 +6,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from jobbot.backends.registry import Backends
@@ -21,6 +22,7 @@ from jobbot.core.errors import Mistake, TryLater
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import State
 from jobbot.net.client import BackendClient
+from jobbot.net.name_refresher import NameRefresher
 from jobbot.settings import Settings
 
 _WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)
@@ -42,10 +44,10 @@ async def status(
     settings: Settings, words: Sequence[str], wait: bool = False, as_json: bool = False
 ) -> Exit:
     backends = settings.backends
-    watch = _parse(words, backends)
-    if watch.warning:
-        complain(f"Warning: {Scrubber(settings.secrets).text(watch.warning)}")
     async with BackendClient(Scrubber(settings.secrets)) as client:
+        watch = await _parse(words, backends, client)
+        if watch.warning:
+            complain(f"Warning: {Scrubber(settings.secrets).text(watch.warning)}")
         follower = Follower(backends, client, streaming=watch.streaming)
         if watch.streaming:
             answers = [await _stream(follower, job, backends, as_json) for job in watch.jobs]
@@ -61,7 +63,7 @@ async def explain(settings: Settings, words: Sequence[str]) -> Exit:
     answers = []
     async with BackendClient(Scrubber(settings.secrets)) as client:
         explainer = Explainer(client, settings.secrets)
-        for job in _parse(words, settings.backends).jobs:
+        for job in (await _parse(words, settings.backends, client)).jobs:
             for key in job.keys:
                 answer = await explainer.poll(backends[key.backend], key)
                 if answer.snapshot:
@@ -70,8 +72,10 @@ async def explain(settings: Settings, words: Sequence[str]) -> Exit:
     return _worst_exit(answers)
 
 
-def _parse(words: Sequence[str], backends: Backends) -> WatchJobs:
-    command = parse(as_typed(words), backends)
+async def _parse(words: Sequence[str], backends: Backends, client: BackendClient) -> WatchJobs:
+    names = NameRefresher(backends, client)
+    async with names.background:
+        command = await names.parse(partial(parse, as_typed(words), backends))
     if not isinstance(command, WatchJobs):
         raise Mistake(
             "In a terminal, status takes a backend and job ids; other commands work only in Slack.",

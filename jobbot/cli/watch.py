@@ -22,6 +22,8 @@ from jobbot.core.secrets import Scrubber
 from jobbot.net.client import BackendClient
 from jobbot.settings import Settings
 
+Json = dict[str, Any]
+
 TRIES = 3
 
 
@@ -41,13 +43,14 @@ async def watch(settings: Settings, body: Mapping[str, str | None]) -> Exit:
     async with BackendClient(Scrubber(settings.secrets)) as client:
         for attempt in range(1, TRIES + 1):
             try:
-                answer = await client.run(_create(settings, body))
-                break
+                status, answer = await client.run(_create(settings, body))
+                if status < 500 or attempt == TRIES:
+                    break
             except TryLater as fault:  # sending it twice does no harm
                 if attempt == TRIES:
                     advice = "Check that it is running, and JOBBOT_URL."
                     raise NeedsAdmin(f"Cannot reach {settings.url}: {fault}. {advice}") from None
-                await asyncio.sleep(after_failures(attempt))
+            await asyncio.sleep(after_failures(attempt))
     if "error" in answer:
         complain(str(answer["error"]))
         return Exit.CANNOT_TELL
@@ -71,11 +74,12 @@ def _is_failed_submit(piped: str) -> bool:
     return is_reply_without_id(piped.strip()) or (bool(words) and all(map(is_plain_word, words)))
 
 
-def _create(settings: Settings, body: Mapping[str, str | None]) -> Exchange[dict[str, Any]]:
+def _create(settings: Settings, body: Mapping[str, str | None]) -> Exchange[tuple[int, Json]]:
     headers = {"Authorization": f"Bearer {settings.api_token}", "Content-Type": "application/json"}
     url = f"{settings.url}/api/v1/watches"
     reply = yield Request("POST", url, headers, json.dumps(body).encode())
     answer = reply.json()
-    if reply.status >= 500 or not (isinstance(answer, dict) and {"id", "error"} & answer.keys()):
+    is_ours = isinstance(answer, dict) and {"id", "error"} & answer.keys()
+    if not is_ours or (reply.status >= 500 and reply.status != 503):  # 503 says what is down
         raise TryLater(f"HTTP {reply.status}")
-    return answer
+    return reply.status, answer

@@ -6,7 +6,7 @@ from datetime import time
 
 from jobbot.commands.cleaning import echo
 from jobbot.commands.keywords import Keywords
-from jobbot.commands.resolving import checked_endpoint, checked_label
+from jobbot.commands.resolving import checked_endpoint, checked_label, endpoint_id
 from jobbot.commands.tokens import Kind, Token, check_typo, mark_backends, meaningful, option
 from jobbot.core import commands
 from jobbot.core.clock import DAY, HOUR
@@ -76,6 +76,7 @@ def digest(tokens: list[Token], _: Keywords) -> Digest:
 
 
 def stats(tokens: list[Token], keywords: Keywords) -> Stats:
+    tokens = mark_backends(tokens, keywords)  # an endpoint's name may have a number in it
     period = [token for token in tokens if _is_period(token)]
     wanted = _filter("stats", [token for token in tokens if not _is_period(token)], keywords)
     if wanted.events == {Event.STUCK}:
@@ -181,6 +182,7 @@ def _endpoint(alias: BackendAlias | None, endpoint: str, keywords: Keywords) -> 
         endpoint = named.endpoint
     if not alias and not endpoint:
         return ""
+    endpoint = endpoint_id(alias.backend if alias else "", endpoint, keywords)
     for each in [alias] if alias else keywords.aliases:
         with suppress(Mistake):
             return checked_endpoint(each, endpoint, keywords)

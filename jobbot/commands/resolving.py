@@ -12,6 +12,7 @@ from jobbot.core.text import one_line
 
 LONGEST_LABEL = 100
 _LONGEST_PART = 1000  # far above any real id or endpoint; bounds the search for keys in one
+_MOST_CHOICES = 10
 _SAMPLE_ID = "00000000-0000-4000-8000-000000000000"
 
 
@@ -67,6 +68,8 @@ def unnamed_jobs(job_ids: list[str], endpoint: str, keywords: Keywords) -> list[
     _check_count(len(job_ids))
     aliases = [each for each in keywords.on if each.guessable and not each.streams]
     at_endpoint = [(each.backend, endpoint) for each in aliases if each.placeholder and endpoint]
+    if named := _one_named("", endpoint, keywords):
+        at_endpoint = [named]
     anywhere = [(each.backend, each.endpoint) for each in aliases if not each.placeholder]
     jobs = []
     for job_id in job_ids:
@@ -101,7 +104,7 @@ def checked_id(job_id: str, example: str, keywords: Keywords) -> str:
 
 
 def checked_endpoint(alias: BackendAlias, endpoint: str, keywords: Keywords) -> str:
-    """Return the endpoint in the form that job keys hold it."""
+    """Return the endpoint, given by id or by name, in the form that job keys hold it."""
     if not endpoint or endpoint == alias.endpoint:
         return alias.endpoint
     if not alias.placeholder:
@@ -109,6 +112,7 @@ def checked_endpoint(alias: BackendAlias, endpoint: str, keywords: Keywords) -> 
             f"always means the endpoint {alias.endpoint}" if alias.endpoint else "has no endpoints"
         )
         raise Mistake(f"{alias.word} {why}.", hint="Leave the endpoint out.", field="endpoint")
+    endpoint = endpoint_id(alias.backend, endpoint, keywords)
     if not _holds_key(endpoint):
         try:
             return keywords.catalog.key(alias.backend, endpoint, _SAMPLE_ID).endpoint
@@ -117,6 +121,33 @@ def checked_endpoint(alias: BackendAlias, endpoint: str, keywords: Keywords) -> 
                 return endpoint
     cause = f'"{echo(endpoint)}" is not a valid endpoint id for {alias.word}.'
     raise Mistake(cause, example=alias.example(), field="endpoint")
+
+
+def endpoint_id(backend: str, word: str, keywords: Keywords) -> str:
+    """The id of the endpoint with this name, or else the word. An empty `backend` is any."""
+    named = _one_named(backend, word, keywords)
+    return named[1] if named else word
+
+
+def named_endpoints(backend: str, word: str, keywords: Keywords) -> list[tuple[str, str]]:
+    """The backend and id of each endpoint with this name. An id or an alias of one is no name."""
+    alias = keywords.alias(word)
+    if (
+        not word
+        or _holds_key(word)
+        or (alias and alias.endpoint and backend in ("", alias.backend))
+    ):
+        return []
+    return keywords.catalog.endpoint_names.meant_by(backend, word)
+
+
+def _one_named(backend: str, word: str, keywords: Keywords) -> tuple[str, str] | None:
+    places = named_endpoints(backend, word, keywords)
+    if len(places) > 1:
+        choices = " or ".join(" ".join(place) for place in places[:_MOST_CHOICES])
+        cause = f'{len(places)} endpoints are called "{echo(word)}". Do you mean {choices}?'
+        raise Mistake(cause, hint="Give its id in place of the name.", field="endpoint")
+    return places[0] if places else None
 
 
 def checked_label(label: str) -> str:

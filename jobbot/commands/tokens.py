@@ -73,7 +73,10 @@ class Token:
 
 
 def mark_backends(tokens: list[Token], keywords: Keywords) -> list[Token]:
-    """Replace each backend's name, of one word or several, with one BACKEND token."""
+    """Replace each backend's name, of one word or several, with one BACKEND token.
+
+    An endpoint's name that follows it becomes one word.
+    """
     marked, index = [], 0
     while index < len(tokens):
         found, length = tokens[index], 1
@@ -87,7 +90,30 @@ def mark_backends(tokens: list[Token], keywords: Keywords) -> list[Token]:
                 found, length = Token(Kind.BACKEND, name, alias=alias, end=last.end), count
         marked.append(found)
         index += length
+        if found.alias and found.alias.placeholder:
+            most = keywords.catalog.endpoint_names.most_words(found.alias.backend)
+            following = tokens[index : index + 2 * most + 1]  # with punctuation among the words
+            if name_tokens := _endpoint_name(found.alias, following, keywords):
+                name = " ".join(token.text for token in name_tokens if token.word)
+                marked.append(Token(Kind.WORD, name, name, end=name_tokens[-1].end))
+                index += len(name_tokens)
     return marked
+
+
+def _endpoint_name(alias: BackendAlias, tokens: list[Token], keywords: Keywords) -> list[Token]:
+    """The most tokens, from the first, that spell the name of one of the backend's endpoints."""
+    names = keywords.catalog.endpoint_names
+    run = [*takewhile(lambda each: each.kind in (Kind.WORD, Kind.NOISE), tokens)]
+    for count in range(len(run), 0, -1):
+        name = " ".join(token.text for token in run[:count] if token.word)
+        other = keywords.alias(name)
+        if other and keywords.merge(alias, other):
+            return []  # as in `runpod seedream` or `runpod stream`
+        if names.called(alias.backend, name):
+            return run[:count]
+    if run:  # a new name of several words would never get as far as `checked_endpoint`
+        names.note_if_unknown(alias.backend, run[0].text)
+    return []
 
 
 def meaningful(tokens: list[Token]) -> list[Token]:

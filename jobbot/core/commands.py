@@ -6,6 +6,7 @@ from datetime import time
 from enum import StrEnum
 from typing import Protocol
 
+from jobbot.core.endpoint_names import EndpointNames
 from jobbot.core.snapshot import JobKey, State
 
 MOST_JOBS = 500
@@ -36,6 +37,10 @@ class Catalog(Protocol):
     @property
     def aliases(self) -> Sequence[BackendAlias]:
         """Every alias, whether its backend is on or off."""
+
+    @property
+    def endpoint_names(self) -> EndpointNames:
+        """The names that may be typed in place of endpoints' ids."""
 
     def missing_variable(self, backend: str) -> str | None:
         """The variable that would turn this backend on, or None if it is on."""

@@ -51,7 +51,7 @@ LASTING = (
     *("invalid_blocks", "invalid_metadata", "metadata_too_large", "no_text", "view_too_large"),
     *("msg_too_long", "msg_blocks_too_long", "thread_not_found", "cant_delete_message"),
     *("user_not_found", "user_not_visible", "user_disabled", "user_not_in_channel"),
-    "cannot_dm_bot",
+    *("cannot_dm_bot", "users_not_found"),
     *("file_uploads_", "file_upload_size_restricted", "storage_limit_reached"),
     *("file_not_found", "file_deleted"),
 )

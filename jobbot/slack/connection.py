@@ -19,7 +19,7 @@ from jobbot.core.errors import NeedsAdmin, TryLater
 from jobbot.core.pacing import after_failures
 from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import TOKEN_CHECK_GAP, Refused, SlackApi, proxy_for
-from jobbot.slack.manifest import GRANT_SCOPES, REQUIRED_SCOPES, missing_scopes
+from jobbot.slack.manifest import GRANT_SCOPES, OPTIONAL_SCOPES, REQUIRED_SCOPES, missing_scopes
 from jobbot.slack.workspace import Identity, identify
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,9 @@ class Startup:
         """Find out who the bot is, and log each scope that it lacks."""
         identity = await self.reach(lambda: identify(api), lambda: api.token_fault, MESSAGES_WAIT)
         for scope, cost in missing_scopes(api.scopes).items():
-            if scope not in REQUIRED_SCOPES:
+            if scope in OPTIONAL_SCOPES:
+                log.info("%s %s", cost, GRANT_SCOPES)
+            elif scope not in REQUIRED_SCOPES:
                 log.warning("%s %s", cost, GRANT_SCOPES)
             elif self.has_work:
                 log.error("%s %s %s", cost, GRANT_SCOPES, MESSAGES_WAIT)

@@ -24,9 +24,12 @@ SCOPES: dict[str, str] = {
     "mpim:read": "knowing whether the bot can post in a group message",
     "app_mentions:read": "commands by @jobbot, the only kind that works in threads",
     "users:read": "digests in a person's time zone, and recognizing colleagues on Enterprise Grid",
+    "users:read.email": "naming a person by e-mail address in the API and webhooks",
 }
 # Without these the bot can do nothing. Scripts can start watches without `commands`.
 REQUIRED_SCOPES = frozenset({"chat:write"})
+# The first release did not ask for these, so an app without them is not faulty.
+OPTIONAL_SCOPES = frozenset({"users:read.email"})
 EVENTS = ("app_mention", "app_home_opened", "message.im")
 GRANT_SCOPES = (
     "Paste the output of `jobbot manifest` into the app's App Manifest page and reinstall."

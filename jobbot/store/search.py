@@ -1,8 +1,8 @@
 """Find watches and jobs, among those that a person could already see."""
 
 import contextlib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from jobbot.core.job import Job
 from jobbot.core.listing import AlertLink, Position, Storm
@@ -42,6 +42,8 @@ class Criteria:
     stuck: bool = False
     people: Collection[str] = ()  # any of them owns or follows the watch
     since: float | None = None  # the watch was open at some time after this
+    # For a word, the ids of the endpoints whose names contain it.
+    endpoints: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -195,13 +197,18 @@ def _matching(arg: _Arguments, asker: Asker, criteria: Criteria) -> list[str]:
 
 
 def _job_tests(arg: _Arguments, criteria: Criteria) -> str:
-    tests = [f"{TEXT} LIKE {arg(_containing(word))} ESCAPE '!'" for word in criteria.words]
+    tests = [_word_test(arg, word, criteria.endpoints.get(word, ())) for word in criteria.words]
     if criteria.stuck:
         tests.append("j.stuck = 1")
     if criteria.states:
         tests.append(f"j.state IN ({', '.join(arg(state.value) for state in criteria.states)})")
     # A watch that was stopped no longer knows the state of a job that had not ended.
     return " AND ".join([*tests, f"(w.open = 1 OR j.state IN ({ENDED}))"])
+
+
+def _word_test(arg: _Arguments, word: str, endpoints: Sequence[str]) -> str:
+    test = f"{TEXT} LIKE {arg(_containing(word))} ESCAPE '!'"
+    return f"({test} OR j.endpoint IN ({', '.join(map(arg, endpoints))}))" if endpoints else test
 
 
 def _with_id(arg: _Arguments, start: str) -> str:

@@ -69,7 +69,14 @@ class Watches(RebuildingTable):
         return bool(await self._run("SELECT 1 FROM watches LIMIT 1"))
 
     async def channels_of_unknown_visibility(self) -> list[str]:
-        return await self._column("SELECT DISTINCT channel FROM watches WHERE public IS NULL")
+        sql = "SELECT DISTINCT channel FROM watches WHERE public IS NULL AND channel <> ''"
+        return await self._column(sql)
+
+    async def held(self) -> list[Watch]:
+        """The watches that wait for their channel or owner to be looked up, the oldest first."""
+        return await self._watches(
+            "SELECT id, body FROM watches WHERE public IS NULL AND channel = '' ORDER BY created_at"
+        )
 
     async def of_unknown_visibility(self, channel: str) -> list[Watch]:
         sql = "SELECT id, body FROM watches WHERE public IS NULL AND channel = ?1 LIMIT 50"

@@ -2,11 +2,13 @@
 
 from jobbot.alerts.channels import Channels
 from jobbot.backends.registry import Backends
+from jobbot.core.addresses import Directory
 from jobbot.core.clock import Clock
 from jobbot.core.policy import Policy
 from jobbot.core.secrets import Scrubber
 from jobbot.store import Store
 from jobbot.store.change import Context
+from jobbot.tracker.adopting import Adopting
 from jobbot.tracker.api_watches import ApiWatches
 from jobbot.tracker.job_actions import JobActions
 from jobbot.tracker.listing import Listing
@@ -37,6 +39,9 @@ class Tracker:
         self.api_watches = ApiWatches(context)
         self.channels = Channels(context)
         self.timers = Timers(context, self.channels)
+
+    def adopting(self, directory: Directory) -> Adopting:
+        return Adopting(self._context, directory)
 
     async def was_handled(self, delivery: str) -> bool:
         """Whether this delivery from Slack came before. Slack may repeat one."""

@@ -1,6 +1,7 @@
 """Serves /api/v1/watches, through which scripts start, read and stop watches."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 from aiohttp import web
@@ -8,9 +9,12 @@ from aiohttp import web
 from jobbot.backends.registry import Backends
 from jobbot.commands import parse, resolve
 from jobbot.commands.resolving import checked_label
+from jobbot.core.addresses import Directory
 from jobbot.core.commands import WatchJobs
 from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
+from jobbot.core.watch import Asker
+from jobbot.net.name_refresher import NameRefresher
 from jobbot.tracker import Tracker
 from jobbot.web import openapi
 from jobbot.web.schemas import WatchDetails, WatchRequest, WatchView
@@ -20,8 +24,16 @@ from jobbot.web.server import LARGEST_BODY, Guard, HttpError, read_json, validat
 class Api:
     """The API's routes."""
 
-    def __init__(self, tracker: Tracker, backends: Backends, scrubber: Scrubber) -> None:
+    def __init__(
+        self,
+        tracker: Tracker,
+        backends: Backends,
+        names: NameRefresher,
+        directory: Directory,
+        scrubber: Scrubber,
+    ) -> None:
         self._tracker, self._backends, self._scrubber = tracker, backends, scrubber
+        self._names, self._directory = names, directory
 
     def routes(self, token: str) -> list[web.RouteDef]:
         guard = Guard(token, "JOBBOT_API_TOKEN", "Authorization", _bearer)
@@ -35,7 +47,11 @@ class Api:
 
     async def _create(self, request: web.Request) -> web.Response:
         asked = validated(WatchRequest, await read_json(request, LARGEST_BODY))
-        watched = await self._tracker.api_watches.watch(asked.asker, self._command(asked))
+        command = await self._names.parse(partial(self._command, asked))
+        scrub = self._scrubber.text
+        channel = await self._directory.channel(scrub(asked.channel))
+        user = await self._directory.user(scrub(asked.user))
+        watched = await self._tracker.api_watches.watch(Asker(user, channel), command)
         return web.json_response(
             text=WatchView.of(watched.watch).model_dump_json(),
             status=201 if watched.is_new else 200,

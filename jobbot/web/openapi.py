@@ -15,9 +15,9 @@ ERRORS = {
     401: "The token is missing or wrong.",
     404: "There is no such thing, or these routes are off.",
     413: "The body is too large.",
-    422: "A field is wrong.",
+    422: "A field is wrong, or names no channel or person.",
     429: "Too many requests. See Retry-After.",
-    503: "The database failed, or did not confirm the change. Send it again.",
+    503: "The database failed, or Slack could not look up a name. Send it again.",
 }
 
 

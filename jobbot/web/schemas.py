@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from jobbot.core.addresses import CHANNEL_ID, CHANNEL_NAME, EMAIL, USER_ID
 from jobbot.core.commands import MOST_JOBS
 from jobbot.core.job import Job
 from jobbot.core.snapshot import State
@@ -15,21 +16,22 @@ Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else val
 class Destination(BaseModel, extra="forbid"):
     """Where a watch's thread goes, and whose it is."""
 
-    endpoint: Text = Field("", description="The endpoint, for backends that have them.")
+    endpoint: Text = Field("", description="The endpoint's id or name, if the backend has any.")
     channel: Text = Field(
         "",
-        pattern=r"^([CGD][A-Z0-9]{2,30})?$",
-        description="A channel's id, such as C012AB3CD, from the foot of its details in Slack.",
+        pattern=f"^({CHANNEL_ID}|{CHANNEL_NAME})?$",
+        description="A channel's name, such as #renders or renders, or its id, such as C012AB3CD.",
     )
     user: Text = Field(
         "",
-        pattern=r"^([UW][A-Z0-9]{2,30})?$",
-        description="The owner's member id, such as U012AB3CD, from their profile's menu.",
+        pattern=f"^({USER_ID}|{EMAIL})?$",
+        description="The owner's e-mail address in Slack, or their member id, such as U012AB3CD.",
     )
     label: Text = Field("", description="A name. Jobs of one channel and label form one batch.")
 
     @property
     def asker(self) -> Asker:
+        """Who asked and where, each as it was given: by id or by name."""
         return Asker(self.user, self.channel)
 
 

@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from jobbot.backends.wire import TooComplex, parse_json
-from jobbot.core.errors import CommitInDoubt, Mistake, NeedsAdmin, StoreUnavailable
+from jobbot.core.errors import CommitInDoubt, Mistake, NeedsAdmin, StoreUnavailable, TryLater
 from jobbot.core.text import clip
 from jobbot.runtime import metrics
 from jobbot.runtime.rate_limit import Bucket
@@ -111,6 +111,8 @@ class Guard:
             except Mistake as mistake:
                 error = " ".join(filter(None, [mistake.cause, mistake.hint]))
                 return HttpError(422, mistake.field or "text", error).response
+            except TryLater as fault:
+                return HttpError(503, "", f"{fault} Send it again.", Retry_After="5").response
             except StoreUnavailable as fault:
                 log.error("A request could not be stored: %s", fault)
                 error = "The database is busy or full, and nothing was stored. Send it again."

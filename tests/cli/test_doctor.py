@@ -58,7 +58,7 @@ async def test_all_is_well(examine, tmp_path):
         0,
         [
             "ok     Bot token       Signs in as @jobbot in Demo.",
-            "ok     Scopes          All 16 are granted.",
+            "ok     Scopes          All 17 are granted.",
             "ok     App token       Slack offers it a Socket Mode connection.",
             f"note   Events          {DIRECT_MESSAGES}",
             "ok     Port            Can listen on 127.0.0.1 port 0.",

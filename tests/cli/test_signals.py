@@ -14,6 +14,9 @@ from tests.net.raw_server import RawServer, response
 
 PATIENCE = 30
 
+# With RunPod's own URL, the bot would ask RunPod for its endpoints' names as it starts.
+RUNPOD = {"RUNPOD_API_KEY": "rpa_0123456789", "RUNPOD_ENDPOINT_BASE_URL": "http://runpod.invalid"}
+
 
 @contextlib.asynccontextmanager
 async def process(folder, *words, **env):
@@ -21,7 +24,7 @@ async def process(folder, *words, **env):
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "jobbot", *words),
         cwd=folder,
-        env=kept | {"JOBBOT_PORT": "0", "RUNPOD_API_KEY": "rpa_0123456789"} | env,
+        env=kept | {"JOBBOT_PORT": "0"} | RUNPOD | env,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     )

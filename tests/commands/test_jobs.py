@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from jobbot.commands import parse
 from jobbot.core.commands import MOST_JOBS, BackendAlias, WatchJobs
+from jobbot.core.endpoint_names import EndpointNames
 from jobbot.core.errors import Mistake
 from jobbot.core.snapshot import JobKey
 from tests.commands.samples import (
@@ -356,6 +357,7 @@ def test_a_url_that_climbs_is_not_tidied():
 
 
 class WithOwnBackends:
+    endpoint_names = EndpointNames()
     aliases = (
         BackendAlias("fal", "fal", "", placeholder="<owner/app>"),
         BackendAlias("render_farm", "render_farm", ""),

@@ -60,7 +60,7 @@ async def test_delete_stops_the_polling(team):
         ({"job_ids": []}, "job_ids"),
         ({"job_ids": "one"}, "job_ids"),
         ({"job_ids": [f"id{n}" for n in range(501)]}, "job_ids"),
-        ({"channel": "#renders"}, "channel"),
+        ({"channel": "#renders|<!channel> "}, "channel"),
         ({"user": "U1|<!channel>"}, "user"),
         ({"label": "x" * 101}, "label"),
         ({"chanel": "C012AB3CD"}, "chanel"),

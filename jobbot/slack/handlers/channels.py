@@ -39,8 +39,9 @@ class ChannelHandlers:
             case commands.Subscribe(to, mention):
                 async with _asking_slack():
                     await self._require_access(here)
-                # An alias's endpoint cannot have been mistyped.
+                # An endpoint that has an alias or a name cannot have been mistyped.
                 named = any(each.endpoint == to.endpoint for each in ctx.backends.aliases)
+                named |= ctx.endpoint(to.backend, to.endpoint) != to.endpoint
                 unseen = to.endpoint and not named and not await channels.has_seen(to)
                 added = await channels.subscribe(here, to, mention)
                 return subscriptions.subscribed(ctx, added, to.endpoint if unseen else "")

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from jobbot.commands import find_jobs, parse
 from jobbot.core import commands
 from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
+from jobbot.net.name_refresher import ACK_SECONDS, NameRefresher
 from jobbot.slack.api import FAULTS, Json
 from jobbot.slack.handlers.channels import ChannelHandlers
 from jobbot.slack.handlers.jobs import JobHandlers
@@ -28,14 +30,17 @@ OTHER_WAYS = "Give me the ids themselves, or choose “Watch this job” in that
 class Handlers:
     """Each method returns the answer, or None if a new card is the answer. Raises Mistake."""
 
-    def __init__(self, tracker: Tracker, workspace: Workspace, scrubber: Scrubber) -> None:
+    def __init__(
+        self, tracker: Tracker, workspace: Workspace, names: NameRefresher, scrubber: Scrubber
+    ) -> None:
         self._backends, self._workspace, self._scrubber = workspace.backends, workspace, scrubber
+        self._names = names
         self._jobs = JobHandlers(tracker, workspace)
         self._lists = ListHandlers(tracker, workspace)
         self._channels = ChannelHandlers(tracker, workspace)
 
     async def typed(self, asker: Asker, text: str, *, is_reply: bool = False) -> Draft | None:
-        command = parse(text, self._backends)
+        command = await self._names.parse(partial(parse, text, self._backends), ACK_SECONDS)
         if isinstance(command, commands.Help):
             return answers.help_(self._workspace.render_context(asker if is_reply else None))
         if isinstance(command, commands.ListJobs):

@@ -18,6 +18,7 @@ from slack_bolt.authorization import AuthorizeResult
 from jobbot.core.errors import CommitInDoubt, Mistake, StoreUnavailable
 from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
+from jobbot.net.name_refresher import NameRefresher
 from jobbot.runtime import metrics
 from jobbot.slack.api import Json, SlackApi
 from jobbot.slack.handlers.answerer import Answerer
@@ -53,11 +54,16 @@ class Listeners:
     """Bolt's listeners. Each finds who asked and where, and calls a handler."""
 
     def __init__(
-        self, tracker: Tracker, api: SlackApi, workspace: Workspace, scrubber: Scrubber
+        self,
+        tracker: Tracker,
+        api: SlackApi,
+        workspace: Workspace,
+        names: NameRefresher,
+        scrubber: Scrubber,
     ) -> None:
         self._api, self._workspace, self._scrubber = api, workspace, scrubber
         self._tracker, self._policy = tracker, tracker.policy
-        self._handlers = Handlers(tracker, workspace, scrubber)
+        self._handlers = Handlers(tracker, workspace, names, scrubber)
         self._membership = Membership(api, workspace.identity)
         self._being_handled: set[str] = set()
         self._answerer = Answerer(api)

@@ -43,12 +43,14 @@ class ListHandlers:
         if asker.channel and command != ListJobs():
             zone = await self._zone(asker.user) if command.today else "UTC"
             ctx = await self._workspace.context_with_names(command.people, asker)
+            words = command.search.split()[:MOST_WORDS]
             criteria = Criteria(
-                command.search.split()[:MOST_WORDS],
+                words,
                 command.states,
                 command.stuck,
                 people=command.people + (asker.user,) * command.mine,
                 since=_midnight(ctx.now, zone) if command.today else None,
+                endpoints={word: ctx.backends.endpoint_names.containing(word) for word in words},
             )
             page = await self._listing.page(reader, criteria, request.cursor)
             return lists.matches(ctx, request, page, zone)

@@ -78,7 +78,7 @@ def alert(
     headline = words(emoji, _pings(content.mentions), f"{news}.")
 
     facts = [
-        inline(", ".join(filter(None, content.endpoints))),
+        inline(ctx.endpoints(job.key.backend, content.endpoints)),
         f"First: {short(job.key)}" if content.count > 1 else "",
         f"After {content.earlier:,} like it" if content.earlier else "",
         labelled(watch) if watch else "",
@@ -175,7 +175,7 @@ def _recovered_line(ctx: RenderContext, content: Recovered, links: AlertLinks) -
 
 
 def _where(ctx: RenderContext, cause: Cause) -> str:
-    endpoints = literal(", ".join(filter(None, cause.endpoints)), 150)
+    endpoints = literal(ctx.endpoints(cause.backend, cause.endpoints), 150)
     return words(inline(ctx.backends.title(cause.backend), 60), endpoints and f"on {endpoints}")
 
 
@@ -202,7 +202,8 @@ def _recovery(ctx: RenderContext, content: Alert) -> str:
         return f"*Recovered:* a job there has succeeded again, as of {when}."
     back = [endpoint for endpoint in content.endpoints if endpoint not in content.failing]
     if back and content.failing:
-        return f"*Recovered in part:* a job succeeded again on {literal(', '.join(back))}."
+        where = literal(ctx.endpoints(content.first.key.backend, back))
+        return f"*Recovered in part:* a job succeeded again on {where}."
     return ""
 
 

@@ -66,7 +66,7 @@ def _of_one(ctx: RenderContext, watch: Watch, job: Job) -> tuple[list[str], list
         bar = "" if progress is None else f"{progress_bar(progress)} {int(progress * 100 + 1e-9)}%"
         lines += [dotted(bar, note), inline(job.wait_reason)]
     endpoint = job.key.endpoint if job.found or not watch.bare else ""
-    facts = [inline(endpoint), *_times(ctx, watch, job)]
+    facts = [inline(ctx.endpoint(job.key.backend, endpoint)), *_times(ctx, watch, job)]
     if job.attempt > 1:
         facts.append(f"Attempt {job.attempt}")
     return lines, facts
@@ -102,7 +102,7 @@ def _of_many(
     lines = [f"{progress_bar(ended / len(jobs))} {ended:,} of {len(jobs):,}", tallied(watch.tally)]
     if watch.open:
         lines.append(inline(next((job.wait_reason for job in jobs if job.wait_reason), "")))
-    endpoints = {job.key.endpoint for job in jobs}
+    endpoints = {ctx.endpoint(job.key.backend, job.key.endpoint) for job in jobs}
     facts = [
         inline(endpoints.pop()) if len(endpoints) == 1 else "",
         f"Watched since {moment(watch.created_at, ctx.now)}",

@@ -172,8 +172,8 @@ def _line(ctx: RenderContext, entry: Entry) -> tuple[str, str, str]:
         name, detail = ctx.job(job.key), cause or inline(clip(job.snapshot.prompt, 50))
         if job.state.ended or (watch.open and watch.size > 1):
             emoji, state = STATE_LABELS[job.state]
-        if job.state is State.RUNNING and job.snapshot.progress is not None and watch.open:
-            state += f" {job.snapshot.progress:.0%}"
+        if job.state is State.RUNNING and job.progress is not None and watch.open:
+            state += f" {job.progress:.0%}"
         if job.stuck and watch.open and not job.state.ended:
             state += ", stuck"
         if watch.size > 1:
@@ -185,7 +185,10 @@ def _line(ctx: RenderContext, entry: Entry) -> tuple[str, str, str]:
         name = ctx.batch(watch, watch.size)
         matching = f"{entry.matches:,} match" if is_part else ""
         detail = dotted(tallied(watch.tally), matching, cause)
-    endpoint = "" if watch.channel else exact((job.key if job else watch.first).endpoint, 80)
+    key = job.key if job else watch.first
+    shown = ctx.endpoint(key.backend, key.endpoint)
+    # An id is worth its room only where there is no thread to look at.
+    endpoint = "" if watch.channel and shown == key.endpoint else exact(shown, 80)
     where = ctx.post(alert.channel, alert.ts, "alert") if alert and alert.ts else ctx.thread(watch)
     when_and_where = dotted(moment(watch.created_at, ctx.now), endpoint and f"on {endpoint}", where)
     return words(emoji, f"{state}:", name, labelled(watch)), when_and_where, detail

@@ -1,6 +1,6 @@
 """The emoji, names, links and small phrases that several kinds of message share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from jobbot.backends.registry import Backends
@@ -45,7 +45,10 @@ class RenderContext:
 
     def endpoint(self, backend: str, endpoint: str) -> str:
         """The endpoint's name if one is known, or else its id. It is not escaped."""
-        return endpoint
+        return self.backends.endpoint_names.shown(backend, endpoint)
+
+    def endpoints(self, backend: str, endpoints: Iterable[str]) -> str:
+        return ", ".join(self.endpoint(backend, each) for each in endpoints if each)
 
     def job(self, key: JobKey) -> str:
         return f"{self.title(key)} job {short(key)}"

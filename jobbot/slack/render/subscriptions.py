@@ -56,7 +56,7 @@ def digest_set(ctx: RenderContext, channel: Channel) -> Draft:
 def which_jobs(ctx: RenderContext, only: Filter | Subscription) -> str:
     return words(
         inline(ctx.backends.title(only.backend)) if only.backend else "every backend",
-        only.endpoint and f"on {literal(only.endpoint)}",
+        only.endpoint and f"on {literal(ctx.endpoint(only.backend, only.endpoint))}",
         only.label and f"labelled “{inline(only.label)}”",
     )
 

@@ -21,6 +21,7 @@ class Method(NamedTuple):
 
 METHODS = {
     "apps.connections.open": Method(app.open_connection, TIER_3, app_token=True),
+    "auth.teams.list": Method(app.list_teams, TIER_2),
     "auth.test": Method(app.auth_test, SEVERAL_HUNDRED),
     "chat.delete": Method(chat.delete, TIER_3, "chat:write"),
     "chat.postEphemeral": Method(chat.post_ephemeral, TIER_4, "chat:write"),

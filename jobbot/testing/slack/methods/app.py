@@ -24,6 +24,11 @@ def auth_test(slack: Workspace, args: Json) -> Json:
     }
 
 
+def list_teams(slack: Workspace, args: Json) -> Json:
+    teams = {TEAM, *filter(slack.grid.is_colleague, slack.grid.enterprise_of)}
+    return {"teams": [{"id": team, "name": team} for team in sorted(teams)]}
+
+
 def open_connection(slack: Workspace, args: Json) -> Json:
     return {"url": f"ws{slack.url.removeprefix('http')}/link"}
 

@@ -41,6 +41,8 @@ def info(slack: Workspace, args: Json) -> Json:
 
 
 def list_channels(slack: Workspace, args: Json) -> Json:
+    if slack.grid.wide_install and not args.get("team_id"):
+        raise Refusal("missing_argument")
     types = (args.get("types") or "public_channel").split(",")
     if not set(types) <= _KINDS.keys():
         raise Refusal("invalid_types")
