@@ -11,6 +11,7 @@ from jobbot.core.errors import NeedsAdmin
 from jobbot.store import open_driver, schema
 from jobbot.store.copy_db import TABLES, copy_database
 from jobbot.store.replicas import Replicas
+from jobbot.testing.backends import Scripted
 from jobbot.testing.slack import Fault
 from tests.postgres import psql
 from tests.team import FOREVER, until
@@ -160,3 +161,21 @@ async def test_an_idle_bot_is_healthy_again_when_postgres_is_back(
     await asyncio.sleep(10)
     for route in "/healthz", "/readyz":
         assert (await team.http("GET", route, ""))[0] == 200
+
+
+async def test_run_again_is_not_repeated_by_the_replica_that_takes_over(team, second):
+    thread = await team.watch(team.job("comfyui", images=0))
+    ending, sent = await thread.ending(), []
+
+    def slowly(request):
+        if request.method == "POST":
+            sent.append(request.path)
+            return Scripted(delay=20)
+        return None
+
+    team.backends.fault = slowly
+    await asyncio.gather(*(team.slack.press(team.ada, ending, "Run again") for _ in range(4)))
+    await until(lambda: sent)
+    await team.stop()
+    await asyncio.sleep(60)
+    assert (len(sent), len(thread.endings)) == (1, 2)

@@ -12,7 +12,7 @@ from jobbot.core.errors import StoreUnavailable
 from jobbot.core.snapshot import State
 from jobbot.testing.backends import Plan, Scripted
 from jobbot.tracker.reruns import Reruns
-from tests.team import FOREVER, until
+from tests.team import FOREVER, Thread, until
 
 AGAIN = "Run again"
 BOTH = pytest.mark.parametrize("backend", ["comfyui", "replicate"])
@@ -283,3 +283,18 @@ async def test_a_batch_an_unknown_id_and_other_backends_have_no_button(team):
     ]
     for thread in threads:
         assert AGAIN not in (*(await thread.ending()).buttons, *thread.card.buttons)
+
+
+async def test_a_folded_ending_has_the_button_on_its_card(team):
+    jobs = [team.job("comfyui", running=FOREVER, images=0) for _ in range(30)]
+    for job in jobs:
+        await team.type(job.words)
+    await asyncio.sleep(40)
+    for job in jobs:
+        job.finish()
+    fold = await until(lambda: next((p for p in team.posts() if "too fast" in p.text), None))
+    card = next(c for c in team.posts() if c.text.split("`")[1:2] == fold.reads.split("`")[1:2])
+    thread = Thread(team.slack, card)
+    await team.press(card, AGAIN)
+    ending = await next_ending(thread, 1)
+    assert team.backends.accepted[0].id[:8] in ending.text
