@@ -40,7 +40,6 @@ class Backend(ABC):
     key_variable: str  # the variable that turns it on
     limits = Limits()
     retention = ""  # one sentence on when it forgets a job, if that is known
-    jobs_page = ""  # where a person can see the account's jobs
 
     aliases: Sequence[BackendAlias] = ()
     url_variable = ""  # the variable that overrides `default_url`

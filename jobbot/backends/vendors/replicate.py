@@ -88,7 +88,6 @@ class Replicate(Backend):
 
     name = "replicate"
     title = "Replicate"
-    jobs_page = "https://replicate.com/predictions"
     key_variable = "REPLICATE_API_TOKEN"
     url_variable = "REPLICATE_BASE_URL"
     default_url = "https://api.replicate.com"

@@ -34,9 +34,9 @@ def failed(ctx: RenderContext, watch: Watch, content: RerunFailed) -> Draft:
     rerun, reason = content.rerun, inline(content.reason, 600)
     title, name = ctx.title(rerun.job), short(rerun.job)
     if rerun.state is RerunState.UNKNOWN:
-        backend = ctx.backends.get(rerun.job.backend)
+        backend = ctx.backends.runs_again(rerun.job.backend)
         page = f"{title}'s list of jobs"
-        page = link(backend.jobs_page, page) if backend and backend.jobs_page else page
+        page = link(backend.jobs_page, page) if backend else page
         headline = f"I can't tell whether {title} ran {name} again: {reason.rstrip('.')}."
         lines = [f"I will not send it again by myself. Look in {page} before you press again."]
     else:
