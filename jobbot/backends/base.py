@@ -149,6 +149,9 @@ class Backend(ABC):
                     return key
         return None
 
+    def is_under_base(self, url: str) -> bool:
+        return bool(self.base_url) and url.lower().startswith(f"{self.base_url.lower()}/")
+
     def key_in_path(self, path: str) -> JobKey | None:
         match = self.job_path and self.job_path.fullmatch(path.rstrip("/"))
         if not match:

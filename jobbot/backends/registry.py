@@ -35,8 +35,7 @@ class Backends:
     def from_env(cls, env: Mapping[str, str], config: ConfigFile | None = None) -> Self:
         """Raises NeedsAdmin for a malformed key or base URL, or a mistake in the file."""
         built_in = [backend.from_env(env) for backend in BUILT_IN]
-        taken = [each.word for backend in built_in for each in backend.aliases]
-        return cls([*built_in, *(load(config, env, taken) if config else ())])
+        return cls([*built_in, *(load(config, env, BUILT_IN) if config else ())])
 
     @property
     def all(self) -> Sequence[Backend]:
@@ -94,7 +93,22 @@ class Backends:
         return self._named(backend).key(endpoint or (alias.endpoint if alias else ""), job_id)
 
     def key_in_url(self, url: str) -> JobKey | None:
-        return next(filter(None, (backend.key_in_url(url) for backend in self.all)), None)
+        """The job in a pasted URL. Among instances, the one whose base URL it is under wins."""
+        likeliest_first = sorted(
+            self.all, key=lambda each: not (each.is_on and each.is_under_base(url))
+        )
+        found = [key for backend in likeliest_first if (key := backend.key_in_url(url))]
+        return next((key for key in found if self.get(key.backend)), found[0] if found else None)
+
+    def on_each_account(self, job: JobKey) -> tuple[JobKey, ...]:
+        """The job's key, then its keys on other accounts at the same base URL."""
+        first = self._by_name[job.backend]
+        twins = (
+            each.name
+            for each in self.on
+            if type(each) is type(first) and each.base_url and each.base_url == first.base_url
+        )
+        return tuple(job._replace(backend=name) for name in dict.fromkeys((job.backend, *twins)))
 
     def hook_job_id(self, backend_name: str, body: Any) -> str | None:
         try:

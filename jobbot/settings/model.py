@@ -12,6 +12,7 @@ from jobbot.backends.registry import Backends
 from jobbot.commands import RESERVED
 from jobbot.core.decoding import decode
 from jobbot.core.errors import NeedsAdmin
+from jobbot.core.names import normalize
 from jobbot.settings import kinds
 from jobbot.settings.environment import NETWORK_VARIABLES, Environment
 from jobbot.settings.mistakes import find_mistakes, is_reference
@@ -22,6 +23,8 @@ FIND_APP_TOKEN = (
     "Make an xapp- token with the scope connections:write "
     "on your Slack app's Basic Information page."
 )
+# A file may have had a backend of one of these names before there was such a command.
+_YIELDING_COMMANDS = frozenset(("feed", "feeds", "queue"))
 
 
 class Settings(BaseSettings):
@@ -90,6 +93,11 @@ class Settings(BaseSettings):
             warnings += find_mistakes(environment, variables.asked_for)
             raise _explained(str(error), warnings) from None
         warnings += find_mistakes(environment, variables.asked_for)
+        warnings += (
+            f"The backend {each.word} hides the command of that name. Rename it to have both."
+            for each in backends.aliases
+            if normalize(each.word) in _YIELDING_COMMANDS
+        )
         if environment.no_dotenv and not backends.on:
             warnings.append(f"No backend's key is set. {environment.no_dotenv}")
         proxies = (environment.values.get(name, "") for name in NETWORK_VARIABLES)
@@ -194,7 +202,8 @@ def _explained(error: str, warnings: Iterable[str]) -> NeedsAdmin:
 
 def _read_config(path: str) -> ConfigFile:
     try:
-        return ConfigFile(path, decode(Path(path).expanduser().read_bytes()), RESERVED)
+        text = decode(Path(path).expanduser().read_bytes())
+        return ConfigFile(path, text, RESERVED - _YIELDING_COMMANDS)
     except OSError as error:
         raise NeedsAdmin(
             f"Cannot read {path} ({error.strerror}). Set JOBBOT_CONFIG to a TOML file, or unset it."

@@ -2,7 +2,8 @@
 
 At start-up, `file` checks each table against `schema` and makes a `backend` of it. For each poll,
 the backend fills in its `requests`, `rules` decide the job's state, and `reading` makes the
-snapshot. Whatever the table leaves out comes from `defaults`.
+snapshot. Whatever the table leaves out comes from `defaults`. A table with `kind` goes to
+`instances` instead.
 """
 
 from jobbot.backends.configured.file import ConfigFile, load, misplaced_keys

@@ -2,11 +2,12 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jobbot.backends.base import Backend
 from jobbot.backends.configured.backend import Cancellable, Configured
+from jobbot.backends.configured.instances import instance_of
 from jobbot.backends.configured.schema import BackendTable, BadKey, File
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.names import normalize
@@ -26,20 +27,28 @@ class ConfigFile(NamedTuple):
     reserved: frozenset[str] = frozenset()  # words that no backend may be called
 
 
-def load(file: ConfigFile, env: Mapping[str, str], taken: Iterable[str]) -> list[Backend]:
-    """Make the file's backends. `taken` holds the built-in backends' aliases.
+def load(
+    file: ConfigFile, env: Mapping[str, str], built_in: Sequence[type[Backend]]
+) -> list[Backend]:
+    """Make the file's backends.
 
     Raises NeedsAdmin, with the file, the key and the fix, for the first mistake.
     """
-    words = {normalize(word): word for word in taken}
+    words = {normalize(each.word): each.word for kind in built_in for each in kind.aliases}
     backends, place = list[Backend](), ""
     try:
         for name, values in File.read(_parse(file)).backends.items():
             place = f"backends.{name}"
             _check_heading(name, values, words, file.reserved)
-            words[normalize(name)] = name
-            table = BackendTable.read(values)
-            backends.append((Cancellable if table.cancel else Configured)(name, table, env))
+            if "kind" in values:
+                backend = instance_of(built_in, name, values, env)
+            else:
+                table = BackendTable.read(values)
+                backend = (Cancellable if table.cancel else Configured)(name, table, env)
+            for word in name, *(each.word for each in backend.aliases[1:]):
+                _check_free(word, words)
+                words[normalize(word)] = word
+            backends.append(backend)
     except BadKey as error:
         key = ".".join(filter(None, (place, error.key)))
         raise NeedsAdmin(_message(file, key, str(error))) from None
@@ -51,7 +60,7 @@ def misplaced_keys(file: ConfigFile) -> Iterator[str]:
     for place, headers in _header_tables(_parse(file)):
         fix = f"Move it above the line [{place}], or give it a capital letter if it is one."
         for key in headers:
-            if key in BackendTable.model_fields:
+            if key in BackendTable.model_fields or key == "kind":
                 yield _message(file, f"{place}.{key}", f"is read as a header. {fix}")
 
 
@@ -65,10 +74,14 @@ def _check_heading(name: str, values: Any, taken: dict[str, str], reserved: froz
     if not _NAME.fullmatch(name):
         problem = "needs a name of 2 to 40 letters, digits, - and _ that starts with a letter."
         raise BadKey("", problem)
-    if other := taken.get(normalize(name)):
-        raise BadKey("", f'clashes with the backend "{other}". Rename it.')
+    _check_free(name, taken)
     if normalize(name) in reserved:
         raise BadKey("", "is a word that /jobstatus already uses. Rename it.")
+
+
+def _check_free(word: str, taken: Mapping[str, str]) -> None:
+    if other := taken.get(normalize(word)):
+        raise BadKey("", f'clashes with the backend "{other}". Rename it.')
 
 
 def _header_tables(table: dict[str, Any], *place: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -67,7 +67,7 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _choose(choices: Mapping[str, Any], word: str) -> Any:
+def choose(choices: Mapping[str, Any], word: str) -> Any:
     if word.lower() not in choices:
         fix = f' Did you mean "{guess}"?' if (guess := nearest(word, choices)) else ""
         raise ValueError(f"must be one of {', '.join(choices)}.{fix}")
@@ -156,7 +156,7 @@ class Rule(Table):
 
     http: Annotated[list[str], BeforeValidator(_http_statuses)] = []
     when: OptionalPath = None
-    state: Annotated[Outcome, ValidateAs(str, partial(_choose, _OUTCOMES))]
+    state: Annotated[Outcome, ValidateAs(str, partial(choose, _OUTCOMES))]
     _written: str = ""
 
     @model_validator(mode="wrap")
@@ -196,7 +196,7 @@ class RequestTable(Table):
     """One HTTP request. Each text but `method` is a template."""
 
     url: str
-    method: Annotated[str | None, ValidateAs(str, partial(_choose, _METHODS))] = None
+    method: Annotated[str | None, ValidateAs(str, partial(choose, _METHODS))] = None
     headers: dict[str, Value] = {}
     query: dict[str, Value] = {}
     basic_auth: str | None = None
@@ -238,6 +238,19 @@ class BackendTable(RequestTable):
     summary: str = ""
     retention: str = ""
     dashboard: str | None = None
+
+
+class InstanceTable(Table):
+    """[backends.<name>] with `kind`: another account or server of a built-in backend."""
+
+    kind: str
+    key: str | None = None
+    url: str = ""
+    api_url: str = ""
+    headers: dict[str, Value] = {}
+    basic_auth: str | None = None
+    title: str = ""
+    summary: str = ""
 
 
 class File(Table):

@@ -12,7 +12,7 @@ from jobbot.backends import lists, replies
 from jobbot.backends.base import Backend, Limits
 from jobbot.backends.envelope import Envelope
 from jobbot.backends.extraction.progress import queued_behind
-from jobbot.backends.extraction.values import record, unquoted
+from jobbot.backends.extraction.values import line, record, unquoted
 from jobbot.backends.values import (
     MOST_LISTED,
     JobList,
@@ -32,7 +32,7 @@ from jobbot.backends.vendors.comfyui_history import (
     read_entry,
     times_of,
 )
-from jobbot.backends.wire import Exchange, Request
+from jobbot.backends.wire import Exchange, Reply, Request
 from jobbot.core.commands import BackendAlias
 from jobbot.core.errors import GiveUp, Mistake, TryLater
 from jobbot.core.secrets import HIDDEN
@@ -171,7 +171,10 @@ class ComfyUI(Backend):
         return Submission(request, self.key("", new_id), has_new_seed=seed is not None)
 
     def submit(self, submission: Submission) -> Exchange[JobKey]:
-        return replies.read_submission(self, (yield submission.request), "prompt_id")
+        reply = yield submission.request
+        if reply.status == 400 and (cause := _node_error(reply)):
+            raise GiveUp(f"{self.title} declined ({cause}).")
+        return replies.read_submission(self, reply, "prompt_id")
 
     def socket_request(self) -> Request:
         # No clientId: to connect with another's would cut off that client's own socket.
@@ -249,6 +252,17 @@ class ComfyUI(Backend):
         if job.id not in history:
             raise TryLater("a reply about another job")
         return read_entry(history[job.id], self.base_url)
+
+
+def _node_error(reply: Reply) -> str:
+    """Why the first node failed validation, which the reply's own message leaves out."""
+    with suppress(TryLater):
+        for node in map(record, record(record(reply.json()).get("node_errors")).values()):
+            if isinstance(errors := node.get("errors"), list) and errors:
+                error = record(errors[0])
+                parts = (node.get("class_type"), error.get("message"), error.get("details"))
+                return line(": ".join(filter(None, map(line, parts))))
+    return ""
 
 
 def _ended_before(entry: Any, since: float) -> bool:
