@@ -78,6 +78,11 @@ class Backend(ABC):
         return tuple(filter(None, (self.api_key, *self.credentials.secrets)))
 
     @property
+    def jobs_page(self) -> str:
+        """Where a person can see the account's jobs, if that is known."""
+        return ""
+
+    @property
     def default_headers(self) -> Mapping[str, str]:
         return {"Authorization": f"Bearer {self.api_key}"}
 
@@ -280,10 +285,6 @@ class RunsAgain(Protocol):
     """Can submit an ended job's input as a new job."""
 
     costs_money: bool
-
-    @property
-    def jobs_page(self) -> str:
-        """Where a person can look for a job whose submission got no answer."""
 
     def prepare_again(
         self, job: JobKey, new_id: str, seed: int | None, kept: str = ""
