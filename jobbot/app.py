@@ -19,6 +19,7 @@ from jobbot.core.secrets import Scrubber
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.net.name_refresher import NameRefresher
+from jobbot.polling.feed_poller import FeedPoller
 from jobbot.polling.poller import Poller
 from jobbot.polling.rerun_sender import RerunSender
 from jobbot.results.copier import Copier
@@ -27,6 +28,7 @@ from jobbot.settings import Settings
 from jobbot.slack.api import open_api
 from jobbot.slack.connection import Connection, Startup
 from jobbot.slack.directory import SlackDirectory
+from jobbot.slack.feed_channels import check_feed_channels
 from jobbot.slack.handlers.listeners import Listeners
 from jobbot.slack.outbox.sender import Sender
 from jobbot.slack.uploads import Uploads
@@ -35,6 +37,7 @@ from jobbot.store import open_store
 from jobbot.store.drivers.location import described, is_postgres
 from jobbot.store.leases import Leases, serve, wait_for
 from jobbot.tracker import Tracker
+from jobbot.tracker.queues import Queues
 from jobbot.web.api import Api
 from jobbot.web.health import Health
 from jobbot.web.hooks import Hooks
@@ -87,16 +90,21 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         sender = asyncio.Future[Sender]()
 
         async def leased_work(leases: Leases) -> None:
-            """Poll under a lease for each endpoint, and do the rest under the "send" lease."""
+            """Poll under a lease for each endpoint or list. Do the rest under the "send" lease."""
             async with asyncio.TaskGroup() as group:
                 poller = Poller(store, leases, tracker.recorder, backends, client, clock)
                 group.create_task(poller.run())
+                detector = poller.outage_detector
+                feed_poller = FeedPoller(store, leases, tracker, backends, client, detector, clock)
+                group.create_task(feed_poller.run())
                 await wait_for(leases, "send")
                 rerun_sender = RerunSender(store, tracker.reruns, backends, client, clock)
                 group.create_task(rerun_sender.run())
                 for part in copier, tracker.timers, tracker.housekeeping, adopting:
                     group.create_task(part.run())
-                await (await asyncio.shield(sender)).run()
+                sending = await asyncio.shield(sender)  # by then there is a workspace
+                group.create_task(forever(partial(check_feed_channels, tracker.feeds, workspace)))
+                await sending.run()
 
         async def after_lease_lost() -> None:
             if sender.done():
@@ -117,7 +125,8 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         loops.start("token", partial(forever, api.check_token))
 
         # In from Slack.
-        listeners = Listeners(tracker, api, workspace, refresher, scrubber)
+        queues = Queues(store.read, backends, client)
+        listeners = Listeners(tracker, api, workspace, refresher, scrubber, queues)
         await enter(listeners.background)
         bolt = listeners.bolt_app(settings.slack_signing_secret)
         await enter(connection.delivering_to(bolt, startup))

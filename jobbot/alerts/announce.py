@@ -63,11 +63,14 @@ async def note_retry(change: Change, job: Job) -> None:
 async def announce_outage(change: Change, outage: Outage) -> None:
     """Tell a backend's subscribers that an outage began or ended."""
     subscriptions = await change.db.subscriptions.to_backend(outage.backend)
+    if outage.endpoint:
+        subscriptions = [each for each in subscriptions if each.endpoint in ("", outage.endpoint)]
     for channel_id, mentions in _mentions_by_channel(subscriptions).items():
         channel = await change.db.subscriptions.channel(channel_id)
         if channel.muted_until:
-            # Only each backend's latest outage is held.
-            held = (*(o for o in channel.held_outages if o.backend != outage.backend), outage)
+            # Only the latest outage of each backend or endpoint is held.
+            place = outage.backend, outage.endpoint
+            held = (*(o for o in channel.held_outages if (o.backend, o.endpoint) != place), outage)
             await change.db.subscriptions.save_channel(
                 replace(channel.pinging(mentions), held_outages=held)
             )

@@ -4,6 +4,7 @@ grammar     picks the command by its first word: start here
 jobs        reads the jobs to watch, and holds the rule for which words are ids
 listing     reads `list`
 channels    reads the commands for a channel
+feeds       reads `feed` and `queue`
 messages    finds jobs in a message that is not a command
 tokenizer   cuts text into `tokens`, using `tables` and `replies` for what was pasted
 resolving   turns a backend's name, an endpoint and ids into job keys

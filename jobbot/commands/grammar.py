@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import dropwhile
 
-from jobbot.commands import channels, jobs
+from jobbot.commands import channels, feeds, jobs
 from jobbot.commands.keywords import Keywords
 from jobbot.commands.listing import list_jobs
 from jobbot.commands.resolving import checked_label
@@ -12,6 +12,7 @@ from jobbot.commands.tokens import OPTIONS, Kind, Token, option
 from jobbot.commands.vocabulary import ASIDES, PREAMBLE
 from jobbot.core import commands
 from jobbot.core.commands import Act, Action, Catalog, Command, Event
+from jobbot.core.names import normalize
 
 # Each name, of one or two words, and the function that reads the tokens after it.
 COMMANDS: dict[str, Callable[[list[Token], Keywords], Command]] = {
@@ -32,21 +33,30 @@ COMMANDS: dict[str, Callable[[list[Token], Keywords], Command]] = {
     "unmute": lambda *_: commands.Unmute(),
     "digest": channels.digest,
     "stats": channels.stats,
+    "feed": feeds.feed,
+    "feeds": feeds.feed,
+    "list feeds": lambda *_: commands.ListFeeds(),
+    "queue": feeds.queue,
+    "queues": feeds.queue,
 }
+# A configuration may be older than these commands, so a backend with such a name keeps it.
+_YIELDING = frozenset(("feed", "feeds", "queue", "queues"))
 # A backend with one of these names could be taken for part of a command.
-RESERVED = frozenset((*COMMANDS, *PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl"))
+RESERVED = frozenset((*COMMANDS, *PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl")) - _YIELDING
 
 
 def parse(text: str, catalog: Catalog) -> Command:
     """Read a command. Raises Mistake, which never holds a pasted key, for text that is none."""
-    keywords = Keywords(catalog, [name for name in COMMANDS if name.isalpha() and len(name) > 1])
+    taken = _YIELDING.intersection(normalize(alias.word) for alias in catalog.aliases)
+    known = {name: read for name, read in COMMANDS.items() if taken.isdisjoint(name.split())}
+    keywords = Keywords(catalog, [name for name in known if name.isalpha() and len(name) > 1])
     tokens = list(dropwhile(_is_preamble, tokenize(text, keywords)))
     if not tokens:
         return commands.Help()
     # An option may come anywhere, even before the command's name.
     start = next((at for at, token in enumerate(tokens) if not token.name), 0)
     for end in start + 2, start + 1:
-        if read := COMMANDS.get(" ".join(token.word for token in tokens[start:end])):
+        if read := known.get(" ".join(token.word for token in tokens[start:end])):
             return read(tokens[:start] + tokens[end:], keywords)
     if _points_at_parent(tokens):
         return commands.WatchParent(checked_label(option(tokens, "label")))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from jobbot.core.commands import Event, Filter
+from jobbot.core.feed import FeedNotice
 from jobbot.core.job import Job
 from jobbot.core.snapshot import JobKey, State
 
@@ -42,7 +43,7 @@ class JobList:
 
 @dataclass(frozen=True)
 class Outage:
-    """A time in which a backend is unreachable or refuses our key."""
+    """A time in which a backend is unreachable or refuses our key, or its workers keep crashing."""
 
     backend: str
     reason: str
@@ -50,6 +51,7 @@ class Outage:
     began_at: float
     ended_at: float | None = None
     mentions: tuple[str, ...] = ()
+    endpoint: str = ""  # whose workers crash; empty if the whole backend is out
     kind: Literal["outage"] = "outage"
 
 
@@ -140,4 +142,4 @@ def sole_ending(only: Filter) -> Event | None:
     return next(iter(endings)) if len(endings) == 1 else None
 
 
-News = Alert | JobList | Outage | Recovery | Muted | HeldBack | Summary
+News = Alert | JobList | Outage | Recovery | Muted | HeldBack | Summary | FeedNotice

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from jobbot.core.endpoint_names import EndpointNames
+from jobbot.core.feed import Source
 from jobbot.core.snapshot import JobKey, State
 
 MOST_JOBS = 500
@@ -186,6 +187,33 @@ class Stats:
     seconds: float = 86_400
 
 
+@dataclass(frozen=True)
+class StartFeed:
+    """Have the channel watch every job that a source lists."""
+
+    source: Source  # its backend has yet to check the scope
+
+
+@dataclass(frozen=True)
+class StopFeeds:
+    """Stop the channel's feeds that match."""
+
+    source: Source  # an empty part matches any
+
+
+@dataclass(frozen=True)
+class ListFeeds:
+    """Show the channel's feeds."""
+
+
+@dataclass(frozen=True)
+class ShowQueue:
+    """Show what is running and waiting at a backend."""
+
+    source: Source  # with no backend, the usual ones
+
+
+FeedCommand = StartFeed | StopFeeds | ListFeeds | ShowQueue
 JobCommand = WatchJobs | Unwatch | Act
 ChannelCommand = Subscribe | Unsubscribe | ListSubscriptions | Mute | Unmute | Digest | Stats
-Command = Help | ListJobs | WatchParent | JobCommand | ChannelCommand
+Command = Help | ListJobs | WatchParent | JobCommand | ChannelCommand | FeedCommand

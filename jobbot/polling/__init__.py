@@ -5,5 +5,7 @@ endpoint_worker  takes the jobs that are due from its schedule, has them polled,
 poll_handler     one poll: asks the endpoint, records the answer, sends any cancel or retry
 endpoint         makes the requests, within the endpoint's rate limit
 poll_state       what is remembered of one job between polls
-outage_detector  notices when all of a backend's polls fail
+feed_poller      runs one lister for each source that a feed wants
+lister           lists a source's jobs for its feeds, and checks on its workers
+outage_detector  notices when all of a backend's polls and lists fail
 """

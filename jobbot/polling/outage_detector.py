@@ -1,4 +1,4 @@
-"""Notices when all of a backend's polls fail, and when they succeed again."""
+"""Notices when all of a backend's polls and lists fail, and when they succeed again."""
 
 import logging
 import math
@@ -34,8 +34,15 @@ class OutageDetector:
         self._matches_store = False
 
     async def note(self, job: PollState, answer: Answer, asked_at: float) -> None:
-        if isinstance(answer, TryLater | NeedsAdmin) and not isinstance(answer, Unreadable):
-            await self._note_failure(job, answer)
+        fault = answer if isinstance(answer, TryLater | NeedsAdmin) else None
+        await self.note_request(fault, asked_at, job.failing_since)
+
+    async def note_request(
+        self, fault: TryLater | NeedsAdmin | None, asked_at: float, failing_since: float = 0
+    ) -> None:
+        """Note how a request went. `failing_since` is when that same request began to fail."""
+        if fault and not isinstance(fault, Unreadable):
+            await self._note_failure(fault, failing_since)
             return
         if self._outage and self._first_failure is not None and asked_at < self._first_failure:
             return  # a slow answer from before the outage is no sign of recovery
@@ -46,10 +53,10 @@ class OutageDetector:
         if self._outage or not self._matches_store:
             await self._record(None)
 
-    async def _note_failure(self, job: PollState, fault: TryLater | NeedsAdmin) -> None:
+    async def _note_failure(self, fault: TryLater | NeedsAdmin, failing_since: float) -> None:
         is_rate_limit = isinstance(fault, TryLater) and fault.after is not None and fault.unsent
         # A job that went on failing while others were answered is no sign of an outage.
-        if is_rate_limit or job.failing_since < self._answered_at:
+        if is_rate_limit or failing_since < self._answered_at:
             return
         now, refused = steady_time(), isinstance(fault, NeedsAdmin)
         if self._first_failure is None:

@@ -51,6 +51,13 @@ class Poller:
         async with self._running:
             await forever(self._step)
 
+    def outage_detector(self, backend: str) -> OutageDetector:
+        """The backend's one detector, for work whose lease we have just claimed."""
+        new = OutageDetector(backend, self._recorder)
+        detector = self._outage_detectors.setdefault(backend, new)
+        detector.take_over()
+        return detector
+
     async def _step(self) -> None:
         await self._stop_spare_workers()
         jobs = self._store.read.jobs
@@ -90,8 +97,7 @@ class Poller:
         if not await self._leases.claim(_lease(key)):
             return None
         endpoint = Endpoint(*key, self._backends, self._client)
-        detector = self._outage_detectors.setdefault(key[0], OutageDetector(key[0], self._recorder))
-        detector.take_over()
+        detector = self.outage_detector(key[0])
         handler = PollHandler(endpoint, self._recorder, detector, run_times, self._clock)
         worker = self._workers[key] = EndpointWorker(endpoint, handler, run_times, self._clock)
         self._running.start(key, lambda: self._run_worker(key, worker))

@@ -20,6 +20,7 @@ from jobbot.store.alerts import Alerts
 from jobbot.store.drivers import Connection, Driver, LeaseLost, Topic
 from jobbot.store.drivers.location import is_postgres, sqlite_path
 from jobbot.store.drivers.sqlite import check_sqlite, open_sqlite
+from jobbot.store.feeds import Feeds
 from jobbot.store.files import Files
 from jobbot.store.jobs import Jobs
 from jobbot.store.message_queues import MessageQueues
@@ -78,6 +79,7 @@ class Tables:
         self.receipts = Receipts(connection)
         self.subscriptions = Subscriptions(connection)
         self.alerts = Alerts(connection)
+        self.feeds = Feeds(connection)
         self.statistics = Statistics(connection)
         self.purging = Purging(connection)
         self.replicas = Replicas(connection)

@@ -7,7 +7,8 @@ alerts: one row each time that a channel heard of a job, or would have but for a
     place: its position in that alert's job list
 storms: backend, channel, cause, and the latest message_key for them, which the next job may join
     failing: each endpoint that has yet to recover, between spaces
-outages: backend, body (an Outage). A row exists only while the outage lasts
+outages: body (an Outage). A row exists only while the outage lasts
+    backend: followed by ":" and the endpoint, if only that endpoint's workers are failing
 """
 
 from jobbot.core.alert import JOBS_PER_PAGE, Alert, Cause, Outage
@@ -178,13 +179,17 @@ class Alerts(Table):
 
     # Outages
 
-    async def outage(self, backend: str) -> Outage | None:
-        rows = await self._run("SELECT body FROM outages WHERE backend = ?1", backend)
+    async def outage(self, backend: str, endpoint: str = "") -> Outage | None:
+        sql = "SELECT body FROM outages WHERE backend = ?1"
+        rows = await self._run(sql, _outage_key(backend, endpoint))
         return next(iter(readable(rows, OUTAGE.load, lambda _: f"outage of {backend}")), None)
 
     async def save_outage(self, outage: Outage) -> None:
-        await self._run("DELETE FROM outages WHERE backend = ?1", outage.backend)
+        key = _outage_key(outage.backend, outage.endpoint)
+        await self._run("DELETE FROM outages WHERE backend = ?1", key)
         if outage.ended_at is None:
-            await self._run(
-                "INSERT INTO outages VALUES (?1, ?2)", outage.backend, OUTAGE.dump(outage)
-            )
+            await self._run("INSERT INTO outages VALUES (?1, ?2)", key, OUTAGE.dump(outage))
+
+
+def _outage_key(backend: str, endpoint: str) -> str:
+    return f"{backend}:{endpoint}" if endpoint else backend

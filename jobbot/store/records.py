@@ -12,6 +12,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import ConfigDict, Field, RootModel
 
 from jobbot.core.alert import Outage
+from jobbot.core.feed import Feed
 from jobbot.core.job import Job
 from jobbot.core.message import Content, CopyProgress, SlackFile
 from jobbot.core.rerun import Rerun
@@ -65,6 +66,7 @@ CONTENT = Record[Content](Annotated[Content, Field(discriminator="kind")], terse
 COPY_PROGRESS = Record[CopyProgress](CopyProgress)
 SLACK_FILE = Record[SlackFile](SlackFile)
 CHANNEL = Record[Channel](Channel)
+FEED = Record[Feed](Feed)
 OUTAGE = Record[Outage](Outage)
 
 

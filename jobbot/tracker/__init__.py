@@ -10,6 +10,8 @@ from jobbot.store import Store
 from jobbot.store.change import Context
 from jobbot.tracker.adopting import Adopting
 from jobbot.tracker.api_watches import ApiWatches
+from jobbot.tracker.feed_watches import FeedWatches
+from jobbot.tracker.feeds import Feeds
 from jobbot.tracker.job_actions import JobActions
 from jobbot.tracker.listing import Listing
 from jobbot.tracker.recorder import Recorder
@@ -37,6 +39,8 @@ class Tracker:
         self.recorder = Recorder(context, scrubber)
         self.threads = Threads(context)
         self.api_watches = ApiWatches(context)
+        self.feeds = Feeds(context)
+        self.feed_watches = FeedWatches(context)
         self.channels = Channels(context)
         self.timers = Timers(context, self.channels)
 

@@ -37,8 +37,8 @@ class ChannelHandlers:
         )
         match command:
             case commands.Subscribe(to, mention):
-                async with _asking_slack():
-                    await self._require_access(here)
+                async with asking_slack():
+                    await require_access(self._workspace, here)
                 # An endpoint that has an alias or a name cannot have been mistyped.
                 named = any(each.endpoint == to.endpoint for each in ctx.backends.aliases)
                 named |= ctx.endpoint(to.backend, to.endpoint) != to.endpoint
@@ -57,8 +57,8 @@ class ChannelHandlers:
                 await channels.unmute(here)
                 return subscriptions.unmuted()
             case commands.Digest(at) if at:
-                async with _asking_slack():
-                    await self._require_access(here)
+                async with asking_slack():
+                    await require_access(self._workspace, here)
                     daily = DailyTime(at, await self._workspace.time_zone(asker.user))
                 return subscriptions.digest_set(ctx, await channels.set_digest(here, daily))
             case commands.Digest():
@@ -79,13 +79,6 @@ class ChannelHandlers:
         keys = await channels.still_failed(asker.channel, press.value)
         return await JobHandlers(self._tracker, self._workspace).act_on(asker, Action.RETRY, keys)
 
-    async def _require_access(self, channel: str) -> None:
-        if not await self._workspace.can_post(channel):
-            raise Mistake(
-                "I can't post here. Invite me with /invite @jobbot, then ask again.",
-                hint="A conversation between two people cannot have alerts: use a channel.",
-            )
-
     async def _zone_or_utc(self, asker: Asker) -> str:
         with contextlib.suppress(*FAULTS, TimeoutError):
             async with asyncio.timeout(SLACK_SECONDS / 4):
@@ -93,8 +86,16 @@ class ChannelHandlers:
         return "UTC"
 
 
+async def require_access(workspace: Workspace, channel: str) -> None:
+    if not await workspace.can_post(channel):
+        raise Mistake(
+            "I can't post here. Invite me with /invite @jobbot, then ask again.",
+            hint="A conversation between two people cannot have alerts or feeds: use a channel.",
+        )
+
+
 @contextlib.asynccontextmanager
-async def _asking_slack() -> AsyncIterator[None]:
+async def asking_slack() -> AsyncIterator[None]:
     """Raise Mistake if the calls to Slack in the block fail or are slow."""
     try:
         async with asyncio.timeout(SLACK_SECONDS):

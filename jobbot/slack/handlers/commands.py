@@ -12,7 +12,9 @@ from jobbot.core.secrets import Scrubber
 from jobbot.core.watch import Asker
 from jobbot.net.name_refresher import ACK_SECONDS, NameRefresher
 from jobbot.slack.api import FAULTS, Json
+from jobbot.slack.handlers.answerer import Answerer
 from jobbot.slack.handlers.channels import ChannelHandlers
+from jobbot.slack.handlers.feeds import FeedHandlers
 from jobbot.slack.handlers.jobs import JobHandlers
 from jobbot.slack.handlers.lists import ListHandlers
 from jobbot.slack.handlers.press import Press
@@ -22,6 +24,7 @@ from jobbot.slack.render.buttons import Button
 from jobbot.slack.render.phrases import IN_THREAD
 from jobbot.slack.workspace import Workspace
 from jobbot.tracker import Tracker
+from jobbot.tracker.queues import Queues
 
 READ_SECONDS = 1.5  # leaves time to store the watch before the ack
 OTHER_WAYS = "Give me the ids themselves, or choose “Watch this job” in that message's menu."
@@ -31,13 +34,20 @@ class Handlers:
     """Each method returns the answer, or None if a new card is the answer. Raises Mistake."""
 
     def __init__(
-        self, tracker: Tracker, workspace: Workspace, names: NameRefresher, scrubber: Scrubber
+        self,
+        tracker: Tracker,
+        workspace: Workspace,
+        names: NameRefresher,
+        scrubber: Scrubber,
+        queues: Queues,
+        answerer: Answerer,
     ) -> None:
         self._backends, self._workspace, self._scrubber = workspace.backends, workspace, scrubber
         self._names = names
         self._jobs = JobHandlers(tracker, workspace)
         self._lists = ListHandlers(tracker, workspace)
         self._channels = ChannelHandlers(tracker, workspace)
+        self._feeds = FeedHandlers(tracker, workspace, queues, answerer)
 
     async def typed(self, asker: Asker, text: str, *, is_reply: bool = False) -> Draft | None:
         command = await self._names.parse(partial(parse, text, self._backends), ACK_SECONDS)
@@ -50,6 +60,8 @@ class Handlers:
             return await self.watch_message(asker, parent, command.label)
         if isinstance(command, commands.JobCommand):
             return await self._jobs.run(asker, command)
+        if isinstance(command, commands.FeedCommand):
+            return await self._feeds.run(asker, command, is_reply=is_reply)
         return await self._channels.run(asker, command)
 
     async def mentioned(

@@ -32,6 +32,7 @@ from jobbot.slack.render.phrases import COMMAND
 from jobbot.slack.workspace import Workspace
 from jobbot.store import before_commit
 from jobbot.tracker import Tracker
+from jobbot.tracker.queues import Queues
 
 log = logging.getLogger(__name__)
 
@@ -60,13 +61,14 @@ class Listeners:
         workspace: Workspace,
         names: NameRefresher,
         scrubber: Scrubber,
+        queues: Queues,
     ) -> None:
         self._api, self._workspace, self._scrubber = api, workspace, scrubber
         self._tracker, self._policy = tracker, tracker.policy
-        self._handlers = Handlers(tracker, workspace, names, scrubber)
+        self._answerer = Answerer(api)
+        self._handlers = Handlers(tracker, workspace, names, scrubber, queues, self._answerer)
         self._membership = Membership(api, workspace.identity)
         self._being_handled: set[str] = set()
-        self._answerer = Answerer(api)
         self.background = self._answerer.background  # answers that are being sent after their ack
 
     def bolt_app(self, signing_secret: str) -> AsyncApp:

@@ -11,6 +11,7 @@ from typing import assert_never
 from jobbot.core.alert import Alert, HeldBack, JobList, Muted, Outage, Recovered, Recovery, Summary
 from jobbot.core.commands import Action
 from jobbot.core.errors import StoreUnavailable
+from jobbot.core.feed import FeedNotice
 from jobbot.core.message import (
     AmbiguousId,
     Card,
@@ -31,7 +32,17 @@ from jobbot.core.snapshot import JobKey
 from jobbot.core.watch import Numbered, Watch
 from jobbot.core.watch_rules import representative
 from jobbot.slack.api import Json
-from jobbot.slack.render import alerts, card, ending, fold, reruns, subscriptions, summary, updates
+from jobbot.slack.render import (
+    alerts,
+    card,
+    ending,
+    feeds,
+    fold,
+    reruns,
+    subscriptions,
+    summary,
+    updates,
+)
 from jobbot.slack.render.blocks import Draft
 from jobbot.slack.render.outputs import WITHOUT_FILES, Simplification, without_files
 from jobbot.slack.render.phrases import RenderContext
@@ -144,6 +155,8 @@ class Composer:
                 return Post(fold.fold(ctx, endings, shown), begins_a_thread=no_cards_yet)
             case Outage():
                 return Post(alerts.outage(ctx, content))
+            case FeedNotice():
+                return Post(feeds.notice(ctx, content))
             case HeldBack():
                 return Post(
                     alerts.held_back(ctx, content, await self._alert_links(content.recoveries))
@@ -242,6 +255,7 @@ class Composer:
                 | Muted()
                 | HeldBack()
                 | Summary()
+                | FeedNotice()
                 | Garbled()
             ):
                 return None  # never a watch's: see `_of_channel`

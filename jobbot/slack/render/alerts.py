@@ -129,7 +129,8 @@ def job_list(
 def outage(ctx: RenderContext, content: Outage) -> Draft:
     headline = _outage_line(ctx, content)
     consequence = "Its jobs are still watched, and will be reported once it answers."
-    return Draft(headline, sections([headline]) + context("" if content.ended_at else consequence))
+    is_unreachable = not (content.ended_at or content.endpoint)
+    return Draft(headline, sections([headline]) + context(consequence if is_unreachable else ""))
 
 
 def recovery(ctx: RenderContext, content: Recovery, links: AlertLinks) -> Draft:
@@ -186,8 +187,13 @@ def cause_line(cause: Cause) -> str:
 
 def _outage_line(ctx: RenderContext, content: Outage) -> str:
     title, pings = inline(ctx.backends.title(content.backend)), _pings(content.mentions)
+    lasted = duration(content.ended_at - content.began_at) if content.ended_at else ""
+    if content.endpoint:
+        workers = f"{title} workers on {literal(ctx.endpoint(content.backend, content.endpoint))}"
+        if content.ended_at:
+            return words("✅", pings, f"{workers} have recovered after {lasted}.")
+        return words("⚠️", pings, f"{workers} keep crashing. {inline(content.reason)}")
     if content.ended_at:
-        lasted = duration(content.ended_at - content.began_at)
         return words("✅", pings, f"{title} has recovered after {lasted}: it is answering again.")
     if content.needs_admin:
         return words("🔑", pings, f"Can't check on {title} jobs. {inline(content.reason, 400)}")

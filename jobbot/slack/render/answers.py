@@ -15,6 +15,9 @@ OTHER_COMMANDS = {
     "unwatch <id>": "stop watching; the job goes on",
     "cancel <id>": "cancel the job on its backend",
     "retry <id>": "run a failed job again",
+    "queue [backend] [endpoint]": "what is running and waiting there",
+    "feed <backend> [endpoint or model]": "watch every job there, with no ids (admins); feed "
+    "lists them, and feed off stops them",
     "subscribe [backend] [failed|succeeded|stuck|all]": "alert this channel; also takes "
     "endpoint=, label= and mention=",
     "subscriptions": "what this channel hears; unsubscribe removes it",

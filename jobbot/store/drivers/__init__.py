@@ -33,6 +33,7 @@ class Topic(StrEnum):
     VISIBILITY = "visibility"
     RECONCILE = "reconcile"
     CHANNEL = "channel"
+    FEED = "feed"
 
 
 class Connection(Protocol):
