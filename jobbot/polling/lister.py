@@ -137,7 +137,7 @@ class Lister:
             with contextlib.suppress(TryLater, NeedsAdmin, GiveUp):
                 exchange = backend.read_queue(self._source.scope)
                 report = await self._client.run(exchange, self._rate.take)
-                if not report.workers:
+                if not (report.workers or checks):
                     await asyncio.sleep(HOUR)  # this backend tells of no workers
                     continue
                 checks = checks + 1 if bool(report.problem) == is_crashing else 1

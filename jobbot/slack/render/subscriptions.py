@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from jobbot.core.commands import Event, Filter
 from jobbot.core.subscription import Channel, Subscription
+from jobbot.slack.render import feeds
 from jobbot.slack.render.blocks import ROOM_FOR_LINES, Draft, inline, literal, moment, within
 from jobbot.slack.render.phrases import RenderContext, words
 
@@ -17,6 +18,7 @@ def subscribed(ctx: RenderContext, added: Sequence[Subscription], unseen: str = 
     return _for_all(
         f"🔔 Subscribed. This channel will hear of {next(_lines(ctx, added))}.",
         unseen and f"I have never seen a public job on {literal(unseen)}. Is it spelled right?",
+        f"That covers only the jobs that are reported to me. {feeds.offer(ctx, added[0].backend)}",
     )
 
 
