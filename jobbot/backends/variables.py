@@ -50,11 +50,10 @@ def read_url_and_login(env: Mapping[str, str], variable: str) -> tuple[str, Cred
         credentials = Credentials(
             {"Authorization": f"Basic {encoded}"}, (encoded, secret, unquote(secret))
         )
-    # An @ that is left follows a / in the password, which would then be shown as part of a path.
-    if url and ("@" in url or not is_base_url(url)):
+    if url and not is_base_url(url):
         raise NeedsAdmin(
             f"{variable} must be an http:// or https:// URL with a host, and no query. "
-            "In user:password@, write / as %2F, ? as %3F and # as %23, and in a path, @ as %40."
+            "In user:password@, write / as %2F, ? as %3F and # as %23."
         )
     return url.rstrip("/"), credentials
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import aiohttp
 
 from jobbot import store
-from jobbot.backends.base import Backend
+from jobbot.backends.base import Backend, NamesEndpoints
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, say
 from jobbot.core.clock import Clock
@@ -212,7 +212,20 @@ async def _check_backend(backend: Backend, client: BackendClient) -> Finding:
     except (TryLater, GiveUp) as error:
         text = f"Could not tell whether {title} accepts {variable}: {str(error).rstrip('.')}."
         return Finding(Level.UNSURE, title, f"{text} Check the network and {backend.url_variable}.")
-    return Finding(Level.OK, title, f"Accepts {variable}.")
+    return Finding(Level.OK, title, f"Accepts {variable}. {await _what_is_off(backend, client)}")
+
+
+async def _what_is_off(backend: Backend, client: BackendClient) -> str:
+    """A sentence on what the backend's second base would add, if that cannot be used."""
+    off = "Endpoints' names are off" if isinstance(backend, NamesEndpoints) else "Feeds are off"
+    if backend.default_api_url and not backend.api_url:
+        return f"{off} until {backend.api_url_variable} is set too."
+    if isinstance(backend, NamesEndpoints):
+        try:
+            await client.run(backend.endpoint_names())
+        except (TryLater, GiveUp) as error:
+            return f"{off}: {str(error).rstrip('.')}."
+    return ""
 
 
 async def _try_posting(api: SlackApi, channel: str, clock: Clock) -> AsyncIterator[Finding]:

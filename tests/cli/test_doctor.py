@@ -83,6 +83,16 @@ async def test_a_wrong_key_is_named_and_not_shown(examine, variable):
     assert "not-the-right-one" not in line
 
 
+async def test_a_second_base_that_cannot_be_used_is_noted_and_fails_nothing(examine, backends):
+    backends.runpod.may_list_endpoints = False
+    code, lines = await examine(FAL_API_URL="")
+    assert code == 0
+    assert [line.partition(". ")[2] for line in lines if " are off" in line] == [
+        "Endpoints' names are off: RunPod gave no list of endpoints (HTTP 403).",
+        "Feeds are off until FAL_API_URL is set too.",
+    ]
+
+
 async def test_a_missing_scope_names_what_it_costs(examine, clock):
     async with SlackStandIn(clock, set(SCOPES) - {"files:write"}) as older:
         report = await examine(**older.env)

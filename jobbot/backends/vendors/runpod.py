@@ -172,8 +172,7 @@ class RunPod(Backend):
         self, scope: str, since: float, known: Container[JobKey] = ()
     ) -> Exchange[JobList]:
         """List an endpoint's jobs. RunPod does not document the reply, which has no times."""
-        reply = yield self.build_request("GET", f"/{scope}/requests")
-        body = lists.read_body(self, reply, "list of jobs")
+        body = yield from self._read_endpoint(f"/{scope}/requests", "list of jobs")
         # An endpoint with no jobs may give null, or an empty object.
         entries = body.get("requests", body) or [] if isinstance(body, dict) else body
         return lists.oldest_first(
@@ -182,10 +181,7 @@ class RunPod(Backend):
         )
 
     def read_queue(self, scope: str) -> Exchange[QueueReport]:
-        reply = yield self.build_request("GET", f"/{scope}/health")
-        if reply.status == 403:
-            raise GiveUp(f"The key in {self.key_variable} may not read this endpoint's health.")
-        health = Health.read(lists.read_body(self, reply, "health report"))
+        health = Health.read((yield from self._read_endpoint(f"/{scope}/health", "health report")))
         if not {"inProgress", "inQueue"} & health.jobs.keys():
             raise lists.not_understood(self, "health report")
         crashing = health.workers.get("unhealthy", 0)
@@ -209,6 +205,12 @@ class RunPod(Backend):
             raise lists.not_understood(self, "list of endpoints")
         pairs = ((record(each).get("id"), line(record(each).get("name"), 80)) for each in endpoints)
         return {id_: name for id_, name in pairs if name and type(id_) is str and self.is_id(id_)}
+
+    def _read_endpoint(self, path: str, subject: str) -> Exchange[Any]:
+        reply = yield self.build_request("GET", path)
+        if reply.status == 403:  # the key may still be good for polls
+            raise GiveUp(f"The key in {self.key_variable} may not read this endpoint's {subject}.")
+        return lists.read_body(self, reply, subject)
 
     def _read(self, job: JobKey, reply: Reply) -> Job | None:
         # A job refused for its input is a failed job, though it comes with a 400.

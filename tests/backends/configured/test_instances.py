@@ -157,8 +157,14 @@ def test_a_password_in_comfyuis_url_goes_only_to_that_server(written, password):
     assert {encoded, password} <= set(backends.secrets)
 
 
-@pytest.mark.parametrize("password", ["hunter2/x", "12/hunter2", "hunter2#x", "hunter2?x"])
+@pytest.mark.parametrize("password", ["hunter2/x", "hunter2#x", "hunter2?x"])
 def test_a_password_that_needs_encoding_is_refused_and_not_repeated(password):
     with pytest.raises(NeedsAdmin, match=r"COMFYUI_URL .* %2F") as raised:
         Backends.from_env({"COMFYUI_URL": f"https://me:{password}@gpu.example"})
     assert "hunter2" not in str(raised.value)
+
+
+def test_an_at_sign_in_comfyuis_path_is_no_password():
+    url = "https://gateway.example:8443/@ada/apps/comfy"
+    comfyui = Backends.from_env({"COMFYUI_URL": url}).get("comfyui")
+    assert (comfyui.base_url, comfyui.headers) == (url, {})

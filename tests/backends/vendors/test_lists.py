@@ -111,6 +111,12 @@ def test_runpods_list_needs_only_ids(body, expected):
     assert ids(run(RUNPOD.list_jobs("ep", NOON), reply(body))) == expected
 
 
+def test_a_key_that_may_not_list_is_not_called_a_bad_key():
+    for exchange in RUNPOD.list_jobs("ep", NOON), RUNPOD.read_queue("ep"):
+        with pytest.raises(GiveUp, match="may not read this endpoint's"):
+            run(exchange, reply({}, 403))
+
+
 def test_fal_lists_by_the_whole_path_and_keys_by_the_app():
     requests, found = talk(
         FAL.list_jobs(FAL.scope("/fal-ai/flux/dev"), NOON),
