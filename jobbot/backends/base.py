@@ -286,6 +286,10 @@ class RunsAgain(Protocol):
 
     costs_money: bool
 
+    @property
+    def jobs_page(self) -> str:
+        """Where a person can look for a job whose submission got no answer."""
+
     def prepare_again(
         self, job: JobKey, new_id: str, seed: int | None, kept: str = ""
     ) -> Exchange[Submission]:
