@@ -256,7 +256,8 @@ class Lists(Protocol):
     ) -> Exchange[JobList]:
         """The scope's jobs, but for those that the backend dates before `since`.
 
-        `known` holds the keys that earlier lists gave. They are listed without their snapshots.
+        `known` holds the keys that earlier lists gave. They are listed without their snapshots,
+        and a backend may stop reading back at one, so pass none while an older job is still needed.
         Raises GiveUp if the backend has no such list, or its reply is not understood.
         """
 

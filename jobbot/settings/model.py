@@ -24,7 +24,7 @@ FIND_APP_TOKEN = (
     "on your Slack app's Basic Information page."
 )
 # A file may have had a backend of one of these names before there was such a command.
-_YIELDING_COMMANDS = frozenset(("feed", "feeds", "queue"))
+_YIELDING_COMMANDS = frozenset(("feed", "feeds", "queue", "queues"))
 
 
 class Settings(BaseSettings):
