@@ -74,7 +74,8 @@ class Handlers:
     async def watch_message(self, asker: Asker, message: Json, label: str = "") -> Draft | None:
         """Watch the jobs that someone's message names."""
         text = self._scrubber.text("\n".join(dict.fromkeys(_texts_in(message))))
-        return await self._jobs.run(asker, replace(find_jobs(text, self._backends), label=label))
+        command = await self._names.parse(partial(find_jobs, text, self._backends), ACK_SECONDS)
+        return await self._jobs.run(asker, replace(command, label=label))
 
     async def pressed(self, press: Press) -> Draft:
         if press.button in (Button.REFRESH, Button.NEXT_PAGE):
