@@ -103,7 +103,6 @@ class SlackDirectory:
 
     async def _list_channels(self) -> None:
         """List the public channels, and the private ones that the bot is in."""
-        self._listing_fault = TryLater("its list of channels could not be read")
         found = defaultdict[str, set[str]](set)  # a shared channel is listed in each workspace
         pages = partial(self._pages, "conversations.list", "channels", exclude_archived="true")
         try:
@@ -112,6 +111,9 @@ class SlackDirectory:
                     found[each["name"].lower()].add(each["id"])
         except FAULTS as fault:
             self._listing_fault = fault
+            return
+        except KeyError:
+            self._listing_fault = TryLater("its list of channels could not be read")
             return
         until = steady_time() + TRUSTED_FOR
         self._channels = {name: _Known(sorted(ids), until) for name, ids in found.items()}

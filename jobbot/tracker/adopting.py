@@ -17,7 +17,7 @@ from jobbot.core.commands import Candidates
 from jobbot.core.errors import Mistake, TryLater
 from jobbot.core.watch import Asker, Watch
 from jobbot.runtime.tasks import forever
-from jobbot.store.change import Context
+from jobbot.store.change import Context, Failures
 from jobbot.tracker import reconcile, watching
 from jobbot.tracker.api_watches import ApiWatches
 from jobbot.tracker.unwatching import Unwatching
@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 RETRY_GAP = 30
 UNKNOWN_CHANNEL_FOR = HOUR  # time enough to invite the bot; an outage is waited out in full
 
+# Where a job can go now, if anywhere, and what was wrong with a name.
+_LookedUp = tuple[Asker | None, Mistake | TryLater | None]
+
 
 class Adopting:
     """Adopts jobs, and gives the held ones their threads."""
@@ -34,6 +37,7 @@ class Adopting:
     def __init__(self, context: Context, directory: Directory) -> None:
         self._context, self._directory = context, directory
         self._api_watches, self._unwatching = ApiWatches(context), Unwatching(context)
+        self._failures = Failures()
 
     async def adopt(self, to: Asker, job: Candidates, label: str) -> Mistake | TryLater | None:
         """Watch the job, and return what was wrong with a name. Raises Mistake if not allowed."""
@@ -48,8 +52,7 @@ class Adopting:
     async def run(self) -> None:
         await forever(self._retry_held)
 
-    async def _look_up(self, to: Asker) -> tuple[Asker | None, Mistake | TryLater | None]:
-        """Where the job can go now, if anywhere, and what was wrong with a name."""
+    async def _look_up(self, to: Asker) -> _LookedUp:
         user, problem = "", None
         try:
             try:
@@ -81,18 +84,22 @@ class Adopting:
 
     async def _retry_held(self) -> None:
         await asyncio.sleep(RETRY_GAP)
-        found: dict[Asker, tuple[Asker | None, Mistake | TryLater | None]] = {}
+        looked_up: dict[Asker, _LookedUp] = {}
         for watch in await self._context.store.read.watches.held():
-            if not (to := watch.addressed_to):  # its record was unreadable, and has been rebuilt
-                await self._release(watch)
-                continue
-            asker, problem = found[to] = found.get(to) or await self._look_up(to)
-            is_old = self._context.clock() - watch.created_at > UNKNOWN_CHANNEL_FOR
-            if asker:
-                await self._hand_over(watch, asker)
-            elif is_old and isinstance(problem, Mistake):
-                log.warning("A webhook's job was not posted: %s", problem)
-                await self._release(watch)
+            with self._failures.contained(f"held watch {watch.id}"):
+                await self._retry(watch, looked_up)
+
+    async def _retry(self, held: Watch, looked_up: dict[Asker, _LookedUp]) -> None:
+        if not (to := held.addressed_to):  # its record was unreadable, and has been rebuilt
+            await self._release(held)
+            return
+        asker, problem = looked_up[to] = looked_up.get(to) or await self._look_up(to)
+        is_old = self._context.clock() - held.created_at > UNKNOWN_CHANNEL_FOR
+        if asker:
+            await self._hand_over(held, asker)
+        elif is_old and isinstance(problem, Mistake):
+            log.warning("A webhook's job was not posted: %s", problem)
+            await self._release(held)
 
     async def _hand_over(self, held: Watch, asker: Asker) -> None:
         """Begin the real watch, then end the held one. A crash in between repeats neither."""

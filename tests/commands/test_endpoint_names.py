@@ -3,6 +3,7 @@
 import pytest
 
 from jobbot.commands import find_jobs, parse, resolve
+from jobbot.settings import Settings
 from tests.commands.samples import SEEDREAM, VARIABLES, A, B, catalog_with, refusal, watching
 
 NAMES = {
@@ -60,6 +61,18 @@ def test_a_name_needs_no_backend_and_works_in_fields_and_messages():
 )
 def test_a_shared_name_gets_a_question(text):
     assert "Do you mean runpod ep0one or runpod ep0two?" in refusal(text, CATALOG).cause
+
+
+def test_each_account_has_its_own_names(tmp_path):
+    (path := tmp_path / "backends.toml").write_text('[backends.acme]\nkind="runpod"\nkey="${KEY}"')
+    env = {"JOBBOT_CONFIG": str(path), "KEY": "rpa_0123456789", "RUNPOD_API_KEY": "rpa_9876543210"}
+    catalog = Settings.from_env(env).backends
+    catalog.endpoint_names.learn("runpod", {"ep0ours": "prod"})
+    catalog.endpoint_names.learn("acme", {"ep0theirs": "prod", "ep0art": "Art Two"})
+    assert parse(f"acme prod {A}", catalog) == watching(("acme", "ep0theirs"), A)
+    assert parse(f"acme art two {A}", catalog) == watching(("acme", "ep0art"), A)
+    assert parse(f'{A} endpoint="art two"', catalog) == watching(("acme", "ep0art"), A)
+    assert "runpod ep0ours or acme ep0theirs" in refusal("stats endpoint=prod", catalog).cause
 
 
 def test_a_shared_name_is_shown_with_its_id():

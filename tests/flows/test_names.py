@@ -81,6 +81,38 @@ async def test_unknown_words_list_the_names_only_now_and_then(team):
     assert team.backends.runpod.endpoint_lists == 1 + 3
 
 
+async def test_a_slow_list_holds_up_no_command_and_is_used_later(team):
+    team.backends.runpod.endpoint_list_seconds = 20
+    team.backends.runpod.names["ep0flux"] = "flux-prod"
+    await team.watch(team.job(endpoint="ep0flux"))
+    await asyncio.sleep(20)
+    assert "spelled" not in await team.type("subscribe runpod flux-prod")
+
+
+async def test_two_answers_at_once_both_wait_for_a_persons_name(team):
+    team.slack.latency = 0.2
+    answers = await asyncio.gather(*(team.type(f"list <@{team.grace}>") for _ in range(2)))
+    assert ["grace" in answer for answer in answers] == [True, True]
+    assert len(team.calls("users.info")) == 1
+
+
+async def test_a_second_accounts_feed_and_queue_take_a_name(team, tmp_path):
+    env = team.backends.env
+    table = '[backends.acme]\nkind = "runpod"\nkey = "${ACME_KEY}"\n'
+    table += f'url = "{env["RUNPOD_ENDPOINT_BASE_URL"]}"\napi_url = "{env["RUNPOD_API_BASE_URL"]}"'
+    (path := tmp_path / "backends.toml").write_text(table)
+    team.backends.runpod.names |= {"ep0flux": "Flux Prod 2", "ep0slash": "acme/sdxl"}
+    await team.restart(JOBBOT_CONFIG=str(path), ACME_KEY=env["RUNPOD_API_KEY"], RUNPOD_API_KEY="")
+    for typed, name in ("flux prod 2", "Flux Prod 2"), ("acme/sdxl", "acme/sdxl"):
+        assert f"on {name}" in await team.type(f"feed acme {typed}", team.admin)
+    await asyncio.sleep(5)
+    job = team.job(endpoint="ep0flux")
+    (card,) = await until(lambda: [post for post in team.posts() if job.id[:8] in post.reads])
+    assert "Flux Prod 2" in card.reads
+    await team.type("queue acme flux prod 2")
+    await until(lambda: any("Flux Prod 2" in m.reads for m in team.slack.ephemerals(team.ada)))
+
+
 async def test_scripts_name_an_endpoint(team, capsys):
     team.backends.runpod.names |= {"ep0a": "Flux Prod", "ep0b": "twin", "ep0c": "twin"}
     job = team.job(endpoint="ep0a")

@@ -50,6 +50,7 @@ class RunPod(Vendor):
         self.names: dict[str, str] = {}  # the account's endpoints, by id
         self.may_list_endpoints = True
         self.endpoint_lists = 0
+        self.endpoint_list_seconds = 0.0  # how long one takes
         self.lists_refused = 0  # for coming too fast
         self._listed_at = defaultdict[str, list[float]](list)
 
@@ -125,6 +126,7 @@ class RunPod(Vendor):
 
     async def _endpoints(self, request: web.Request) -> web.Response:
         self.endpoint_lists += 1
+        await asyncio.sleep(self.endpoint_list_seconds)
         if not self.may_list_endpoints:
             return _problem(403, "Forbidden", "this key may not list endpoints")
         endpoints = [
