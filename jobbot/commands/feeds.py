@@ -2,7 +2,7 @@
 
 from jobbot.commands.cleaning import echo
 from jobbot.commands.keywords import Keywords
-from jobbot.commands.resolving import checked_endpoint
+from jobbot.commands.resolving import checked_endpoint, endpoint_id
 from jobbot.commands.tokens import Kind, Token, check_typo, mark_backends, option
 from jobbot.core.commands import (
     BackendAlias,
@@ -69,6 +69,7 @@ def _source(
 
 
 def _scope(alias: BackendAlias, typed: str, keywords: Keywords) -> str:
+    typed = endpoint_id(alias.backend, typed, keywords)  # a name may hold a slash too
     # A model is kept whole, though a job's key may hold only its start, or none of it.
     is_model = not alias.endpoint and ("/" in typed or not alias.placeholder)
     return typed if is_model else checked_endpoint(alias, typed, keywords)

@@ -104,7 +104,7 @@ async def test_a_second_accounts_feed_and_queue_take_a_name(team, tmp_path):
     team.backends.runpod.names |= {"ep0flux": "Flux Prod 2", "ep0slash": "acme/sdxl"}
     await team.restart(JOBBOT_CONFIG=str(path), ACME_KEY=env["RUNPOD_API_KEY"], RUNPOD_API_KEY="")
     for typed, name in ("flux prod 2", "Flux Prod 2"), ("acme/sdxl", "acme/sdxl"):
-        assert f"on {name}" in await team.type(f"feed acme {typed}", team.admin)
+        assert f"on `{name}`" in await team.type(f"feed acme {typed}", team.admin)
     await asyncio.sleep(5)
     job = team.job(endpoint="ep0flux")
     (card,) = await until(lambda: [post for post in team.posts() if job.id[:8] in post.reads])
