@@ -1,19 +1,18 @@
 """Start a watch, or join the one that is already there."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from jobbot.backends.registry import Backends
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake
-from jobbot.core.snapshot import JobKey, Snapshot, State
+from jobbot.core.snapshot import JobKey, State
 from jobbot.core.watch import MOST_MENTIONS, Asker, Watch
 from jobbot.store.change import Change, Context
 from jobbot.tracker import reconcile
 from jobbot.tracker.listing import expand_short_ids
-from jobbot.tracker.recorder import record_listed
 
 ENDPOINTS_TRIED = 5  # for a bare id, besides those that have an alias
 FEW_IDS = 20  # each guess is a stored job and a poll, so more ids get only the last endpoint
@@ -116,19 +115,6 @@ async def begin(
 ) -> Watch:
     watch = new_watch(change, asker, command)
     return await start(change, replace(watch, accepts_jobs_until=accepts_jobs_until), command.jobs)
-
-
-async def begin_listed(
-    change: Change, channel: str, jobs: Mapping[JobKey, Snapshot | None], label: str = ""
-) -> Watch:
-    """Begin a feed's watch. A job that is listed with its ending needs no poll."""
-    command = WatchJobs(tuple(Candidates((key,), named=True) for key in jobs), label)
-    watch = replace(new_watch(change, Asker(channel=channel), command), from_feed=True)
-    await start(change, watch, command.jobs)
-    for key, seen in jobs.items():
-        if seen:
-            await record_listed(change, key, seen)
-    return await reconcile.reconcile(change, await change.watch(watch.id))
 
 
 def new_watch(change: Change, asker: Asker, command: WatchJobs) -> Watch:

@@ -28,7 +28,7 @@ async def ended(team, backend="comfyui", channel=None, **plan):
 
 async def next_ending(thread, number=2):
     await until(lambda: len(thread.endings) >= number, 90)
-    await asyncio.sleep(20)
+    await asyncio.sleep(8)
     assert len(thread.endings) == number
     return thread.endings[-1]
 
@@ -298,3 +298,44 @@ async def test_a_folded_ending_has_the_button_on_its_card(team):
     await team.press(card, AGAIN)
     ending = await next_ending(thread, 1)
     assert team.backends.accepted[0].id[:8] in ending.text
+
+
+async def feed(team, backend):
+    await team.type(f"feed {backend}", team.admin)
+    await asyncio.sleep(5)
+
+
+def shown_in_channel(team, job):
+    return [post for post in team.posts() if job.id[:8] in post.text]
+
+
+@BOTH
+async def test_anyone_may_run_a_feeds_free_job_again_and_it_is_shown_once(team, backend):
+    await feed(team, backend)
+    job = team.job(backend, **({"input": {"seed": 7}} if backend == "replicate" else {}))
+    thread = Thread(team.slack, (await until(lambda: shown_in_channel(team, job)))[0])
+    answer, presser = await team.press(thread.card, AGAIN, team.grace), team.grace
+    if backend == "replicate":
+        assert "owned by nobody" in answer
+        await team.press(thread.card, AGAIN, presser := team.admin)
+    assert (await next_ending(thread, 1)).pings == {presser}
+    (again,) = team.backends.accepted
+    assert not shown_in_channel(team, again)
+
+
+@BOTH
+async def test_a_feed_that_lists_a_private_job_before_its_watch_leaves_it_out(
+    team, monkeypatch, backend
+):
+    thread, ending = await ended(team, backend, team.slack.add_channel("secret", private=True))
+    await feed(team, backend)
+    started = Reruns.started
+
+    async def slowly(*args, **kwargs):
+        await asyncio.sleep(25)
+        await started(*args, **kwargs)
+
+    monkeypatch.setattr(Reruns, "started", slowly)
+    await team.press(ending, AGAIN)
+    await next_ending(thread)
+    assert not shown_in_channel(team, *team.backends.accepted)
