@@ -65,7 +65,7 @@ class JobView(BaseModel):
             **job.key._asdict(),
             attempt=job.attempt,
             state=job.state,
-            progress=job.snapshot.progress,
+            progress=job.progress,
             links=[output.url for output in job.outputs if output.url],
             error=job.snapshot.error,
         )
