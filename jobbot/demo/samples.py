@@ -1,4 +1,4 @@
-"""The sample jobs and the failure storm. A new row in SAMPLES is a new button on the page."""
+"""The sample jobs, storm and feed. A new row in SAMPLES is a new button on the page."""
 
 import asyncio
 import re
@@ -9,12 +9,13 @@ import aiohttp
 
 from jobbot.core.snapshot import State
 from jobbot.demo.world import World
-from jobbot.testing.backends import BackendStandIns, Plan
+from jobbot.testing.backends import BackendStandIns, Plan, StandInJob
 
 STORM_ENDPOINT = "nightly-upscale"
 STORM_FAILURES = 200
 STORM_GAP = 0.05
 WAIT_BEFORE_SUCCESS = 5.0
+FEED_GAP = 2.0
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,23 @@ SAMPLES = {
         [Plan(queued=2, running=6)],
     ),
 }
+
+
+FEED_PLANS = (
+    Plan(running=8, prompt=_DUSK),
+    Plan(queued=6, running=3, ends=State.FAILED, error=_OUT_OF_MEMORY, prompt=_DUSK),
+    Plan(queued=7, running=12, images=2, prompt="Make it golden hour"),
+)
+
+
+async def start_feed(world: World, plans: Sequence[Plan]) -> list[StandInJob]:
+    """Have Ada start a feed in #studio, then queue jobs in ComfyUI that nobody reports."""
+    await world.slack.command(world.ada, world.studio, "feed comfyui")
+    jobs = []
+    for plan in plans:
+        await asyncio.sleep(FEED_GAP)
+        jobs.append(world.backends.submit("comfyui", "", plan))
+    return jobs
 
 
 async def cause_storm(world: World) -> None:

@@ -1,4 +1,4 @@
-"""The real bot, wired to the stand-ins, in a workspace with two people and two channels."""
+"""The real bot, wired to the stand-ins, in a workspace with two people and three channels."""
 
 import os
 import secrets
@@ -18,7 +18,7 @@ from jobbot.testing.slack import SlackStandIn
 
 @dataclass(frozen=True)
 class World:
-    """The running stand-ins and bot, and the ids of the two people and two channels."""
+    """The running stand-ins and bot, and the ids of the two people and three channels."""
 
     slack: SlackStandIn
     backends: BackendStandIns
@@ -28,6 +28,7 @@ class World:
     grace: str
     renders: str
     team_alerts: str
+    studio: str
 
 
 @asynccontextmanager
@@ -51,10 +52,11 @@ async def open_world(clock: Clock) -> AsyncIterator[World]:
             backends,
             bot_url,
             api_token,
-            ada=slack.add_user("ada"),
+            ada=slack.add_user("ada", admin=True),
             grace=slack.add_user("grace"),
             renders=slack.add_channel("renders"),
             team_alerts=slack.add_channel("team-alerts"),
+            studio=slack.add_channel("studio"),
         )
 
 

@@ -53,6 +53,16 @@ async def test_the_failure_shows_a_traceback_and_its_retry_succeeds(world, http)
     assert [len(ending.images) for ending in endings(world)] == [0, 1]
 
 
+async def test_the_feed_shows_each_job_and_one_can_be_run_again(world, http):
+    await http.post("/api/feed")
+    await asyncio.sleep(45)
+    _, *cards = world.slack.messages(world.studio)  # the first says that the feed began
+    assert [card.reads[0] for card in cards] == ["✅", "❌", "✅"]
+    await world.slack.press(world.grace, world.slack.replies(cards[0])[-1], "Run again")
+    await asyncio.sleep(20)
+    assert sum(len(reply.images) for reply in world.slack.replies(cards[0])) == 2
+
+
 async def test_the_slow_job_says_why_it_waits(world, http):
     await launch(world, http, "slow")
     await asyncio.sleep(30)

@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from jobbot.demo.page.updates import Updates
-from jobbot.demo.samples import SAMPLES, cause_storm
+from jobbot.demo.samples import FEED_PLANS, SAMPLES, cause_storm, start_feed
 from jobbot.demo.world import World
 from jobbot.testing.slack import NotAcknowledged
 from jobbot.testing.slack.wire import Refusal
@@ -62,6 +62,7 @@ class Actions:
         return [
             web.post("/api/samples/{name}", self._launch),
             web.post("/api/storm", self._storm),
+            web.post("/api/feed", self._feed),
             web.post("/api/send", self._send),
             web.post("/api/press", self._press),
             web.post("/api/shortcut", self._shortcut),
@@ -76,6 +77,10 @@ class Actions:
     async def _storm(self, _: web.Request) -> web.Response:
         self._slack.in_background(cause_storm(self._world))
         return web.json_response({"channel": self._world.team_alerts})
+
+    async def _feed(self, _: web.Request) -> web.Response:
+        self._slack.in_background(start_feed(self._world, FEED_PLANS))
+        return web.json_response({"channel": self._world.studio})
 
     async def _send(self, request: web.Request) -> web.Response:
         typed = Typed.model_validate_json(await request.read())

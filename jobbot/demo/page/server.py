@@ -94,6 +94,7 @@ def _introduction(world: World) -> Json:
         "channels": [
             {"id": world.renders, "topic": "Ask jobbot to follow a job"},
             {"id": world.team_alerts, "topic": "Where the team hears of failures"},
+            {"id": world.studio, "topic": "Whatever is queued in ComfyUI"},
         ],
         "samples": [
             {"name": name, "title": sample.title, "shows": sample.shows}

@@ -12,7 +12,11 @@ const WAYS = [
   { label: "Shortcut", opening: "Started", next: "Now open ⋮ on that message: Watch this job." },
 ];
 
-const STORM = { title: "A failure storm", shows: "200 failures, one team alert" };
+// Each of these plays in a channel of its own.
+const SCENES = [
+  { name: "feed", title: "A ComfyUI feed", shows: "No id to copy; then Run again" },
+  { name: "storm", title: "A failure storm", shows: "200 failures, one team alert" },
+];
 
 let way = WAYS[0];
 let typing = Promise.resolve(); // there is one box to type in, so launches take turns
@@ -20,7 +24,8 @@ let typing = Promise.resolve(); // there is one box to type in, so launches take
 export function drawSamples() {
   const { samples } = state.workspace;
   const buttons = samples.map((sample) => sampleButton(sample, launch));
-  refill(byId("samples"), buttons.slice(0, 2), sampleButton(STORM, causeStorm), buttons.slice(2));
+  const scenes = SCENES.map((scene) => sampleButton(scene, play));
+  refill(byId("samples"), buttons.slice(0, 2), scenes, buttons.slice(2));
   refill(byId("ways"), byId("ways").firstElementChild, WAYS.map(wayChoice));
   byId("first-sample").onclick = () => launch(samples[0]);
 }
@@ -53,7 +58,7 @@ function launch({ name }) {
   });
 }
 
-async function causeStorm() {
-  const storm = await ask("storm");
-  if (storm) goTo(storm.channel);
+async function play({ name }) {
+  const scene = await ask(name);
+  if (scene) goTo(scene.channel);
 }
