@@ -94,8 +94,10 @@ async def running(settings: Settings, clock: Clock = time.time) -> AsyncIterator
             async with asyncio.TaskGroup() as group:
                 poller = Poller(store, leases, tracker.recorder, backends, client, clock)
                 group.create_task(poller.run())
-                detector = poller.outage_detector
-                feed_poller = FeedPoller(store, leases, tracker, backends, client, detector, clock)
+                detector, sockets = poller.outage_detector, poller.sockets
+                feed_poller = FeedPoller(
+                    store, leases, tracker, backends, client, detector, sockets, clock
+                )
                 group.create_task(feed_poller.run())
                 await wait_for(leases, "send")
                 rerun_sender = RerunSender(store, tracker.reruns, backends, client, clock)

@@ -9,6 +9,7 @@ from jobbot.core.feed import Source
 from jobbot.net.client import BackendClient
 from jobbot.polling.lister import Lister
 from jobbot.polling.outage_detector import OutageDetector
+from jobbot.polling.sockets import Sockets
 from jobbot.runtime.tasks import KeyedTasks, forever
 from jobbot.store import Store, Topic
 from jobbot.store.leases import Leases
@@ -26,11 +27,12 @@ class FeedPoller:
         backends: Backends,
         client: BackendClient,
         outage_detector: Callable[[str], OutageDetector],
+        sockets: Sockets,
         clock: Clock,
     ) -> None:
         self._store, self._leases, self._tracker = store, leases, tracker
         self._backends, self._client, self._clock = backends, client, clock
-        self._outage_detector = outage_detector
+        self._outage_detector, self._sockets = outage_detector, sockets
         self._listers: dict[Source, Lister] = {}
         self._stopping: set[Source] = set()
         self._wakeup = store.listen(Topic.FEED)
@@ -73,7 +75,7 @@ class FeedPoller:
             self._clock,
         )
         self._stopping.discard(source)
-        self._running.start(source, lister.run)
+        self._running.start(source, lambda: lister.run(self._sockets))
 
 
 def _lease(source: Source) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 
 from jobbot.backends.base import Limits, Lists, ShowsQueue
 from jobbot.backends.registry import Backends
-from jobbot.backends.values import JobList
+from jobbot.backends.values import JobList, Progressed, QueueChanged
 from jobbot.core import pacing
 from jobbot.core.clock import HOUR, Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater, Unreadable
@@ -15,6 +15,7 @@ from jobbot.core.feed import Feed, Source
 from jobbot.core.snapshot import JobKey
 from jobbot.net.client import BackendClient
 from jobbot.polling.outage_detector import OutageDetector
+from jobbot.polling.sockets import Sockets
 from jobbot.runtime.rate_limit import Bucket
 from jobbot.runtime.tasks import KeyedTasks, Wakeup, forever, steady_time
 from jobbot.store import Store
@@ -64,8 +65,15 @@ class Lister:
     def look_now(self) -> None:
         self._wakeup.notify()
 
-    async def run(self) -> None:
+    def _hear(self, said: QueueChanged | Progressed) -> None:
+        if isinstance(said, QueueChanged):
+            self.look_now()
+
+    async def run(self, sockets: Sockets) -> None:
         async with KeyedTasks[str]() as tasks:
+            if sockets.has_socket(self._source.backend):
+                listen = partial(sockets.listen, self._source.backend, self._hear)
+                tasks.start("socket", partial(forever, listen))
             if isinstance(self._backend, ShowsQueue):
                 tasks.start(
                     "workers", partial(forever, partial(self._check_workers, self._backend))

@@ -43,6 +43,22 @@ async def test_a_server_has_one_socket_with_no_client_id_and_only_while_it_has_j
     await running_job(team)
 
 
+async def test_a_feed_looks_as_soon_as_the_queue_changes_and_shares_the_socket(team):
+    await team.type("feed comfyui", team.admin)
+    await asyncio.sleep(5)
+    for _ in range(4):  # at different moments between the usual looks
+        job = team.job("comfyui", running=FOREVER)
+        await asyncio.sleep(0.9)
+        assert job.polls
+        await asyncio.sleep(3)
+    assert connections(team) == ["/comfyui/ws"]
+
+    await team.type("feed off", team.admin)
+    await asyncio.sleep(2)
+    await send(team, "progress", value=1, max=4, prompt_id=job.id, node="3")
+    await until(lambda: any("25%" in post.reads for post in team.posts()))
+
+
 async def test_a_flood_of_frames_makes_few_polls_and_writes(team, monkeypatch):
     job, thread = await running_job(team)
     writes, write = [], Recorder.progress_pushed
