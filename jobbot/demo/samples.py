@@ -9,7 +9,7 @@ import aiohttp
 
 from jobbot.core.snapshot import State
 from jobbot.demo.world import World
-from jobbot.testing.backends import BackendStandIns, Plan, StandInJob
+from jobbot.testing.backends import BackendStandIns, Plan
 
 STORM_ENDPOINT = "nightly-upscale"
 STORM_FAILURES = 200
@@ -172,21 +172,19 @@ SAMPLES = {
 }
 
 
-FEED_PLANS = (
+_FEED_PLANS = (
     Plan(running=8, prompt=_DUSK),
     Plan(queued=6, running=3, ends=State.FAILED, error=_OUT_OF_MEMORY, prompt=_DUSK),
     Plan(queued=7, running=12, images=2, prompt="Make it golden hour"),
 )
 
 
-async def start_feed(world: World, plans: Sequence[Plan]) -> list[StandInJob]:
+async def start_feed(world: World) -> None:
     """Have Ada start a feed in #studio, then queue jobs in ComfyUI that nobody reports."""
     await world.slack.command(world.ada, world.studio, "feed comfyui")
-    jobs = []
-    for plan in plans:
+    for plan in _FEED_PLANS:
         await asyncio.sleep(FEED_GAP)
-        jobs.append(world.backends.submit("comfyui", "", plan))
-    return jobs
+        world.backends.submit("comfyui", "", plan)
 
 
 async def cause_storm(world: World) -> None:

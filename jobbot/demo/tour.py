@@ -1,4 +1,4 @@
-"""`jobbot demo --tour`: watches a job on each backend, then prints and checks each thread."""
+"""`jobbot demo --tour`: watches a job on each backend and a feed, and checks each thread."""
 
 import asyncio
 import textwrap
@@ -11,13 +11,14 @@ from jobbot.core.clock import Clock
 from jobbot.core.text import count
 from jobbot.demo.samples import SAMPLES, Sample
 from jobbot.demo.world import World, open_world
-from jobbot.testing.backends import StandInJob
+from jobbot.testing.backends import Plan, StandInJob
 from jobbot.testing.slack import Message, SlackStandIn
 
 TOURED = (
     *("seedream", "nano_banana", "runpod", "stream", "sidearm", "acedata", "finedata"),
     *("replicate", "fal", "comfyui", "failure"),
 )
+FEED_MODEL = "studio/dusk"
 TIMEOUT = 17.0
 EXTRA_WAIT = 1.5  # a second ending would come soon after the first
 WIDTH = 88
@@ -62,15 +63,16 @@ def _problems_of_ending(ending: Message, expected: ExpectedEnding) -> Iterator[s
 
 async def play_tour(clock: Clock = time.time) -> bool:
     """Returns whether every thread ended as it should."""
-    print(f"Asking the real bot about {len(TOURED)} jobs, on stand-ins for Slack and the backends.")
+    print("Running the real bot on stand-ins for Slack and the backends.")
     passed = 0
     async with open_world(clock) as world, asyncio.TaskGroup() as group:
-        for task in [group.create_task(_play(world, name, SAMPLES[name])) for name in TOURED]:
+        plays = [*(_play(world, name, SAMPLES[name]) for name in TOURED), _play_feed(world)]
+        for task in [group.create_task(play) for play in plays]:
             transcript, found = await task
             print(f"\n{transcript}", flush=True)
             passed += not found
-    print(f"\n{passed} of {count(len(TOURED), 'thread')} ended rightly.")
-    return passed == len(TOURED)
+    print(f"\n{passed} of {count(len(plays), 'thread')} ended rightly.")
+    return passed == len(plays)
 
 
 async def _play(world: World, name: str, sample: Sample) -> tuple[str, list[str]]:
@@ -89,14 +91,39 @@ async def _play(world: World, name: str, sample: Sample) -> tuple[str, list[str]
             # Edits are rate limited, so a card may catch up some seconds after its ending.
             await _until(lambda: expected.verb in slack.messages(channel)[0].reads.lower())
     found = problems(slack, channel, world.ada, expected)
+    return _transcript(slack, channel, sample.title, job.words, found), found
 
-    lines = [f"── {sample.title} ".ljust(WIDTH, "─"), f"/jobstatus {job.words}"]
-    for card in slack.messages(channel):
+
+async def _play_feed(world: World) -> tuple[str, list[str]]:
+    """Let a feed find a job that nobody reports, then press Run again on its ending."""
+    slack, words = world.slack, f"feed replicate {FEED_MODEL}"
+    channel = slack.add_channel("feed")
+    await slack.command(world.ada, channel, words)
+    await asyncio.sleep(1)
+    world.backends.submit("replicate", "", Plan(model=FEED_MODEL, prompt="A lake at dusk"))
+    world.backends.accepted_plan = Plan(running=1)
+
+    def pictured() -> list[Message]:
+        return [m for card in slack.messages(channel) for m in slack.replies(card) if m.images]
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(TIMEOUT):
+            await _until(lambda: len(pictured()) > 0)
+            await slack.press(world.ada, pictured()[0], "Run again")
+            await _until(lambda: len(pictured()) > 1)
+    endings = len(pictured())
+    found = [] if endings == 2 else [f"two endings should show a picture, not {endings}"]
+    return _transcript(slack, channel, "A feed, and Run again", words, found), found
+
+
+def _transcript(slack: SlackStandIn, channel: str, title: str, words: str, found: list[str]) -> str:
+    lines = [f"── {title} ".ljust(WIDTH, "─"), f"/jobstatus {words}"]
+    for card in (message for message in slack.messages(channel) if message.from_bot):
         lines += _quoted(card, "  card  ")
         for reply in slack.replies(card):
             lines += _quoted(reply, " reply  ")
     lines += [f" WRONG  {problem}" for problem in found]
-    return "\n".join(lines), found
+    return "\n".join(lines)
 
 
 async def _until(condition: Callable[[], bool]) -> None:

@@ -56,7 +56,8 @@ async def test_the_failure_shows_a_traceback_and_its_retry_succeeds(world, http)
 async def test_the_feed_shows_each_job_and_one_can_be_run_again(world, http):
     await http.post("/api/feed")
     await asyncio.sleep(45)
-    _, *cards = world.slack.messages(world.studio)  # the first says that the feed began
+    notice, *cards = [each for each in world.slack.messages(world.studio) if each.from_bot]
+    assert "Feed on" in notice.reads
     assert [card.reads[0] for card in cards] == ["✅", "❌", "✅"]
     await world.slack.press(world.grace, world.slack.replies(cards[0])[-1], "Run again")
     await asyncio.sleep(20)

@@ -15,7 +15,7 @@ async def test_the_tour_passes_in_under_twenty_seconds(clock, capsys):
     assert asyncio.get_running_loop().time() - began < 20
     printed = capsys.readouterr().out
     assert "/jobstatus sidearm " in printed
-    assert printed.endswith("11 of 11 threads ended rightly.\n")
+    assert printed.endswith("12 of 12 threads ended rightly.\n")
 
 
 async def test_the_tour_fails_when_pictures_go_missing(clock, capsys, monkeypatch):

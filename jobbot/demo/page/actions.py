@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from jobbot.demo.page.updates import Updates
-from jobbot.demo.samples import FEED_PLANS, SAMPLES, cause_storm, start_feed
+from jobbot.demo.samples import SAMPLES, cause_storm, start_feed
 from jobbot.demo.world import World
 from jobbot.testing.slack import NotAcknowledged
 from jobbot.testing.slack.wire import Refusal
@@ -79,7 +79,7 @@ class Actions:
         return web.json_response({"channel": self._world.team_alerts})
 
     async def _feed(self, _: web.Request) -> web.Response:
-        self._slack.in_background(start_feed(self._world, FEED_PLANS))
+        self._slack.in_background(start_feed(self._world))
         return web.json_response({"channel": self._world.studio})
 
     async def _send(self, request: web.Request) -> web.Response:
