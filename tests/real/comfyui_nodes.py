@@ -5,12 +5,13 @@ It also replaces the work of the four stock nodes that need a model. Their input
 
 import time
 
+import comfy.utils
 import nodes
 import torch
 
 
 class Step:
-    """Passes a picture on after a while, or raises."""
+    """Passes a picture on after a while, reporting its progress, or raises."""
 
     RETURN_TYPES = ("IMAGE",)
     FUNCTION = "run"
@@ -20,9 +21,11 @@ class Step:
         return {"required": {"image": ("IMAGE",), "seconds": ("INT",), "error": ("STRING",)}}
 
     def run(self, image, seconds, error):
+        bar = comfy.utils.ProgressBar(seconds * 10)
         for _ in range(seconds * 10):
             nodes.before_node_execution()  # raises after POST /interrupt
             time.sleep(0.1)
+            bar.update(1)
         if error:
             raise RuntimeError(error)
         return (image,)
