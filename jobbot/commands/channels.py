@@ -153,8 +153,9 @@ def _filter(command: str, typed: list[Token], keywords: Keywords) -> Filter:
         else:
             shown = token.text if token.word or token.name else token.kind.name.lower()
             check_typo(token, tokens, keywords, command, [*Event, "all"])
+            stuck = "" if command == "stats" else ", stuck"
             hint = (
-                f"It takes a backend, and failed, succeeded, stuck or all. {keywords.backends_hint}"
+                f"It takes a backend, and failed, succeeded{stuck} or all. {keywords.backends_hint}"
             )
             cause = f'{command} does not know "{echo(shown)}".'
             raise Mistake(cause, example=f"{command} failed", hint=hint)

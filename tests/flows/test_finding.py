@@ -228,3 +228,13 @@ async def test_a_button_in_a_thread_is_answered_there_or_else_by_its_url(team):
         ending.thread_ts,
         None,
     ]
+
+
+async def test_watch_this_under_a_batchs_card_follows_it(team):
+    thread = await team.watch(team.job(running=30, images=0), team.job(images=0))
+    await team.slack.mention(team.grace, team.channel, "watch this", thread.card.ts)
+    assert (await thread.ending()).pings == {team.ada, team.grace}
+
+
+async def test_stats_suggests_no_word_that_it_refuses(team):
+    assert "stuck" not in await team.type("stats zebra")

@@ -72,7 +72,12 @@ class Handlers:
         return await self.typed(asker, before if is_before else after, is_reply=is_reply)
 
     async def watch_message(self, asker: Asker, message: Json, label: str = "") -> Draft | None:
-        """Watch the jobs that someone's message names."""
+        """Watch the jobs that someone's message names. A batch's card names none, so follow it."""
+        is_ours = message.get("bot_id") == self._workspace.identity.bot
+        for block in message.get("blocks", []) if is_ours else []:
+            for element in block.get("elements", []):
+                if element.get("action_id") == Button.FOLLOW:
+                    return await self._jobs.pressed(Press(Button.FOLLOW, element["value"], asker))
         text = self._scrubber.text("\n".join(dict.fromkeys(_texts_in(message))))
         command = await self._names.parse(partial(find_jobs, text, self._backends), ACK_SECONDS)
         return await self._jobs.run(asker, replace(command, label=label))
