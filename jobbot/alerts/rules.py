@@ -81,11 +81,12 @@ def joined(alert: Alert, job: Job, now: float) -> Alert:
 def finished_at(job: Job) -> float | None:
     """When the backend finished the job, at the latest. None if that may have been long ago.
 
-    Scripts and webhooks report jobs as they run, but a person may paste an id of any age.
+    Scripts, webhooks and feeds report jobs as they run. A pasted id may be of any age.
     """
     if job.snapshot.finished_at is not None:
         return job.snapshot.finished_at
-    if job.ended_at is None or (job.has_thread and not (job.seen_unfinished or job.webhook_at)):
+    is_recent = job.seen_unfinished or job.webhook_at or job.listed or not job.has_thread
+    if job.ended_at is None or not is_recent:
         return None
     if job.snapshot.queued_for is None or job.snapshot.ran_for is None:
         return job.ended_at

@@ -13,9 +13,17 @@ vocabulary  tells ids from ordinary words
 cleaning    undoes autocorrect and hides pasted keys
 """
 
-from jobbot.commands.grammar import RESERVED, parse
+from jobbot.commands.grammar import RESERVED, YIELDING, parse
 from jobbot.commands.messages import find_jobs
 from jobbot.commands.resolving import LONGEST_LABEL, resolve
 from jobbot.commands.tokenizer import LONGEST_COMMAND
 
-__all__ = ["LONGEST_COMMAND", "LONGEST_LABEL", "RESERVED", "find_jobs", "parse", "resolve"]
+__all__ = [
+    "LONGEST_COMMAND",
+    "LONGEST_LABEL",
+    "RESERVED",
+    "YIELDING",
+    "find_jobs",
+    "parse",
+    "resolve",
+]

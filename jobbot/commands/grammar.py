@@ -40,14 +40,14 @@ COMMANDS: dict[str, Callable[[list[Token], Keywords], Command]] = {
     "queues": feeds.queue,
 }
 # A configuration may be older than these commands, so a backend with such a name keeps it.
-_YIELDING = frozenset(("feed", "feeds", "queue", "queues"))
+YIELDING = frozenset(("feed", "feeds", "queue", "queues"))
 # A backend with one of these names could be taken for part of a command.
-RESERVED = frozenset((*COMMANDS, *PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl")) - _YIELDING
+RESERVED = frozenset((*COMMANDS, *PREAMBLE, *OPTIONS, *ASIDES, *Event, "all", "curl")) - YIELDING
 
 
 def parse(text: str, catalog: Catalog) -> Command:
     """Read a command. Raises Mistake, which never holds a pasted key, for text that is none."""
-    taken = _YIELDING.intersection(normalize(alias.word) for alias in catalog.aliases)
+    taken = YIELDING.intersection(normalize(alias.word) for alias in catalog.aliases)
     known = {name: read for name, read in COMMANDS.items() if taken.isdisjoint(name.split())}
     keywords = Keywords(catalog, [name for name in known if name.isalpha() and len(name) > 1])
     tokens = list(dropwhile(_is_preamble, tokenize(text, keywords)))

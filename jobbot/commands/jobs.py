@@ -163,11 +163,14 @@ def jobs_in(group: Group, keywords: Keywords, suffix: str | None = None) -> list
     chosen = job_ids(tokens, "" if suffix is None else correction + suffix)
     ids = list(dict.fromkeys(map(_whole_id, chosen)))
     linked = {token.text: token.key for token in tokens if token.key}
-    for backend in {key.backend for key in linked.values()}:
+    jobs = []
+    for keys in map(keywords.catalog.on_each_account, linked.values()):
+        named = tuple(key for key in keys if alias and key.backend == alias.backend)
+        jobs.append(Candidates(named or keys))
+    for backend in {job.keys[0].backend for job in jobs}:
         keywords.usable(BackendAlias(backend, backend, summary=""))  # it must be on
         if alias and alias.streams and backend != alias.backend:
             raise Mistake("That job's backend has no stream to read.", example=alias.example())
-    jobs = [Candidates((key,)) for key in linked.values()]
     unlinked = [job_id for job_id in ids if job_id not in linked]
     url = next((token.text for token in tokens if token.kind is Kind.LINK), "")
     if not alias and url and unlinked and (alias := submitted_to(url, unlinked[0], keywords)):

@@ -49,6 +49,9 @@ class Catalog(Protocol):
     def key(self, backend: str, endpoint: str, job_id: str) -> JobKey:
         """The job's key in its canonical form. Raises Mistake for a malformed part."""
 
+    def on_each_account(self, job: JobKey) -> tuple[JobKey, ...]:
+        """The job's key, then its keys on the other accounts at the same base URL."""
+
     def key_in_url(self, url: str) -> JobKey | None:
         """The job that a pasted URL names, whether its backend is on or off."""
 

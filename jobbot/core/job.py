@@ -66,6 +66,7 @@ class Job:
     input_kept: bool | None = None  # for Run again after a lost queue; None until we have asked
 
     rechecking: bool = False  # it had ended, but may since have been retried elsewhere
+    listed: bool = False  # a feed found it, so it is recent
     webhook_at: float | None = None  # when a webhook last named it
     pending_action: ActionRequest | None = None
     accepted_action: ActionRequest | None = None

@@ -103,10 +103,10 @@ class Lister:
             return await self._failed(feeds, fault, asked_at)
         self._failures = 0
         await self._outage_detector.note_request(None, asked_at)
-        known = {job.key for job in listed.jobs}
-        for feed in feeds:
-            known -= await self._tracker.feed_watches.take(feed, listed, now)
-        self._known, self._known_to = known, feed_ids
+        taken = [await self._tracker.feed_watches.take(feed, listed, now) for feed in feeds]
+        # A backend may stop reading at the first known job, and so never reach an undecided one.
+        self._known = {job.key for job in listed.jobs} if all(taken) else set()
+        self._known_to = feed_ids
         return LIST_GAP
 
     async def _list(self, since: float, known: set[JobKey]) -> JobList:

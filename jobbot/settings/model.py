@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from jobbot.backends.configured import ConfigFile, is_secret, misplaced_keys
 from jobbot.backends.registry import Backends
-from jobbot.commands import RESERVED
+from jobbot.commands import RESERVED, YIELDING
 from jobbot.core.decoding import decode
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.names import normalize
@@ -23,8 +23,6 @@ FIND_APP_TOKEN = (
     "Make an xapp- token with the scope connections:write "
     "on your Slack app's Basic Information page."
 )
-# A file may have had a backend of one of these names before there was such a command.
-_YIELDING_COMMANDS = frozenset(("feed", "feeds", "queue", "queues"))
 
 
 class Settings(BaseSettings):
@@ -96,7 +94,7 @@ class Settings(BaseSettings):
         warnings += (
             f"The backend {each.word} hides the command of that name. Rename it to have both."
             for each in backends.aliases
-            if normalize(each.word) in _YIELDING_COMMANDS
+            if normalize(each.word) in YIELDING
         )
         if environment.no_dotenv and not backends.on:
             warnings.append(f"No backend's key is set. {environment.no_dotenv}")
@@ -203,7 +201,7 @@ def _explained(error: str, warnings: Iterable[str]) -> NeedsAdmin:
 def _read_config(path: str) -> ConfigFile:
     try:
         text = decode(Path(path).expanduser().read_bytes())
-        return ConfigFile(path, text, RESERVED - _YIELDING_COMMANDS)
+        return ConfigFile(path, text, RESERVED)
     except OSError as error:
         raise NeedsAdmin(
             f"Cannot read {path} ({error.strerror}). Set JOBBOT_CONFIG to a TOML file, or unset it."

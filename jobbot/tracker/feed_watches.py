@@ -30,16 +30,24 @@ class FeedWatches:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    async def take(self, feed: Feed, listed: JobList, asked_at: float) -> set[JobKey]:
-        """Watch the list's new jobs. Returns those that must be offered again."""
+    async def take(self, feed: Feed, listed: JobList, asked_at: float) -> bool:
+        """Watch the list's new jobs. False if some must be offered again."""
+        with self._context.failures.contained(f"feed {feed.id}"):  # so the source's others go on
+            return await self._take(feed, listed, asked_at)
+        return False
+
+    async def _take(self, feed: Feed, listed: JobList, asked_at: float) -> bool:
         keys = [job.key for job in listed.jobs]
         known = await self._context.store.read.feeds.known(feed.id, keys)
         new = [job for job in listed.jobs if job.key not in known]
         is_saved = feed.listed_at is not None and 0 <= asked_at - feed.listed_at < LONGEST_UNSAVED
         if is_saved and not (new or feed.problem):
-            return set()
-        has_gap = feed.listed_at is not None and listed.is_cut and known.isdisjoint(keys[:1])
-        if has_gap or asked_at - feed.covered_until(asked_at) > CATCH_UP:
+            return True
+        # A busy account's list is always cut, which loses nothing while lists follow each other.
+        unlisted_for = asked_at - feed.covered_until(asked_at)
+        may_overflow = unlisted_for > 2 * LONGEST_UNSAVED or len(new) >= MOST_LISTED
+        has_gap = listed.is_cut and may_overflow and known.isdisjoint(keys[:1])
+        if (has_gap and feed.listed_at is not None) or unlisted_for > CATCH_UP:
             async with self._context.change() as change:
                 notice = FeedNotice(feed.source, "missed")
                 await _tell(change, feed, notice, f"missed:{asked_at // HOUR:.0f}")
@@ -52,7 +60,7 @@ class FeedWatches:
             await _finish(
                 change, feed.id, known, feed.covered_until(asked_at) if waiting else asked_at
             )
-        return waiting
+        return not waiting
 
     async def note_problem(self, feed: Feed, reason: str) -> None:
         """Tell the feed's channel why it cannot list, unless it has been told."""

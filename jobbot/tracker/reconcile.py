@@ -141,6 +141,7 @@ async def ask_for(change: Change, watch: Watch, key: JobKey, user: str) -> Job:
         job,
         has_thread=job.has_thread or bool(watch.channel),
         streaming=job.streaming or watch.streaming,
+        listed=job.listed or watch.from_feed,
         public=job.public or bool(watch.public and not job.found),  # saves `publish` a write
     )
     await change.db.jobs.save(job, refresh=True)

@@ -369,6 +369,9 @@ class WithOwnBackends:
     def key(self, backend, endpoint, job_id):
         return JobKey(backend, "/".join(endpoint.split("/")[:2]), job_id)
 
+    def on_each_account(self, job):
+        return (job,)
+
     def key_in_url(self, url):
         return None
 

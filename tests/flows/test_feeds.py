@@ -6,6 +6,7 @@ import pytest
 
 from jobbot.core.clock import DAY
 from jobbot.testing.backends import Scripted
+from jobbot.testing.slack import Fault
 from tests.team import FOREVER, Thread, until
 
 
@@ -255,3 +256,38 @@ async def test_a_configured_backend_keeps_the_name_queue(team, tmp_path):
     await team.restart(JOBBOT_CONFIG=str(config))
     assert "job-12345" in (await team.watch(text="queue job-12345")).card.text
     assert "ComfyUI" in await team.type("queues comfyui")
+
+
+async def test_a_feeds_success_ends_a_storm(team, alerts):
+    await team.type("subscribe", channel=alerts)
+    await feed(team, "runpod flux1")
+    for _ in range(2):
+        team.failing(endpoint="flux1", queued=0, running=0)
+    await asyncio.sleep(10)
+    team.job("runpod", "flux1", queued=0, running=0, images=0)
+    await until(lambda: said(team, "Recovered: a job", alerts), 150)
+
+
+async def test_a_job_waits_until_its_channels_visibility_is_known(team, alerts):
+    await feed(team, "comfyui")
+    team.slack.fault = lambda name, *_: Fault.SERVER_ERROR if name == "conversations.info" else None
+    job = team.job("comfyui", queued=0, running=0, images=0)
+    await team.type(job.words, channel=alerts)
+    for _ in range(9):
+        team.job("comfyui", queued=0, running=0, images=0)
+    await asyncio.sleep(10)
+    assert not shown(team, job)
+    team.slack.fault = lambda *_: None
+    await asyncio.sleep(70)
+    assert "That is in this thread" in await team.type(job.words)
+
+
+async def test_more_jobs_than_one_list_holds_are_said_to_be_missed(team, monkeypatch):
+    monkeypatch.setattr("jobbot.backends.lists.MOST_PAGES", 1)
+    await feed(team, "replicate")
+    await team.stop()
+    for _ in range(101):
+        team.job("replicate", queued=0, running=0, images=0)
+    team.clock.jump(600)
+    await team.start()
+    await until(lambda: said(team, "may have missed"), 10)

@@ -38,21 +38,26 @@ def alerts(team):
     return team.slack.add_channel("alerts")
 
 
+@pytest.fixture
+def fed(team):
+    return team.slack.add_channel("fed", private=True)
+
+
 def copy_with_files(database, copy):
     shutil.copy(database, copy)
     if Path(f"{database}-files").is_dir():
         shutil.copytree(f"{database}-files", f"{copy}-files")
 
 
-async def test_todays_format_has_its_file(team, alerts):
+async def test_todays_format_has_its_file(team, alerts, fed):
     if os.environ.get("NEW_FORMAT") and not TODAYS.exists():
-        await leave_work_unfinished(team, alerts)
+        await leave_work_unfinished(team, alerts, fed)
         copy_with_files(team.database, TODAYS)
     assert TODAYS.exists()
 
 
 @pytest.mark.parametrize("file", sorted(FOLDER.glob("*.sqlite")), ids=lambda file: file.stem)
-async def test_a_stored_team_carries_on(team, alerts, file):
+async def test_a_stored_team_carries_on(team, alerts, fed, file):
     await team.stop()
     copy_with_files(file, team.database)
     async with open_driver(str(team.database)) as driver:
@@ -63,8 +68,14 @@ async def test_a_stored_team_carries_on(team, alerts, file):
     team.job(id="running-1", images=0, text="the result")
     team.job(id="streaming-1", endpoint="llm", images=0)
     team.job("sidearm", id="refused-1", images=0)
+    shown_before = team.job("runpod", "fed", id="listed-1", images=0)
+    team.job("runpod", "fed", id="listed-2", images=0)
     await team.start()
     await asyncio.sleep(60)
+
+    if int(file.stem.removeprefix("format-")) >= 8:
+        # The feed still knows the job that it had shown.
+        assert [shown_before.id[:8] in post.text for post in team.posts(fed)] == [False]
 
     # This Slack never had the cards, so the endings land in the channel.
     endings = {post.text.split("`")[1]: post for post in team.posts() if post.pings}
@@ -87,13 +98,17 @@ async def test_a_stored_team_carries_on(team, alerts, file):
     assert "Daily digest" in told
 
 
-async def leave_work_unfinished(team, alerts):
+async def leave_work_unfinished(team, alerts, fed):
     for words in "subscribe", "digest 09:00":
         await team.type(words, channel=alerts)
     await (await team.watch(team.job(id="done-1"))).ending()
     await (
         await team.watch(team.failing("bad prompt", id="failed-1"), team.job(id="fine-1"))
     ).ending()
+    await team.type("feed runpod fed", team.admin, fed)
+    await asyncio.sleep(2)
+    team.job("runpod", "fed", id="listed-1", images=0)
+    await asyncio.sleep(15)
     await team.type("mute 2h", channel=alerts)
     await team.submit(team.job(id="late-1", ends=State.TIMED_OUT))
 

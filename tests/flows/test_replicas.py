@@ -179,3 +179,19 @@ async def test_run_again_is_not_repeated_by_the_replica_that_takes_over(team, se
     await team.stop()
     await asyncio.sleep(60)
     assert (len(sent), len(thread.endings)) == (1, 2)
+
+
+async def test_one_replica_lists_for_a_feed_and_another_takes_over(team, second):
+    await team.type("feed replicate", team.admin)
+    await asyncio.sleep(2)
+    jobs = []
+    for replica in team, second:
+        before = len(team.backends.requests)
+        jobs.append(team.job("replicate", queued=0, running=0, images=0))
+        await asyncio.sleep(15)
+        assert len(team.backends.requests) - before <= 6
+        await replica.stop()
+        jobs.append(team.job("replicate", queued=0, running=0, images=0))
+        await asyncio.sleep(15)
+        assert [sum(j.id[:8] in p.text for p in team.posts()) for j in jobs] == [1] * len(jobs)
+        await replica.start()

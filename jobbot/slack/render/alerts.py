@@ -82,7 +82,7 @@ def alert(
         f"First: {short(job.key)}" if content.count > 1 else "",
         f"After {content.earlier:,} like it" if content.earlier else "",
         labelled(watch) if watch else "",
-        f"Asked by {ctx.person(watch.owner)}" if watch and watch.owner else "",
+        f"Asked by {ctx.person(watch.owner)}" if watch and watch.owner and job.owner else "",
         (watch and ctx.thread(watch, "Open the thread")) or inline(job.key.id),
     ]
     urls = [output.url for output in job.outputs[:3] if output.url and content.count == 1]

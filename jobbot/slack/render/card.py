@@ -133,6 +133,8 @@ def _people(ctx: RenderContext, watch: Watch, jobs: Collection[Job]) -> Iterator
     """Who asked for the watch, and who cancelled, retried or stopped it."""
     if watch.owner:
         yield f"Asked by {ctx.person(watch.owner)}"
+    elif watch.from_feed:
+        yield "From this channel's feed"
     events = []
     for job in jobs:
         if pending := job.pending_action:
@@ -155,6 +157,6 @@ def _footnotes(watch: Watch) -> Iterator[str]:
     if watch.streaming and watch.open:
         yield "Reading the stream drains it: other readers will not get these chunks."
     if watch.accepts_jobs_until and watch.open:
-        yield "More jobs with this label may still join."
+        yield f"More jobs{'' if watch.from_feed else ' with this label'} may still join."
     if watch.channel != watch.asked_in:
         yield "This is here because I can't post where it was asked for."
