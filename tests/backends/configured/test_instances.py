@@ -9,6 +9,7 @@ import pytest
 from jobbot.backends.configured import ConfigFile
 from jobbot.backends.configured.schema import InstanceTable
 from jobbot.backends.registry import BUILT_IN, Backends
+from jobbot.commands import parse
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.snapshot import JobKey
 from jobbot.settings import Settings
@@ -89,6 +90,15 @@ def test_a_pasted_url_finds_its_instance():
     accounts = backends.on_each_account(backends.key_in_url(usual))
     assert [key.backend for key in accounts] == ["runpod", "acme"]
     assert load().key_in_url(usual).backend == "acme"  # the only account that is on
+
+
+@pytest.mark.parametrize(
+    ("word", "asked"), [("", ["runpod", "acme"]), ("acme", ["acme"]), ("acme_stream", ["acme"])]
+)
+def test_a_link_asks_each_account_unless_one_is_named(word, asked):
+    link = "https://api.runpod.ai/v2/ep/status/7f3a91c2-0000-4000-8000-000000000000"
+    (job,) = parse(f"{word} {link}", load(RUNPOD_API_KEY="default-secret")).jobs
+    assert [key.backend for key in job.keys] == asked
 
 
 def test_a_second_base_is_asked_only_where_it_belongs_with_the_first():
