@@ -172,9 +172,9 @@ SAMPLES = {
 }
 
 
-_FEED_PLANS = (
-    Plan(running=8, prompt=_DUSK),
-    Plan(queued=6, running=3, ends=State.FAILED, error=_OUT_OF_MEMORY, prompt=_DUSK),
+_FEED_PLANS = (  # a job from ComfyUI's own page has a client id, and so no bar
+    Plan(running=8, prompt=_DUSK, client_id="page"),
+    Plan(queued=6, running=3, ends=State.FAILED, error=_OUT_OF_MEMORY, client_id="page"),
     Plan(queued=7, running=12, images=2, prompt="Make it golden hour"),
 )
 
