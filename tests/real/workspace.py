@@ -57,6 +57,7 @@ class Workspace:
         self.user = WebClient(USER_TOKEN, base_url=f"{slack_url}/api/")
         self._response_url = f"{slack_url}/services/{TEAM}/{APP['bot_id']}/any"  # posts to #general
         self.bot_url, self.bot_log, self.settings = bot_url, bot_log, settings
+        self.last_answer = ""  # the body of the latest command's acknowledgement
 
     def new_channel(self):
         return self.user.conversations_create(name=uuid.uuid4().hex)["channel"]["id"]
@@ -66,7 +67,26 @@ class Workspace:
         channel = self.new_channel()
         form = {"team_id": TEAM, "user_id": USER, "channel_id": channel}
         form["response_url"] = self._response_url
-        body, now = urlencode(form | {"command": "/jobstatus", "text": text}), str(int(time.time()))
+        self.last_answer = self._deliver(form | {"command": "/jobstatus", "text": text}).text
+        return Thread(self.user, channel)
+
+    def press(self, thread, message, label):
+        """Press a button. The emulator has none either."""
+        elements = [each for block in message["blocks"] for each in block.get("elements", [])]
+        (button,) = [e for e in elements if e["type"] == "button" and e["text"]["text"] == label]
+        payload = {
+            "type": "block_actions",
+            "team": {"id": TEAM},
+            "user": {"id": USER, "team_id": TEAM},
+            "channel": {"id": thread.channel},
+            "message": message,
+            "actions": [button],
+            "response_url": self._response_url,
+        }
+        self._deliver({"payload": json.dumps(payload)})
+
+    def _deliver(self, form):
+        body, now = urlencode(form), str(int(time.time()))
         signature = SignatureVerifier(SIGNING_SECRET).generate_signature(timestamp=now, body=body)
         headers = {
             "Content-Type": "application/x-www-form-urlencoded",
@@ -74,24 +94,28 @@ class Workspace:
             "X-Slack-Signature": signature,
         }
         url = f"{self.bot_url}/slack/events"
-        httpx.post(url, content=body, headers=headers, trust_env=False).raise_for_status()
-        return Thread(self.user, channel)
+        return httpx.post(url, content=body, headers=headers, trust_env=False).raise_for_status()
 
 
 class Thread:
     """The card in a channel and its replies, as the person who asked reads them."""
 
-    def __init__(self, user, channel):
-        self._user, self._channel = user, channel
+    def __init__(self, user, channel, about=""):
+        self._user, self.channel, self._about = user, channel, about
+
+    def of(self, job):
+        """The thread of one job, in a channel that has several."""
+        return Thread(self._user, self.channel, about=job[:8])
 
     def card(self):
-        (card,) = wait_for(
-            lambda: self._user.conversations_history(channel=self._channel)["messages"]
-        )
+        (card,) = wait_for(lambda: [m for m in self._messages() if self._about in m["text"]])
         return card
 
+    def _messages(self):
+        return self._user.conversations_history(channel=self.channel)["messages"]
+
     def replies(self):
-        thread = self._user.conversations_replies(channel=self._channel, ts=self.card()["ts"])
+        thread = self._user.conversations_replies(channel=self.channel, ts=self.card()["ts"])
         return thread["messages"][1:]
 
     def ending(self):
