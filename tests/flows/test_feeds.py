@@ -94,6 +94,7 @@ async def test_what_cannot_be_done_is_explained(team, words, answer):
 
 async def test_a_job_that_someone_watches_is_not_repeated_or_exposed(team, alerts):
     secret = team.slack.add_channel("secret", private=True)
+    team.backends.comfyui.has_socket = False  # or the feed would find the jobs first
     await feed(team, "comfyui")
     here, private, elsewhere = (team.job("comfyui", running=8) for _ in range(3))
     for job, channel in (here, team.channel), (private, secret), (elsewhere, alerts):
@@ -269,6 +270,7 @@ async def test_a_feeds_success_ends_a_storm(team, alerts):
 
 
 async def test_a_job_waits_until_its_channels_visibility_is_known(team, alerts):
+    team.backends.comfyui.has_socket = False
     await feed(team, "comfyui")
     team.slack.fault = lambda name, *_: Fault.SERVER_ERROR if name == "conversations.info" else None
     job = team.job("comfyui", queued=0, running=0, images=0)
@@ -291,3 +293,22 @@ async def test_more_jobs_than_one_list_holds_are_said_to_be_missed(team, monkeyp
     team.clock.jump(600)
     await team.start()
     await until(lambda: said(team, "may have missed"), 10)
+
+
+async def test_a_feed_takes_a_model_or_an_endpoints_name(team):
+    team.backends.runpod.names = {"k3x9w2m7q1z8ab": "flux prod"}
+    await team.restart()
+    sources = "replicate Acme/Flux-1.1", "fal fal-ai/flux/dev", "runpod flux prod", "seedream"
+    for words in sources:
+        await feed(team, words)
+    wanted = [
+        team.job("replicate", model="acme/flux-1.1"),
+        team.job("fal", "fal-ai/flux", model="fal-ai/flux/dev"),
+        team.job("runpod", "k3x9w2m7q1z8ab"),
+    ]
+    other = team.job("replicate", model="acme/other")
+    await asyncio.sleep(15)
+    assert [shown(team, job) for job in (*wanted, other)] == [1, 1, 1, 0]
+    for words in sources:
+        assert "Feed off" in await team.type(f"feed off {words}")
+    assert "no feeds" in await team.type("feed")
