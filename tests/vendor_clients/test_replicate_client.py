@@ -39,3 +39,14 @@ def test_an_unknown_job_and_a_refused_key(stand_ins, predictions):
     stand_ins.refuse_key("replicate")
     with pytest.raises(ReplicateError, match="valid authentication token"):
         predictions.get("nothing")
+
+
+def test_predictions_are_created_and_listed_by_pages(stand_ins, predictions):
+    for _ in range(100):
+        stand_ins.submit("replicate", plan=Plan(model="acme/dusk", version="ab12", images=0))
+    by_version = predictions.create(version="ab12", input={"seed": 1})
+    official = predictions.create(model="acme/official", input={"seed": 2})
+    assert (by_version.model, official.input) == ("acme/dusk", {"seed": 2})
+    first = predictions.list()
+    assert [each.id for each in first.results[:2]] == [official.id, by_version.id]
+    assert len(predictions.list(first.next).results) == 2
