@@ -1,7 +1,7 @@
 """The `jobbot` command.
 
 Each subcommand has its options in `arguments`, and a module with a `main`, which is imported only
-when it is run. `status` is helped by `following`, `report` and `explain`.
+when it is run. `status --explain` is in `explain`.
 """
 
 import io

@@ -9,7 +9,6 @@ from jobbot.backends.base import Backend, ExplainsPolls
 from jobbot.backends.configured.contents import Kind, read_content
 from jobbot.backends.extraction.values import clean
 from jobbot.backends.wire import Exchange, Reply, Request
-from jobbot.cli.following import PollResult
 from jobbot.cli.terminal import say
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater
 from jobbot.core.secrets import HIDDEN, SHORTEST_SECRET, Scrubber
@@ -17,6 +16,7 @@ from jobbot.core.snapshot import JobKey, Snapshot
 from jobbot.core.sniff import sniff
 from jobbot.core.text import clip, count
 from jobbot.net.client import BackendClient
+from jobbot.standalone.following import PollResult
 
 MOST_LINES = 80
 LONGEST_LINE = 240

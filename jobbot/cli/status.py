@@ -10,10 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from jobbot.backends.registry import Backends
-from jobbot.cli import report
 from jobbot.cli.arguments import as_typed
 from jobbot.cli.explain import Explainer
-from jobbot.cli.following import Follower, PollResult
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, ProgressLine, complain, printable, say
 from jobbot.commands import parse
@@ -24,6 +22,8 @@ from jobbot.core.snapshot import State
 from jobbot.net.client import BackendClient
 from jobbot.net.name_refresher import NameRefresher
 from jobbot.settings import Settings
+from jobbot.standalone import report
+from jobbot.standalone.following import Follower, PollResult
 
 _WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from jobbot.backends.registry import Backends
-from jobbot.cli.following import PollResult
 from jobbot.core.errors import NeedsAdmin
 from jobbot.core.snapshot import Media, Snapshot, State
 from jobbot.core.text import count, dollars, duration, progress_bar, short_id
+from jobbot.standalone.following import PollResult
 
 
 def as_text(result: PollResult, backends: Backends) -> str:
