@@ -80,6 +80,8 @@ def _parser() -> ArgumentParser:
     watch.add_argument("--user", help="the e-mail address or member id of the person to mention")
     watch.add_argument("--label", help="jobs of one channel and label form one batch")
 
+    command("mcp", "serve the backends to an AI agent, as an MCP server on standard input")
+
     doctor = command("doctor", "check tokens, scopes, the database and each backend's key")
     doctor.add_argument(
         "--post", metavar="CHANNEL", help="also post, edit and upload there, in one short thread"

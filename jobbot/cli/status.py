@@ -2,28 +2,23 @@
 
 import asyncio
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 from jobbot.backends.registry import Backends
 from jobbot.cli.arguments import as_typed
 from jobbot.cli.explain import Explainer
 from jobbot.cli.logs import set_up_logging
 from jobbot.cli.terminal import Exit, ProgressLine, complain, printable, say
-from jobbot.commands import parse
-from jobbot.core.commands import Candidates, WatchJobs
-from jobbot.core.errors import Mistake, TryLater
+from jobbot.core.commands import Candidates
+from jobbot.core.errors import Mistake
 from jobbot.core.secrets import Scrubber
 from jobbot.core.snapshot import State
 from jobbot.net.client import BackendClient
-from jobbot.net.name_refresher import NameRefresher
 from jobbot.settings import Settings
 from jobbot.standalone import report
-from jobbot.standalone.following import Follower, PollResult
+from jobbot.standalone.following import Follower, PollResult, parse_jobs
 
 _WORST_FIRST = (Exit.CANNOT_TELL, Exit.FAILURE, Exit.NOT_ENDED, Exit.SUCCESS)
 
@@ -45,7 +40,7 @@ async def status(
 ) -> Exit:
     backends = settings.backends
     async with BackendClient(Scrubber(settings.secrets)) as client:
-        watch = await _parse(words, backends, client)
+        watch = await parse_jobs(as_typed(words), backends, client)
         if watch.warning:
             complain(f"Warning: {Scrubber(settings.secrets).text(watch.warning)}")
         follower = Follower(backends, client, streaming=watch.streaming)
@@ -63,25 +58,13 @@ async def explain(settings: Settings, words: Sequence[str]) -> Exit:
     answers = []
     async with BackendClient(Scrubber(settings.secrets)) as client:
         explainer = Explainer(client, settings.secrets)
-        for job in (await _parse(words, settings.backends, client)).jobs:
+        for job in (await parse_jobs(as_typed(words), settings.backends, client)).jobs:
             for key in job.keys:
                 answer = await explainer.poll(backends[key.backend], key)
                 if answer.snapshot:
                     break
             answers.append(answer)
     return _worst_exit(answers)
-
-
-async def _parse(words: Sequence[str], backends: Backends, client: BackendClient) -> WatchJobs:
-    names = NameRefresher(backends, client)
-    async with names.background:
-        command = await names.parse(partial(parse, as_typed(words), backends))
-    if not isinstance(command, WatchJobs):
-        raise Mistake(
-            "In a terminal, status takes a backend and job ids; other commands work only in Slack.",
-            example="runpod <endpoint> <id>",
-        )
-    return command
 
 
 async def _follow(
@@ -114,7 +97,7 @@ async def _stream(
     text, lost_a_read = "", False
     try:
         async for result in follower.results(job.keys, wait=True):
-            lost_a_read |= isinstance(result.poll_error, TryLater) and not result.poll_error.unsent
+            lost_a_read |= result.lost_a_read
             if not (text or result.streamed or result.final):
                 line.show(report.progress_of_one(result, backends))
             elif not text:
@@ -122,27 +105,15 @@ async def _stream(
             text += result.streamed
             print(printable(result.streamed), end="", file=out, flush=True)
     finally:  # also on Ctrl-C
-        saved_in = _save_stream(follower, job)
+        if saved_in := follower.save_stream(job):
+            print(f"\nThe stream's files and data are saved in {saved_in}", file=sys.stderr)
     if not text:
         line.erase()
     elif not text.endswith("\n"):
         print(file=out)
     if lost_a_read:
         complain("A read of the stream was lost, so the text may be incomplete.")
-    return replace(result, streamed=text, saved_in=saved_in)
-
-
-def _save_stream(follower: Follower, job: Candidates) -> str:
-    """Write a stream's files and data to a new folder, since no one can read them again."""
-    streams = [follower.streams[key] for key in job.keys]
-    files = {name: data for each in streams for name, data in each.files().items()}
-    if not files:
-        return ""
-    folder = tempfile.mkdtemp(prefix="jobbot-")
-    for name, data in files.items():
-        Path(folder, name).write_bytes(data)
-    print(f"\nThe stream's files and data are saved in {folder}", file=sys.stderr)
-    return folder
+    return replace(result, streamed=text, streamed_data="", saved_in=saved_in)
 
 
 def _print(answers: Sequence[PollResult], backends: Backends, as_json: bool) -> None:

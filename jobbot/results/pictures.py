@@ -55,13 +55,13 @@ def for_slack(data: bytes) -> tuple[bytes, str]:
         return _encoded(still, "JPEG", quality=92, subsampling=0, icc_profile=profile), "jpg"
 
 
-def thumbnail(data: bytes) -> bytes:
-    """An upright JPEG no larger than THUMBNAIL_SIDE, with white behind any transparency."""
+def thumbnail(data: bytes, side: int = THUMBNAIL_SIDE) -> bytes:
+    """An upright JPEG no larger than `side`, with white behind any transparency."""
     with _opened(data) as picture:
-        picture.draft(None, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+        picture.draft(None, (side, side))
         _turn_upright(picture)
         small = _in_colour(picture)
-        small.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE), reducing_gap=2)
+        small.thumbnail((side, side), reducing_gap=2)
         backed = Image.new("RGB", small.size, "white")
         backed.paste(small, mask=small if small.mode == "RGBA" else None)
         return _encoded(backed, "JPEG", quality=85)

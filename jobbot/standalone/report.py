@@ -1,8 +1,9 @@
-"""Words what `jobbot status` prints about a job."""
+"""Words what a poll found, as text or as JSON."""
 
 import json
 from collections.abc import Iterator, Sequence
 from textwrap import indent
+from typing import Any
 
 from jobbot.backends.registry import Backends
 from jobbot.core.errors import NeedsAdmin
@@ -23,7 +24,11 @@ def as_text(result: PollResult, backends: Backends) -> str:
 
 
 def as_json(result: PollResult) -> str:
-    fields: dict[str, object] = dict(result.key._asdict())
+    return json.dumps(as_fields(result))
+
+
+def as_fields(result: PollResult) -> dict[str, Any]:
+    fields: dict[str, Any] = dict(result.key._asdict())
     if result.snapshot:
         fields |= result.snapshot.model_dump(mode="json")
         fields["attachments"] = {
@@ -37,9 +42,11 @@ def as_json(result: PollResult) -> str:
         fields["state"] = State.NOT_FOUND
     if result.streamed:
         fields["streamed"] = result.streamed
+    if result.streamed_data:
+        fields["streamed_data"] = result.streamed_data
     if result.saved_in:
         fields["saved_in"] = result.saved_in
-    return json.dumps(fields)
+    return fields
 
 
 def poll_error(result: PollResult, backends: Backends) -> str:
@@ -86,7 +93,7 @@ def _results(snapshot: Snapshot, streamed: str) -> Iterator[str]:
         elif output.media is not Media.TEXT:
             yield f"{output.name}: {output.media} of {size}, sent in the reply with no link{copies}"
         elif not (repeats_stream and output.name == "stream.txt"):
-            yield f"{output.name} ({size}) has more than is shown here. --json prints it."
+            yield f"{output.name} ({size}) has more than is shown here. The JSON form has it."
     yield from (f"{name}: {value}" for name, value in snapshot.fields)
 
 

@@ -37,5 +37,9 @@ def test_a_fresh_install_plays_the_tour(source, tmp_path):
 
     run(programs / "jobbot", "demo", "--tour", cwd=tmp_path)
 
+    mcp = subprocess.run([programs / "jobbot", "mcp"], capture_output=True, text=True, input="")
+    assert (mcp.returncode, mcp.stdout, len(mcp.stderr.splitlines())) == (2, "", 1)
+    assert "jobbot[mcp]" in mcp.stderr
+
     manifest = run(programs / "jobbot", "manifest", cwd=tmp_path)
     assert manifest == (CHECKOUT / "manifest.yml").read_text()
