@@ -1,9 +1,6 @@
 """Words a message from what is true at the moment of sending."""
 
-import asyncio
-import contextlib
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import assert_never
@@ -81,7 +78,6 @@ class Composer:
 
     def __init__(self, db: Tables, workspace: Workspace) -> None:
         self._db, self._workspace = db, workspace
-        self._naming = defaultdict[str, asyncio.Lock](asyncio.Lock)  # by user
 
     async def compose(self, message: Message) -> Post | None:
         """Render the message, or return None if it is no longer needed."""
@@ -274,12 +270,7 @@ class Composer:
         return updates.stopped(await self._with_names([content.by]), content)
 
     async def _with_names(self, users: Iterable[str]) -> RenderContext:
-        """Look up names, or wait for a look-up under way: a card and a reply may ask together."""
-        users = sorted(set(users) - {""})
-        async with contextlib.AsyncExitStack() as locks:
-            for user in users:
-                await locks.enter_async_context(self._naming[user])
-            return await self._workspace.context_with_names(users)
+        return await self._workspace.context_with_names(sorted(set(users) - {""}))
 
     async def _ts_of(self, key: str) -> str:
         message = await self._db.messages.get(key)
