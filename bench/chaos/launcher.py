@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import asyncpg
+
 import jobbot.cli.run
-from bench.chaos.scaled_time import ScaledLoop, ScaledTime
+from bench.chaos.scaled_time import ScaledLoop, ScaledTime, as_work
 from jobbot.app import running
 
 Sabotage = Callable[[], None]  # breaks the bot on purpose, to show that the audit notices
@@ -28,6 +30,8 @@ def launch(
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     _log_true_time(scaled)
+    for name in "execute", "fetch", "fetchval":
+        setattr(asyncpg.Connection, name, as_work(getattr(asyncpg.Connection, name)))
     if sabotage:
         sabotage()
     with (

@@ -10,15 +10,20 @@ import math
 import os
 import selectors
 import time
+from collections.abc import Awaitable, Callable
 from multiprocessing.sharedctypes import RawArray, RawValue
 from pathlib import Path
+from typing import Any
 
 EPOCH = 1_780_000_000.0
 BUSY_SPEED, IDLE_SPEED, UNMANNED_SPEED = 5, 150, 1000
 LEAD = 0.5  # how far the clock may race past a bot's last idle moment
 TICK = 0.002  # in real seconds
+LONGEST_QUERY = 0.05  # in real seconds; one that takes longer is waiting for a lock
 
 Events = list[tuple[selectors.SelectorKey, int]]
+
+_queries: dict[object, float] = {}  # those of this process that are under way, and since when
 
 
 class ScaledTime:
@@ -82,9 +87,26 @@ class _Follower(selectors.DefaultSelector):
 
     def select(self, timeout: float | None = None) -> Events:
         events = super().select(0 if timeout == 0 else TICK)
-        if timeout != 0 and not events and not _a_thread_is_at_work():
+        if timeout != 0 and not (events or _a_query_is_under_way() or _a_thread_is_at_work()):
             self._scaled.keep_pace_with(self._seat)
         return events
+
+
+def as_work(query: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    """The same call, during which the bot is not idle, since Postgres is working for it."""
+
+    async def counted(*args: Any, **options: Any) -> Any:
+        _queries[this := object()] = time.monotonic()
+        try:
+            return await query(*args, **options)
+        finally:
+            del _queries[this]
+
+    return counted
+
+
+def _a_query_is_under_way() -> bool:
+    return time.monotonic() - max(_queries.values(), default=-math.inf) < LONGEST_QUERY
 
 
 def _a_thread_is_at_work() -> bool:
