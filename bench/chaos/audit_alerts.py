@@ -9,7 +9,7 @@ from bench.chaos.reading import Alert
 from bench.chaos.slack import UnreliableSlack
 from bench.chaos.truth import Job, Subscription, Truth
 from jobbot.core.snapshot import State
-from jobbot.testing.slack import model
+from jobbot.testing.slack import Message, model
 
 
 class AlertAudit:
@@ -24,6 +24,7 @@ class AlertAudit:
             for name, alerts in told.items():
                 self._report(Flaw.UNTRUE, f"there is no job {name}", [], alerts)
             self._check_outages(subscription)
+            self._check_recoveries(subscription)
 
     def _read(self, channel: str) -> dict[str, list[Alert]]:
         told = defaultdict[str, list[Alert]](list)
@@ -85,6 +86,17 @@ class AlertAudit:
             report(Flaw.LOST, "a backend's recovery is not told")
         if ended - began:
             report(Flaw.DOUBLED, "there are more recoveries than outages")
+
+    def _check_recoveries(self, subscription: Subscription) -> None:
+        """Whether one is owed depends on when the bot saw each job, so only repeats are judged."""
+        told = defaultdict[str, list[Message]](list)
+        for message in self._slack.messages(subscription.channel):
+            for link in reading.alerts_said_to_be_over(message):
+                told[link].append(message)
+        for posts in told.values():
+            if len(posts) > 1:
+                why = f"an alert's recovery is told {len(posts)} times"
+                self._findings.add(Kind.ALERT, Flaw.DOUBLED, why, [], posts)
 
     def _is_public(self, channel: str) -> bool:
         return not channel or self._slack.channels[channel].kind is model.Kind.PUBLIC

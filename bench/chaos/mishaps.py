@@ -52,12 +52,12 @@ class Mishaps:
             with contextlib.ExitStack() as mend:
                 await self._strike(_is_new, lambda bot: mend.enter_context(bot.unable_to_write()))
                 self._note("full disks")
-                await asyncio.sleep(self._dice.uniform(10, MINUTE))
+                await self._keep_from_looking(self._dice.uniform(10, MINUTE))
 
     async def locked_database(self) -> None:
         async with databases.locked(self._world.setup.database):
             self._note("locked databases")
-            await asyncio.sleep(self._dice.uniform(10, 2 * MINUTE))
+            await self._keep_from_looking(self._dice.uniform(10, 2 * MINUTE))
 
     async def cut_connections(self) -> None:
         await databases.cut_connections(self._world.setup.database)
@@ -89,7 +89,7 @@ class Mishaps:
         for replica in self._world.replicas:
             replica.may_start.clear()
             replica.kill()
-        await asyncio.sleep(RUNPOD_REMEMBERS + 5 * MINUTE)
+        await self._keep_from_looking(RUNPOD_REMEMBERS + 5 * MINUTE)
         for replica in self._world.replicas:
             replica.may_start.set()
 
@@ -99,9 +99,10 @@ class Mishaps:
         self._note(f"Slack outages of {seconds / MINUTE:.0f} minutes")
         self._slack.down = True
         await self._slack.drop_sockets()
-        await asyncio.sleep(seconds / 2)
-        await self._kill_at_random(within=1)
-        await asyncio.sleep(seconds / 2)
+        with self._slack.bot_cannot_look():
+            await asyncio.sleep(seconds / 2)
+            await self._kill_at_random(within=1)
+            await asyncio.sleep(seconds / 2)
         self._slack.down = False
 
     async def upload_outage(self) -> None:
@@ -136,7 +137,7 @@ class Mishaps:
     async def revoked_token(self) -> None:
         self._note("revoked tokens")
         self._slack.revoked = True
-        await asyncio.sleep(self._dice.uniform(30, 90))
+        await self._keep_from_looking(self._dice.uniform(30, 90))
         self._slack.revoked = False
 
     # Backends
@@ -185,6 +186,10 @@ class Mishaps:
                 replica.kill()
                 self._note("kills at other times")
                 return
+
+    async def _keep_from_looking(self, seconds: float) -> None:
+        with self._slack.bot_cannot_look():
+            await asyncio.sleep(seconds)
 
     def _retire_channel(self) -> str:
         """People move to a new channel, leaving their jobs' threads in the old one."""

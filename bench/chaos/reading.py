@@ -40,6 +40,7 @@ _DECLINED = re.compile(rf"did not retry `{_ID}`")
 _UNCONFIRMED = re.compile(rf"to retry `{_ID}`, but can't tell whether")
 _BLIND = re.compile(r"\S+ Can't (?:reach (\S+) |check on (\S+) jobs)")
 _RECOVERED = re.compile(r"\S+ (\S+) has recovered")
+_STORM_OVER = re.compile(r"\S+ Recovered: a job of ")
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,11 @@ def blind_to(message: Message) -> str:
 def recovered(message: Message) -> str:
     found = _RECOVERED.match(message.text)
     return found[1] if found else ""
+
+
+def alerts_said_to_be_over(message: Message) -> list[str]:
+    """A link to each alert whose recovery this post tells."""
+    return message.links if _STORM_OVER.match(message.text) else []
 
 
 def _number(found: re.Match[str]) -> int:

@@ -1,8 +1,8 @@
 """The Slack stand-in, failing at random and remembering all that it ever showed."""
 
-import math
+import contextlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from random import Random
 
@@ -43,6 +43,7 @@ class UnreliableSlack(SlackStandIn):
         self.acknowledged_events: set[str] = set()  # by the ts of their message
         self.caller = ""  # the door of the call that is being answered
         self._dice = dice
+        self._blind_seconds: set[int] = set()
         self.fault = self._pick_fault
         self.observers.append(self._remember)
 
@@ -58,7 +59,17 @@ class UnreliableSlack(SlackStandIn):
 
     def was_soon_out_of_sight(self, message: Message) -> bool:
         """Whether the bot was removed before it could look for this post: a stated limit."""
-        return self.removed_at.get(message.channel, math.inf) - float(message.ts) < TIME_TO_LOOK
+        if message.channel not in self.removed_at:
+            return False
+        between = range(int(float(message.ts)), int(self.removed_at[message.channel]))
+        return sum(second not in self._blind_seconds for second in between) < TIME_TO_LOOK
+
+    @contextlib.contextmanager
+    def bot_cannot_look(self) -> Iterator[None]:
+        """Marks a time in which no post can be looked for, so it is no part of TIME_TO_LOOK."""
+        began = self.clock()
+        yield
+        self._blind_seconds.update(range(int(began), int(self.clock())))
 
     def _pick_fault(self, method: str, args: Json) -> Fault | None:
         slow = self._dice.random() < SLOW_HISTORY_SHARE

@@ -2,6 +2,7 @@
 
 import itertools
 
+from jobbot.alerts import recoveries, rules
 from jobbot.core.errors import TryLater
 from jobbot.core.job import Missing
 from jobbot.polling.poll_state import PollState
@@ -46,3 +47,13 @@ def drop_repeat_and_swap_pictures():
         return await call(api, method, **arguments)
 
     SlackApi.call = careless
+
+
+def tell_recoveries_twice():
+    tell = recoveries._tell
+
+    async def twice(*args):
+        await tell(*args)
+        await tell(*args)
+
+    recoveries._tell, rules.RECOVERY_WAIT = twice, 30

@@ -37,3 +37,8 @@ def test_missing_repeated_and_wrong_pictures_are_reported(run_with):
     findings = run_with(sabotage.drop_repeat_and_swap_pictures).findings
     for flaw in Flaw:
         assert findings.count(Kind.PICTURE, flaw), flaw
+
+
+def test_a_repeated_recovery_is_reported(run_with):
+    violations = run_with(sabotage.tell_recoveries_twice).findings.violations
+    assert any("recovery is told 2 times" in each.why for each in violations)

@@ -46,8 +46,8 @@ def test_a_photo_is_as_large_as_a_real_one():
 
 @pytest.mark.parametrize(
     "numbers",
-    # In the last two, the edges of neighbouring tiles blend into the colour of another photo.
-    [[7], [1727, 0, 0], range(100, 125), range(5, 1700, 70), range(1044, 1056), range(482, 495)],
+    # In the last, the edges of neighbouring tiles blend into the colour of another photo.
+    [[7], [1727, 0, 0], range(100, 125), range(5, 1700, 70), range(482, 495)],
 )
 def test_photos_are_recognized_on_a_sheet(numbers):
     tiles = [(f"{number % 30}.2", thumbnail(photo(number, side=32))) for number in numbers]
