@@ -18,7 +18,6 @@ from jobbot.standalone.following import PollResult
 # In characters. Claude Code takes 25,000 tokens in a result, its pictures included.
 LONGEST_STRUCTURE = 30_000
 LONGEST_TEXT = 6000
-LONGEST_STREAMED = 12_000
 
 _CUTS = (LONGEST_STRUCTURE, 20_000, 8000, 2000, 400, 80, 16)  # the longest string, tried in turn
 _NEVER_CUT = ("id", "endpoint", "url", "saved_in", "streamed", "streamed_data")
@@ -40,8 +39,8 @@ class Answers:
 
     async def of(self, results: Sequence[PollResult], notes: Iterable[str]) -> CallToolResult:
         """Raises ToolError if nothing was learned of any job. A failed job is no error."""
-        problems = [self._problem(each) for each in results if not each.snapshot]
-        if not any(each.snapshot or each.streamed or each.streamed_data for each in results):
+        problems = [self._problem(each) for each in results if each.poll_error or not each.snapshot]
+        if not any(map(_has_facts, results)):
             raise ToolError(clip("\n".join(dict.fromkeys(problems)), LONGEST_TEXT))
         pictures, about_pictures = await self._pictures.of(results)
         whole = [report.as_fields(each) for each in results]
@@ -50,9 +49,8 @@ class Answers:
         answer = Answer(jobs=jobs, notes=list(dict.fromkeys(filter(None, said))))
 
         reports = (report.as_text(each, self._backends) for each in results if each.snapshot)
-        streamed = (each.streamed + each.streamed_data for each in results)
+        streamed = (part for each in results for part in (each.streamed, each.streamed_data))
         parts = [*streamed, _cut("\n\n".join(reports), LONGEST_TEXT), *answer.notes]
-        # Once more, since a key may span two chunks of a stream.
         text = self._scrubber.text("\n\n".join(filter(None, parts)))
         structure = json.loads(self._scrubber.text(answer.model_dump_json()))
         return CallToolResult(
@@ -64,6 +62,10 @@ class Answers:
             return report.as_text(result, self._backends)
         said = report.poll_error(result, self._backends)
         return said if result.final else f"{said}. Check the network and its URL, and try again."
+
+
+def _has_facts(result: PollResult) -> bool:
+    return bool(result.snapshot or result.streamed or result.streamed_data or result.saved_in)
 
 
 def _fitted(jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:

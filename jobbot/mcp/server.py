@@ -1,6 +1,7 @@
 """Declares the tools, and serves them over standard input and output."""
 
 import contextlib
+import json
 from collections.abc import AsyncIterator
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
@@ -24,12 +25,24 @@ INSTRUCTIONS = (
 )
 READS = ToolAnnotations(read_only_hint=True, open_world_hint=True)
 CONSUMES = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=False)
-POSTS = ToolAnnotations(read_only_hint=False, idempotent_hint=True, open_world_hint=True)
+POSTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True)
 LONGEST_WAIT = 3600
 
 Job = Annotated[
     str, Field(description="A backend and one or more ids, a status URL, or a submit call's reply")
 ]
+
+
+class Server(MCPServer):
+    """Hides keys in a call's arguments, since errors quote them, the SDK's own included."""
+
+    def __init__(self, scrubber: Scrubber) -> None:
+        super().__init__("jobbot", instructions=INSTRUCTIONS, version=version("jobbot"))
+        self._scrubber = scrubber
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        scrubbed = json.loads(self._scrubber.text(json.dumps(arguments)))
+        return await super().call_tool(name, scrubbed, context)
 
 
 @contextlib.asynccontextmanager
@@ -38,7 +51,7 @@ async def open_server(settings: Settings) -> AsyncIterator[MCPServer]:
         BackendClient(Scrubber(settings.secrets)) as client,
         Downloader(settings.media_allow_hosts, settings.media_max_bytes) as downloader,
     ):
-        server = MCPServer("jobbot", instructions=INSTRUCTIONS, version=version("jobbot"))
+        server = Server(Scrubber(settings.secrets))
         tools = Tools(settings, client, downloader)
         _add_own_tools(server, tools, settings)
         _add_vendors_tools(server, tools, settings)

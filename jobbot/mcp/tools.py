@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mcp.server.mcpserver.exceptions import ToolError
@@ -13,8 +11,9 @@ from mcp.types import CallToolResult
 from jobbot.core.commands import Candidates, WatchJobs
 from jobbot.core.errors import Mistake, NeedsAdmin, TryLater
 from jobbot.core.secrets import Scrubber
-from jobbot.mcp.answers import LONGEST_STREAMED, Answers
+from jobbot.mcp.answers import Answers
 from jobbot.mcp.pictures import Pictures
+from jobbot.mcp.streams import Unreturned
 from jobbot.net.client import BackendClient
 from jobbot.net.downloads import Downloader
 from jobbot.runtime.tasks import steady_time
@@ -26,34 +25,10 @@ from jobbot.standalone.following import Follower, PollResult, parse_jobs
 Progress = Callable[[float, float, str], Awaitable[None]]
 
 WAIT = 45  # seconds; the TypeScript SDK's clients give up after 60
+FIRST_ANSWER_WAIT = 5  # however short the wait, so that there is a state to give
 CALL_AGAIN = "Not every job has ended. Call wait_for_job to go on waiting."
 STREAM_UNREAD = "The stream was not read, since that removes its chunks. stream-job reads it."
-MORE_STREAM = "There is more to come. Call stream-job again: it goes on from here."
-READ_LOST = "A read of the stream was lost, so it may be incomplete."
-
-
-@dataclass
-class Unreturned:
-    """What has been read of a stream and not yet returned. It exists nowhere else."""
-
-    text: str = ""
-    data: str = ""
-    lost_a_read: bool = False
-    last: PollResult | None = None
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-    def add(self, result: PollResult) -> None:
-        self.text, self.data = self.text + result.streamed, self.data + result.streamed_data
-        self.lost_a_read |= result.lost_a_read
-        self.last = result
-
-    @property
-    def is_full(self) -> bool:
-        return max(len(self.text), len(self.data)) >= LONGEST_STREAMED
-
-    @property
-    def has_ended(self) -> bool:
-        return bool(self.last and self.last.snapshot and self.last.state.ended)
+NO_ANSWER = TryLater("it did not answer in time")
 
 
 class Tools:
@@ -66,7 +41,7 @@ class Tools:
         # One follower of each kind for all calls, so that together they keep to the rate limits.
         self._follower = Follower(self._backends, client, streaming=False)
         self._stream_follower = Follower(self._backends, client, streaming=True)
-        self._unreturned = defaultdict[Candidates, Unreturned](Unreturned)
+        self._unreturned = dict[Candidates, Unreturned]()
         self._reading: set[asyncio.Task[None]] = set()
 
     async def status(self, words: str) -> CallToolResult:
@@ -74,35 +49,30 @@ class Tools:
 
     async def wait(self, words: str, seconds: float, progress: Progress) -> CallToolResult:
         command = await self._parse(words)
-        unanswered = TryLater("it did not answer in time")
-        results = [PollResult(job.keys[0], poll_error=unanswered) for job in command.jobs]
-        began = steady_time()
+        results = [PollResult(job.keys[0], poll_error=NO_ANSWER) for job in command.jobs]
 
         async def follow(index: int, job: Candidates) -> None:
             async for result in self._follower.results(job.keys, wait=seconds > 0):
-                # A passing fault does not unsay what the backend said before.
-                if not (results[index].snapshot and isinstance(result.poll_error, TryLater)):
-                    results[index] = result
+                results[index] = result.after(results[index])
 
-        async def tell_progress() -> None:
-            while True:
-                await asyncio.sleep(1)
-                await progress(steady_time() - began, seconds, self._line(results))
+        def limit() -> float:
+            is_unanswered = any(each.poll_error is NO_ANSWER for each in results)
+            return max(seconds or WAIT, FIRST_ANSWER_WAIT * is_unanswered)
 
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds or WAIT), asyncio.TaskGroup() as tasks:
-                telling = tasks.create_task(tell_progress())
-                await asyncio.gather(*(follow(*each) for each in enumerate(command.jobs)))
-                telling.cancel()
-        unfinished = any(each.snapshot and not each.final for each in results)
+        following = [asyncio.create_task(follow(*each)) for each in enumerate(command.jobs)]
+        try:
+            await _wait_for(following, limit, progress, lambda: self._line(results))
+        finally:
+            for task in following:
+                task.cancel()
+        unfinished = any((each.snapshot or each.poll_error) and not each.final for each in results)
         notes = command.warning, STREAM_UNREAD * command.streaming, CALL_AGAIN * unfinished
         return await self._answers.of(results, notes)
 
     async def stream(self, words: str, progress: Progress) -> CallToolResult:
-        job, *others = (await self._parse(words)).jobs
-        if others:
-            raise ToolError("stream-job reads one job at a time.")
-        held, began = self._unreturned[job], steady_time()
+        job = (await self._parse(words)).jobs[0]  # the parser allows a stream only one
+        unread = Unreturned(PollResult(job.keys[0], poll_error=NO_ANSWER), self._scrubber)
+        held = self._unreturned.setdefault(job, unread)
         # A read is never cancelled, or its chunks would be lost. One that outlasts this call adds
         # them to `held`, for the next.
         call_ended = asyncio.Event()
@@ -110,53 +80,72 @@ class Tools:
         self._reading.add(reading)
         reading.add_done_callback(self._reading.discard)
         try:
-            while not reading.done() and (waited := steady_time() - began) < WAIT:
-                await progress(waited, WAIT, self._line([held.last] if held.last else []))
-                await asyncio.wait([reading], timeout=1)
+            await _wait_for([reading], lambda: WAIT, progress, lambda: self._line([held.last]))
         finally:
             call_ended.set()
-        return await self._next_part(job, held)
+        async with held.answering:
+            return await self._next_page(job, held)
 
     async def watch(self, body: Mapping[str, str | None]) -> dict[str, Any]:
         with _as_tool_error():
             return await create_watch(self._settings, self._client, body)
 
     async def _read(self, job: Candidates, held: Unreturned, call_ended: asyncio.Event) -> None:
-        async with held.turn:
-            if held.has_ended or held.is_full or call_ended.is_set():
+        async with held.reading:
+            if held.has_ended or held.is_full:
                 return
             async for result in self._stream_follower.results(
                 job.keys, wait=True, until=call_ended
             ):
                 held.add(result)
+                held.has_ended = bool(result.snapshot and result.final)
                 if held.is_full:
                     return
+            held.has_ended |= held.last.state.lost and not call_ended.is_set()
 
-    async def _next_part(self, job: Candidates, held: Unreturned) -> CallToolResult:
-        text, data = held.text[:LONGEST_STREAMED], held.data[:LONGEST_STREAMED]
-        last = held.last or PollResult(
-            job.keys[0], poll_error=TryLater("it did not answer in time")
-        )
-        is_last = held.has_ended and (text, data) == (held.text, held.data)
-        saved_in = self._stream_follower.save_stream(job)
-        result = replace(last, streamed=text, streamed_data=data, saved_in=saved_in)
-        notes = READ_LOST * held.lost_a_read, "" if is_last or last.poll_error else MORE_STREAM
-        answer = await self._answers.of([result], notes)
+    async def _next_page(self, job: Candidates, held: Unreturned) -> CallToolResult:
+        try:
+            page, notes = held.page(self._stream_follower.save_stream(job))
+        except OSError as error:
+            page, notes = held.page(saved_in="")
+            notes.append(f"The stream's files could not be saved: {error.strerror}.")
+        is_last = held.has_ended and (page.streamed, page.streamed_data) == (held.text, held.data)
+        try:
+            answer = await self._answers.of([page], notes)
+        except ToolError:
+            held.has_ended = False  # the job was not found, so the next call looks again
+            raise
         # Only now: a call that is cancelled while its pictures are fetched returns nothing.
-        held.text, held.data = held.text.removeprefix(text), held.data.removeprefix(data)
-        if is_last:
-            self._unreturned.pop(job, None)
+        held.remove(page)
+        if is_last and self._unreturned.get(job) is held:
+            del self._unreturned[job]
             self._stream_follower.forget_stream(job)
         return answer
 
     async def _parse(self, words: str) -> WatchJobs:
         with _as_tool_error():
-            return await parse_jobs(self._scrubber.text(words), self._backends, self._client)
+            return await parse_jobs(words, self._backends, self._client)
 
     def _line(self, results: list[PollResult]) -> str:
-        if len(results) == 1:
+        if len(results) == 1 and results[0].poll_error is not NO_ANSWER:
             return report.progress_of_one(results[0], self._backends)
-        return report.progress_of_many([each.final for each in results]) if results else ""
+        return report.progress_of_many([each.final for each in results])
+
+
+async def _wait_for(
+    tasks: list[asyncio.Task[None]],
+    limit: Callable[[], float],
+    progress: Progress,
+    line: Callable[[], str],
+) -> None:
+    """Wait for the tasks, up to `limit` seconds, and report progress each second."""
+    began, pending = steady_time(), set(tasks)
+    while pending and (left := began + limit() - steady_time()) > 0:
+        done, pending = await asyncio.wait(pending, timeout=min(left, 1))
+        for task in done:
+            task.result()  # a bug of ours must not pass for a slow job
+        if pending:
+            await progress(min(steady_time() - began, limit()), limit(), line())
 
 
 async def _no_progress(*_: object) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -51,6 +51,12 @@ class PollResult:
         """Whether polling again would change nothing."""
         ended = self.snapshot is not None and self.state.ended
         return ended or isinstance(self.poll_error, NeedsAdmin | GiveUp)
+
+    def after(self, earlier: "PollResult") -> "PollResult":
+        """This result, with the earlier snapshot if it is only a passing fault."""
+        if earlier.snapshot and isinstance(self.poll_error, TryLater):
+            return replace(earlier, poll_error=self.poll_error)
+        return self
 
 
 class StreamSoFar:

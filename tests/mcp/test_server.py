@@ -8,6 +8,7 @@ import json
 import math
 import random
 import sys
+import tempfile
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -19,6 +20,7 @@ from jobbot.settings import Settings
 from jobbot.testing.backends import BackendStandIns, Plan, Scripted
 from tests.flows.conftest import team  # noqa: F401
 from tests.flows.test_endings import RED, encoded
+from tests.flows.test_results import picture
 from tests.team import API_TOKEN
 
 FOREVER = Plan(running=math.inf)
@@ -199,6 +201,7 @@ async def test_at_its_limit_waiting_gives_the_last_known_state(backends):
     result = await call(backends.env, "wait_for_job", job=job.words, seconds=10)
     assert (only_job(result)["state"], round(now())) == ("running", 10)
     assert "Call wait_for_job" in result.structured_content["notes"][0]
+    assert "503" in result.structured_content["notes"][1]
 
 
 @pytest.mark.parametrize("tool", ["wait_for_job", "stream-job"])
@@ -267,6 +270,96 @@ async def test_a_key_split_between_chunks_is_hidden(backends):
     result = await call(backends.env, "stream-job", endpointId="llm", jobId=job.id)
     assert only_job(result)["streamed"]
     assert key not in result.model_dump_json()
+
+
+def stream_call(client, job):
+    return client.call_tool("stream-job", {"endpointId": "llm", "jobId": job.id})
+
+
+async def test_two_calls_at_once_share_a_stream_and_a_later_one_is_told_so(backends):
+    job = backends.submit("runpod", "llm", Plan(running=4, chunks=["a ", "b "]))
+    async with connected(backends.env) as client:
+        both = await asyncio.gather(stream_call(client, job), stream_call(client, job))
+        later = await stream_call(client, job)
+    assert "".join(only_job(each).get("streamed", "") for each in both) == "a b "
+    assert "read only once" in text_of(later)
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "goes_on"),
+    [(503, "running", True), (404, "not_found", False), (401, "unknown", False)],
+)
+async def test_a_fault_in_mid_stream_keeps_the_chunks(backends, status, state, goes_on):
+    job = backends.submit("runpod", "llm", Plan(running=math.inf, chunks=["a ", "b "]))
+    reply = Scripted(status, json={"error": "job not found"} if status == 404 else {})
+    asyncio.get_running_loop().call_later(5, job.pin, reply)
+    result = await call(backends.env, "stream-job", endpointId="llm", jobId=job.id)
+    assert (only_job(result)["streamed"], only_job(result)["state"]) == ("a b ", state)
+    assert ("Call stream-job again" in text_of(result)) == goes_on
+    assert len(result.structured_content["notes"]) > goes_on
+
+
+async def test_a_read_that_outlasts_the_call_comes_with_the_next(backends):
+    chunks = [f"word{n} " for n in range(60)]
+    job = backends.submit("runpod", "llm", Plan(running=60, images=0, chunks=chunks))
+    asyncio.get_running_loop().call_later(40, job.script, Scripted(delay=15))
+    async with connected(backends.env) as client:
+        assert (await whole_stream(client, job))[0] == "".join(chunks)
+
+
+async def test_pages_have_whole_rows_repeat_nothing_and_keep_a_failures_cause(backends):
+    rows = [{"n": n, "tag": f"row-{n}"} for n in range(900)]
+    chunks = ["Once upon a time. ", "and then " * 3000, *rows]
+    plan = Plan(images=0, chunks=chunks, ends=State.FAILED, error="no face was found")
+    job = backends.submit("runpod", "llm", plan)
+    async with connected(backends.env) as client:
+        text, parts = await whole_stream(client, job)
+    lines = [row for part in parts for row in only_job(part).get("streamed_data", "").splitlines()]
+    assert (text, list(map(json.loads, lines))) == ("".join(chunks[:2]), rows)
+    assert "".join(json.dumps(part.structured_content) for part in parts).count("Once upon") == 1
+    assert "no face was found" in only_job(parts[-1])["error"]
+
+
+async def test_a_streams_text_comes_though_its_files_cannot_be_saved(backends, monkeypatch):
+    job = backends.submit("runpod", "llm", Plan(images=0, chunks=["a ", {"voice_id": "v-77"}]))
+    monkeypatch.setattr("tempfile.tempdir", f"{tempfile.tempdir}/missing")
+    result = await call(backends.env, "stream-job", endpointId="llm", jobId=job.id)
+    assert only_job(result)["streamed"] == "a "
+    assert "could not be saved" in text_of(result)
+
+
+async def test_a_bug_while_reading_is_an_error_and_loses_nothing(backends, monkeypatch):
+    job = backends.submit("runpod", "llm", Plan(images=0, chunks=["a "]))
+    async with connected(backends.env) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr("jobbot.standalone.following.Follower._gap_after", None)
+            assert (await stream_call(client, job)).is_error
+        assert (await whole_stream(client, job))[0] == "a "
+
+
+@pytest.mark.parametrize("seconds", [0, 1])
+async def test_a_short_wait_still_gives_a_slow_backends_answer(backends, seconds):
+    job = backends.submit("runpod", "", FOREVER)
+    job.pin(Scripted(delay=2.5))
+    result = await call(backends.env, "wait_for_job", job=job.words, seconds=seconds)
+    assert only_job(result)["state"] == "running"
+    assert now() < 4
+
+
+async def test_a_link_with_no_extension_is_shown_if_it_is_a_picture(backends):
+    links = [backends.host("one", picture("webp", "red")), backends.host("two", b"<html>" * 9)]
+    job = backends.submit("runpod", "ep", Plan(output={"result": links}))
+    result = await call(backends.env, "job_status", job=job.words)
+    assert [each["media"] for each in only_job(result)["outputs"]] == ["file", "file"]
+    assert (len(pictures_in(result)), result.structured_content["notes"]) == (1, [])
+
+
+async def test_a_key_among_the_arguments_is_not_quoted(backends):
+    key = backends.env["RUNPOD_API_KEY"]
+    for arguments in ({"job": f"runpod {key}"}, {"job": [key]}, {"jbo": key}):
+        result = await call(backends.env, "job_status", **arguments)
+        assert result.is_error
+        assert key[-8:] not in text_of(result)
 
 
 async def test_an_agent_hands_a_job_to_slack(team):  # noqa: F811
