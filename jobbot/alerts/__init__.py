@@ -1,1 +1,1 @@
-"""What subscribed channels are told: alerts, storms, mutes and digests."""
+"""What subscribed channels are told: alerts, storms, recoveries, mutes and digests."""

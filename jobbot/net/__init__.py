@@ -1,1 +1,1 @@
-"""The HTTP clients for polls and downloads, with their limits and guards."""
+"""The HTTP clients for polls, downloads and sockets, with their limits and guards."""

@@ -8,4 +8,7 @@ poll_state       what is remembered of one job between polls
 feed_poller      runs one lister for each source that a feed wants
 lister           lists a source's jobs for its feeds, and checks on its workers
 outage_detector  notices when all of a backend's polls and lists fail
+sockets          keeps one socket open to each server that has one
+socket_listener  turns what a socket says into earlier polls, and progress
+rerun_sender     submits the new job for each press of Run again, at most once
 """
