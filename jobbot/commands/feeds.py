@@ -16,7 +16,7 @@ from jobbot.core.errors import Mistake
 from jobbot.core.feed import Source
 
 _OFF = ("off", "stop")
-_IGNORED = ("on", "of", "for", "from", "please")
+_IGNORED = ("on", "of", "for", "from", "please", "all")
 
 
 def feed(tokens: list[Token], keywords: Keywords) -> FeedCommand:
@@ -24,7 +24,6 @@ def feed(tokens: list[Token], keywords: Keywords) -> FeedCommand:
     if not _without(rest, ("list",)):
         return ListFeeds()
     if len(named := _without(rest, _OFF)) < len(rest):
-        named = _without(named, ("all",))
         # A feed can outlive its backend's key, and even its place in the configuration.
         if len(named) == 1 and named[0].word and not keywords.alias(named[0].text):
             return StopFeeds(Source(named[0].text.lower(), ""))

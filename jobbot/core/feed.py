@@ -1,5 +1,6 @@
 """A channel's standing request to watch every job that a backend lists, and its rules."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -49,6 +50,11 @@ class Feed:
         is_unfinished = state is not None and not state.ended
         is_newer = created_at is not None and self.started_at <= created_at <= now
         return self.listed_at is None and not (is_unfinished or is_newer)
+
+    def is_too_old(self, state: State | None, created_at: float | None) -> bool:
+        """Whether a job is from before all that the feed itself would ask for, and is over."""
+        is_unfinished = state is not None and not state.ended
+        return not is_unfinished and (created_at or math.inf) < self.started_at - OVERLAP
 
     def is_quiet(self, new_jobs: int, now: float) -> bool:
         recent = sum(0 <= now - at < QUIET_SECONDS for at in self.arrivals)

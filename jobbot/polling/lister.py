@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from jobbot.backends.base import Limits, Lists, ShowsQueue
@@ -11,7 +12,7 @@ from jobbot.backends.values import JobList, Progressed, QueueChanged
 from jobbot.core import pacing
 from jobbot.core.clock import HOUR, Clock
 from jobbot.core.errors import GiveUp, NeedsAdmin, TryLater, Unreadable
-from jobbot.core.feed import Feed, Source
+from jobbot.core.feed import OVERLAP, Feed, Source
 from jobbot.core.snapshot import JobKey
 from jobbot.net.client import BackendClient
 from jobbot.polling.outage_detector import OutageDetector
@@ -97,15 +98,19 @@ class Lister:
         now, asked_at = self._clock(), steady_time()
         feed_ids = {feed.id for feed in feeds}
         known = self._known if feed_ids <= self._known_to else set()
+        since = min(feed.since(now) for feed in feeds)
         try:
-            listed = await self._list(min(feed.since(now) for feed in feeds), known)
+            listed = await self._list(since, known)
         except (TryLater, NeedsAdmin, GiveUp) as fault:
             return await self._failed(feeds, fault, asked_at)
         self._failures = 0
         await self._outage_detector.note_request(None, asked_at)
-        taken = [await self._tracker.feed_watches.take(feed, listed, now) for feed in feeds]
+        take = self._tracker.feed_watches.take
+        taken = [await take(feed, _part_for(feed, listed, since), now) for feed in feeds]
         # A backend may stop reading at the first known job, and so never reach an undecided one.
-        self._known = {job.key for job in listed.jobs} if all(taken) else set()
+        # Nor may it stop at one that was unfinished, since a newer job may have ended before it.
+        settled = {job.key for job in listed.jobs if job.state is None or job.state.ended}
+        self._known = settled if all(taken) else set()
         self._known_to = feed_ids
         return LIST_GAP
 
@@ -153,3 +158,11 @@ class Lister:
                 if checks >= (CHECKS_TO_ALERT if is_crashing else CHECKS_TO_RECOVER):
                     await self._tracker.feed_watches.note_workers(self._source, report.problem)
             await asyncio.sleep(WORKERS_GAP)
+
+
+def _part_for(feed: Feed, listed: JobList, since: float) -> JobList:
+    """The list, without the old jobs that it holds only because another feed is catching up."""
+    if since >= feed.started_at - OVERLAP:
+        return listed
+    jobs = (job for job in listed.jobs if not feed.is_too_old(job.state, job.created_at))
+    return replace(listed, jobs=tuple(jobs))

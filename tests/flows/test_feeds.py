@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from jobbot.core.clock import DAY
+from jobbot.core.clock import DAY, HOUR
 from jobbot.testing.backends import Scripted
 from jobbot.testing.slack import Fault
 from tests.team import FOREVER, Thread, until
@@ -312,3 +312,54 @@ async def test_a_feed_takes_a_model_or_an_endpoints_name(team):
     for words in sources:
         assert "Feed off" in await team.type(f"feed off {words}")
     assert "no feeds" in await team.type("feed")
+
+
+@pytest.mark.parametrize("backend", ["comfyui", "replicate"])
+async def test_a_paused_feed_catches_up_without_giving_a_newer_feed_old_jobs(team, alerts, backend):
+    await feed(team, backend, alerts)
+    team.slack.archive(alerts)
+    await asyncio.sleep(75)
+    old = team.job(backend)
+    await asyncio.sleep(5)
+    team.clock.jump(HOUR)
+    await feed(team, backend)
+    team.slack.channels[alerts].archived = False
+    await until(lambda: shown(team, old, alerts), 150)
+    await asyncio.sleep(10)
+    assert (shown(team, old, alerts), shown(team, old)) == (1, 0)
+
+
+async def test_a_job_that_overtook_the_queue_during_an_outage_is_shown(team):
+    waiting = [team.job("comfyui", queued=FOREVER, images=0) for _ in range(8)]
+    await feed(team, "comfyui")
+    await asyncio.sleep(35)
+    team.backends.fault = lambda _: Scripted(503)
+    await asyncio.sleep(2)
+    overtaking = team.job("comfyui")
+    await asyncio.sleep(2)
+    for job in waiting:
+        job.finish()
+    team.backends.fault = lambda _: None
+    await until(lambda: shown(team, overtaking), 30)
+
+
+async def test_an_idle_feed_reads_only_the_end_of_a_long_history(team):
+    for _ in range(20):
+        team.job("comfyui")
+    await asyncio.sleep(5)
+    await feed(team, "comfyui")
+    lengths = set()
+    team.backends.fault = lambda request: lengths.add(request.query.get("max_items"))
+    await asyncio.sleep(10)
+    assert lengths == {None, "8"}
+
+
+@pytest.mark.parametrize("role", ["admin", "owner"])
+async def test_the_workspaces_admins_may_start_a_feed(team, role):
+    assert "Feed on" in await team.type("feed comfyui", team.slack.add_user("lin", **{role: True}))
+
+
+async def test_a_feed_takes_the_word_all_as_subscribe_does(team):
+    assert "Feed on" in await team.type("feed comfyui all", team.admin)
+    assert "endpoint is missing" in await team.type("feed runpod all", team.admin)
+    assert "Feed off" in await team.type("feed off all")

@@ -120,7 +120,9 @@ class ComfyUI(Backend):
 
     def scope(self, text: str) -> str:
         if text:
-            raise Mistake(f"{self.title} has no endpoints: give its name alone.", field="endpoint")
+            raise Mistake(
+                f"{self.title} has no endpoints.", hint="Give its name alone.", field="endpoint"
+            )
         return ""
 
     def list_jobs(
