@@ -47,6 +47,7 @@ class Job:
     asked_at: float  # when it was last asked for
     attempt: int = 1
     owner: str = ""
+    claimed: bool = False  # its owner only asked for it after a feed had shown it
 
     state: State = State.UNSEEN
     snapshot: Snapshot = NO_SNAPSHOT

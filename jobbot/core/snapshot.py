@@ -98,6 +98,7 @@ class Snapshot(BaseModel, frozen=True):
     finished_at: float | None = None  # by the backend's clock
     prompt: str = ""
     seed: str = ""
+    is_fixed: bool = False  # it has no seed to change, so running it again makes nothing new
     size: str = ""
     model: str = ""
     cost: float | None = None  # US dollars

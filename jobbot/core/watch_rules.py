@@ -97,6 +97,8 @@ def to_run_again(watch: Watch, job: Job) -> tuple[JobKey, bool] | None:
         return watch.rerun_of.job, watch.rerun_of.new_seed
     if job.state.lost and not (job.state is State.EXPIRED and job.input_kept):
         return None
+    if job.state is State.SUCCEEDED and job.snapshot.is_fixed:
+        return None
     return job.key, job.state is State.SUCCEEDED
 
 

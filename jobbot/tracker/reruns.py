@@ -17,9 +17,9 @@ from jobbot.tracker import job_actions, watching
 class NotTheOwner(Exception):
     """Only the job's owner or an admin may press. `owner` is empty if it must not be named."""
 
-    def __init__(self, owner: str, *, has_owner: bool) -> None:
+    def __init__(self, owner: str, *, has_owner: bool, needs_admin: bool) -> None:
         super().__init__()
-        self.owner, self.has_owner = owner, has_owner
+        self.owner, self.has_owner, self.needs_admin = owner, has_owner, needs_admin
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,11 @@ class Reruns:
             if not (source := watch_rules.to_run_again(watch, job)):
                 raise Mistake("That job is being watched again. Wait for its new ending.")
             is_for_anyone = watch.from_feed and not backend.costs_money
-            if not (is_for_anyone or is_admin or asker.user in (job.owner, *change.policy.admins)):
+            needs_admin = backend.costs_money and (job.claimed or not job.owner)
+            is_theirs = asker.user == job.owner and not needs_admin
+            if not (is_for_anyone or is_theirs or is_admin or asker.user in change.policy.admins):
                 owner = await job_actions.owner_known_to(change, asker, job)
-                raise NotTheOwner(owner, has_owner=bool(job.owner))
+                raise NotTheOwner(owner, has_owner=bool(job.owner), needs_admin=needs_admin)
 
             old_job, new_seed = source
             rerun = Rerun(watch.id, watch.reruns, old_job, asker.user, change.now, new_seed)

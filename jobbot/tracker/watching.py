@@ -36,6 +36,7 @@ class Watching:
     async def watch(self, asker: Asker, command: WatchJobs) -> Watched:
         async with self._context.change() as change:
             command = await resolve_ids(change, asker, command)
+            await _mark_claimed(change, command)
             existing = await covering(change, asker, command)
             if existing and not (existing.lost or await _would_hold_up(change, existing, command)):
                 return Watched(await join(change, existing, asker, command), is_new=False)
@@ -54,6 +55,14 @@ class Watching:
             watch = await mention(change, watch, user)
             await change.db.watches.save(watch)
             return watch
+
+
+async def _mark_claimed(change: Change, command: WatchJobs) -> None:
+    """Note the ownerless jobs that a feed has shown, since knowing such an id proves nothing."""
+    for key in (key for job in command.jobs for key in job.keys):
+        job = await change.db.jobs.get(key) if change.backends.runs_again(key.backend) else None
+        if job and not job.owner and any(w.from_feed for w in await change.db.watches.of_job(key)):
+            await change.db.jobs.save(replace(job, claimed=True))
 
 
 async def resolve_ids(change: Change, asker: Asker, command: WatchJobs) -> WatchJobs:

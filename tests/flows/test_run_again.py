@@ -93,8 +93,11 @@ async def test_a_lost_queue_is_run_again_unchanged_even_after_a_restart(team):
     await team.restart()
     ending = await thread.ending()
     assert "expired" in ending.text
+    assert "if you still need" in ending.reads
+    assert "Submit it again" not in ending.reads
     await team.press(ending, AGAIN)
     assert "finished" in (await next_ending(thread)).text
+    assert "if you still need" not in ending.reads
     assert list(map(seed_of, team.backends.accepted)) == [job.seed]
 
 
@@ -316,7 +319,7 @@ async def test_anyone_may_run_a_feeds_free_job_again_and_it_is_shown_once(team, 
     thread = Thread(team.slack, (await until(lambda: shown_in_channel(team, job)))[0])
     answer, presser = await team.press(thread.card, AGAIN, team.grace), team.grace
     if backend == "replicate":
-        assert "owned by nobody" in answer
+        assert "Only an admin" in answer
         await team.press(thread.card, AGAIN, presser := team.admin)
     assert (await next_ending(thread, 1)).pings == {presser}
     (again,) = team.backends.accepted
@@ -339,3 +342,31 @@ async def test_a_feed_that_lists_a_private_job_before_its_watch_leaves_it_out(
     await team.press(ending, AGAIN)
     await next_ending(thread)
     assert not shown_in_channel(team, *team.backends.accepted)
+
+
+@pytest.mark.parametrize("how", ["here", "in private", "first", "by a script"])
+async def test_asking_for_a_feeds_job_gives_no_right_to_pay_for_another(team, how):
+    job = team.job("replicate", running=FOREVER, input={"seed": 7})
+    channel = team.slack.bot_dm(team.ada) if how == "in private" else team.channel
+    if how != "first":
+        await feed(team, "replicate")
+        await until(lambda: shown_in_channel(team, job))
+    if how == "by a script":
+        await team.submit(job, channel=channel, user=team.ada)
+    else:
+        await team.type(job.words, channel=channel)
+    if how == "first":
+        await feed(team, "replicate")
+    job.finish()
+    card = await until(lambda: next((p for p in team.posts(channel) if AGAIN in p.buttons), None))
+    may = how in ("first", "by a script")
+    assert ("Asking to run" if may else "Only an admin") in await team.press(card, AGAIN)
+    await asyncio.sleep(5)
+    assert len(team.backends.accepted) == may
+
+
+@pytest.mark.parametrize("ends", [State.SUCCEEDED, State.FAILED])
+async def test_a_workflow_with_no_seed_is_offered_again_only_after_a_failure(team, ends):
+    graph = {"9": {"class_type": "SaveImage", "inputs": {"filename_prefix": "upscaled"}}}
+    thread, ending = await ended(team, input=graph, ends=ends)
+    assert (AGAIN in (*ending.buttons, *thread.card.buttons)) == (ends is State.FAILED)

@@ -52,15 +52,14 @@ def settings_of(graph: Graph, node_id: str) -> dict[str, str]:
     return settings
 
 
+def has_seed(graph: Graph) -> bool:
+    return bool(_seed_places(graph))
+
+
 def with_new_seeds(graph: Graph, seed: int) -> Graph | None:
     """A copy in which every seed is new, and equal seeds are still equal. None if it has none."""
     graph = copy.deepcopy(graph)
-    places = [
-        place
-        for node_id in graph
-        for name in _inputs(graph, node_id)
-        if _SEED_INPUT.fullmatch(name) and (place := _source_of(graph, node_id, name))
-    ]
+    places = _seed_places(graph)
     old = [inputs[name] for inputs, name in places]
     unused = (number % SEEDS for number in count(seed) if number % SEEDS not in old)
     new = dict(zip(dict.fromkeys(old), unused, strict=False))
@@ -78,6 +77,15 @@ def text_to_keep(graph: Graph) -> str:
     texts = ((name, value) for name, value in inputs if isinstance(value, str))
     is_private = any(is_secret(snake_case(name), value) for name, value in texts)
     return "" if is_private or has_secret(text) else text
+
+
+def _seed_places(graph: Graph) -> list[tuple[Any, str]]:
+    return [
+        place
+        for node_id in graph
+        for name in _inputs(graph, node_id)
+        if _SEED_INPUT.fullmatch(name) and (place := _source_of(graph, node_id, name))
+    ]
 
 
 def _source_of(graph: Graph, node_id: str, name: str) -> tuple[Any, str] | None:

@@ -11,7 +11,7 @@ from jobbot.backends.extraction.ending import NO_OUTPUT, ending
 from jobbot.backends.extraction.files import Files
 from jobbot.backends.extraction.values import line, number, printable, record, word
 from jobbot.backends.extraction.walk import Contents
-from jobbot.backends.vendors.comfyui_graph import Graph, settings_of, title_of
+from jobbot.backends.vendors.comfyui_graph import Graph, has_seed, settings_of, title_of
 from jobbot.core.errors import TryLater
 from jobbot.core.snapshot import Snapshot, State
 
@@ -82,7 +82,12 @@ def read_entry(body: Any, base_url: str) -> Snapshot:
     snapshot = ending(state, contents, error=failure and _cause(failure, graph), request=request)
     note = snapshot.note.replace(NO_OUTPUT, NOTHING_MADE)
     return snapshot.model_copy(
-        update={"note": note, "ran_for": _run_time(events), "dashboard": base_url}
+        update={
+            "note": note,
+            "ran_for": _run_time(events),
+            "dashboard": base_url,
+            "is_fixed": bool(graph) and not has_seed(graph),
+        }
     )
 
 

@@ -78,6 +78,8 @@ class JobHandlers:
                 if await self._workspace.is_admin(asker.user):
                     return await self._run_again(asker, key, is_admin=True)
             ctx = await self._workspace.context_with_names([refusal.owner])
+            if refusal.needs_admin:
+                return reruns.needs_admin()
             return reruns.not_theirs(ctx, refusal.owner, has_owner=refusal.has_owner)
         if pressed.is_new:
             return reruns.accepted(self._workspace.render_context(), pressed.rerun, pressed.watch)

@@ -8,6 +8,7 @@ from jobbot.core.job import Job
 from jobbot.core.snapshot import ERROR_LENGTH, EXCERPT_LENGTH, TRACEBACK_LENGTH, Snapshot, State
 from jobbot.core.text import clip, clip_middle, clip_start, dollars, duration
 from jobbot.core.watch import Watch
+from jobbot.core.watch_rules import to_run_again
 from jobbot.slack.render.blocks import (
     MESSAGE_BUDGET,
     code,
@@ -127,7 +128,7 @@ def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
         case State.TIMED_OUT:
             yield "It waited or ran past its time limit. Check that workers are up, then try again."
         case State.CANCELLED:
-            yield "Submit it again if you still need the result."
+            yield _how_to_repeat(ctx, watch, job)
         case State.NOT_FOUND if watch.rerun_of and not watch.rerun_of.confirmed:
             yield f"{title} never confirmed that it took this job, and does not list it."
             yield "I did not send it a second time. Look at its queue before you press again."
@@ -144,10 +145,16 @@ def _advice(ctx: RenderContext, watch: Watch, job: Job) -> Iterator[str]:
                 yield "jobbot was down after you asked, so it may have expired meanwhile."
         case State.EXPIRED:
             yield words(_last_seen(ctx, job), "How it ended is unknown.", retention)
-            yield words("Submit it again if you still need the result.", logs)
+            yield words(_how_to_repeat(ctx, watch, job), logs)
         case State.ABANDONED:
             yield words(_last_seen(ctx, job), inline(snapshot.note))
             yield f"To go on watching: {ctx.command_for(job.key)}"
+
+
+def _how_to_repeat(ctx: RenderContext, watch: Watch, job: Job) -> str:
+    if not (ctx.backends.runs_again(job.key.backend) and to_run_again(watch, job)):
+        return "Submit it again if you still need the result."
+    return "" if watch.reruns else "Press *Run again* if you still need the result."
 
 
 def _last_seen(ctx: RenderContext, job: Job) -> str:

@@ -30,6 +30,13 @@ def not_theirs(ctx: RenderContext, owner: str, *, has_owner: bool) -> Draft:
     )
 
 
+def needs_admin() -> Draft:
+    return Draft.of(
+        "I did not run that job again: it costs money, and I don't know who submitted it.",
+        "Only an admin can run it again.",
+    )
+
+
 def failed(ctx: RenderContext, watch: Watch, content: RerunFailed) -> Draft:
     rerun, reason = content.rerun, inline(content.reason, 600)
     title, name = ctx.title(rerun.job), short(rerun.job)
