@@ -23,8 +23,9 @@ help:
 demo run: .venv/has-jobbot
 	@$(BIN)/jobbot $@
 
+# Tests on virtual time wait a little at each step, so there are more workers than cores.
 test: .venv/has-dev
-	$(BIN)/pytest -n 2 $(addprefix --ignore tests/,vendor_clients real packaging chaos)
+	$(BIN)/pytest -n 4 --dist worksteal $(addprefix --ignore tests/,vendor_clients real packaging chaos)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
@@ -33,7 +34,7 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 test-postgres: .venv/has-dev
-	$(BIN)/pytest -n 2 --database postgres tests/flows tests/store
+	$(BIN)/pytest -n 4 --dist worksteal --database postgres tests/flows tests/store
 
 test-vendors: .venv/has-dev .venv/has-vendors
 	$(BIN)/pytest tests/vendor_clients

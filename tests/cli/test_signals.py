@@ -15,7 +15,7 @@ from tests.net.raw_server import RawServer, response
 PATIENCE = 30
 
 # With RunPod's own URL, the bot would ask RunPod for its endpoints' names as it starts.
-RUNPOD = {"RUNPOD_API_KEY": "rpa_0123456789", "RUNPOD_ENDPOINT_BASE_URL": "http://runpod.invalid"}
+RUNPOD = {"RUNPOD_API_KEY": "rpa_0123456789", "RUNPOD_ENDPOINT_BASE_URL": "http://127.0.0.1:9"}
 
 
 @contextlib.asynccontextmanager

@@ -189,7 +189,8 @@ async def test_one_replica_lists_for_a_feed_and_another_takes_over(team, second)
         before = len(team.backends.requests)
         jobs.append(team.job("replicate", queued=0, running=0, images=0))
         await asyncio.sleep(15)
-        assert len(team.backends.requests) - before <= 6
+        lists = [path for _, path in team.backends.requests[before:] if "created_after" in path]
+        assert 3 <= len(lists) <= 7  # one every 3 s; two listers would make ten
         await replica.stop()
         jobs.append(team.job("replicate", queued=0, running=0, images=0))
         await asyncio.sleep(15)

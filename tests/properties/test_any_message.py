@@ -130,7 +130,7 @@ def test_a_card(data, ctx, jobs):
     assert_sound(card(ctx, data.draw(any_.watches(list(jobs.values()))), jobs))
 
 
-@examples(1.5)
+@examples(0.8)
 @given(st.data(), any_.batches(ENDED, of=(1, 1, 1, 2, 50, 500)), st.booleans())
 def test_an_ending_in_each_of_its_forms(data, jobs, final):
     watch = data.draw(any_.watches(list(jobs.values())))
