@@ -52,8 +52,8 @@ class Uploader:
 
     @property
     def is_crowded(self) -> bool:
-        """Whether more files want a turn than can have one at once."""
-        return len(self.expected) > self._turns.left or self._unhurried.locked()
+        """Whether a burst has begun. Its later jobs are yet unseen, so half the turns are kept."""
+        return len(self.expected) > self._turns.left - BURST / 2 or self._unhurried.locked()
 
     async def once(
         self, key: Hashable, upload: Callable[[], Awaitable[SlackFile]], *, urgent: bool

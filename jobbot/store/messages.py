@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from jobbot.core.message import (
     Content,
     CopyProgress,
+    Fold,
     Garbled,
     Message,
     Urgency,
@@ -294,7 +295,22 @@ class Messages(Table):
             now,
             again_at,
         )
+        await self._hurry_if_unseen(key)
         self._notify(Topic.SEND)
+
+    async def _hurry_if_unseen(self, key: str) -> None:
+        """Put pictures that missed their fold before the replies of jobs that it did show."""
+        sql = "SELECT folded_into FROM messages WHERE key = ?1 AND state <> 'posted'"
+        fold_key = await self._value(sql, key)
+        fold, message = (
+            (await self.get(fold_key), await self.get(key)) if fold_key else (None, None)
+        )
+        if fold and message and isinstance(fold.content, Fold) and message.first_sight:
+            shown = {file.id for files in fold.content.pictures.values() for file in files}
+            if shown.isdisjoint(file.id for file in message.first_sight):
+                await self._run(
+                    "UPDATE messages SET urgency = ?2 WHERE key = ?1", key, int(Urgency.CARD)
+                )
 
 
 def _state_after(trigger: Trigger) -> str:
