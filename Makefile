@@ -2,14 +2,18 @@
 PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+# Tests on virtual time wait a little at each step, so there are more workers than cores.
+PYTEST := $(BIN)/pytest -n 4 --dist worksteal
+OWN_TESTS := $(addprefix --ignore tests/,vendor_clients real packaging chaos)
 
-.PHONY: help demo run test lint test-postgres test-vendors test-real test-install
+.PHONY: help demo run test test-slow lint test-postgres test-vendors test-real test-install
 .PHONY: chaos chaos-short fuzz bench
 
 help:
 	@echo 'make demo          try the bot in a browser, with no account'
 	@echo 'make run           start the bot, with the settings in .env'
 	@echo 'make test          run the tests'
+	@echo 'make test-slow     run the longest few: large bursts, simulations and whole-bot properties'
 	@echo 'make lint          check style, types and the direction of imports'
 	@echo 'make test-postgres run the tests of the store and the whole bot on Postgres'
 	@echo "make test-vendors  read the stand-ins with the vendors' own clients"
@@ -23,9 +27,11 @@ help:
 demo run: .venv/has-jobbot
 	@$(BIN)/jobbot $@
 
-# Tests on virtual time wait a little at each step, so there are more workers than cores.
 test: .venv/has-dev
-	$(BIN)/pytest -n 4 --dist worksteal $(addprefix --ignore tests/,vendor_clients real packaging chaos)
+	$(PYTEST) -m 'not slow' $(OWN_TESTS)
+
+test-slow: .venv/has-dev
+	$(PYTEST) -m slow $(OWN_TESTS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
@@ -34,7 +40,7 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 
 test-postgres: .venv/has-dev
-	$(BIN)/pytest -n 4 --dist worksteal --database postgres tests/flows tests/store
+	$(PYTEST) --database postgres tests/flows tests/store
 
 test-vendors: .venv/has-dev .venv/has-vendors
 	$(BIN)/pytest tests/vendor_clients

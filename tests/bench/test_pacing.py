@@ -13,6 +13,7 @@ from jobbot.core.run_times import RunTimes
     [(IMAGE, 3000), (FAST, 1000), (SHORT, 1000), (VIDEO, 1000), (LONG, 400)],
     ids=["image", "fast", "short", "video", "long"],
 )
+@pytest.mark.slow
 def test_every_target_holds(workload, jobs):
     assert [row for row in Trials(jobs, seed=1).with_targets(workload) if not row.holds] == []
 
@@ -23,6 +24,7 @@ def test_a_burst_stays_prompt_though_its_run_times_lag():
     assert delay < 1.5
 
 
+@pytest.mark.slow
 def test_a_missed_target_fails_the_run(monkeypatch, capsys):
     monkeypatch.setattr(timetable, "REQUEST_PRICE", 1)
     monkeypatch.setattr(pacing, "WORKLOADS", [IMAGE])

@@ -5,6 +5,8 @@ import csv
 import io
 import zipfile
 
+import pytest
+
 from jobbot.testing.backends import Scripted
 from tests.team import FOREVER, until
 
@@ -100,6 +102,7 @@ async def test_unwatching_one_job_lets_the_rest_of_the_batch_end(team):
     assert (await thread.ending()).text.endswith("2 RunPod jobs ended: 2 succeeded.")
 
 
+@pytest.mark.slow
 async def test_500_jobs_are_taken_and_501_are_not(team):
     jobs = [team.job(images=0, text="done") for _ in range(501)]
     assert "500" in await team.type("seedream " + " ".join(job.id for job in jobs))

@@ -223,6 +223,7 @@ async def test_a_second_process_is_refused_and_the_file_is_private(team):
     assert {path.stat().st_mode & 0o077 for path in team.database.parent.rglob("*")} == {0}
 
 
+@pytest.mark.slow
 async def test_a_backlog_of_endings_is_folded_and_each_is_told_once(team):
     await team.restart(JOBBOT_COPY_RESULTS="off")
     jobs = [team.job(running=FOREVER) for _ in range(150)] + [team.failing(running=FOREVER)]
@@ -272,6 +273,7 @@ async def test_a_fold_that_cannot_be_posted_gives_each_ending_back(team):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 async def test_old_jobs_are_purged_and_the_file_stops_growing(team):
     await team.restart(JOBBOT_KEEP_DAYS="2")
     await team.type("subscribe", channel=team.slack.add_channel("alerts"))

@@ -60,6 +60,7 @@ async def test_an_ending_and_its_pictures_take_little_more_than_the_floor(team, 
 
 
 @pytest.mark.parametrize(("spread", "each", "most"), [(False, 1, 35), (True, 4, 45)])
+@pytest.mark.slow
 async def test_fifty_jobs_that_end_together_are_all_seen_soon(team, spread, each, most):
     channels = [team.slack.add_channel(f"c{n}") if spread else team.channel for n in range(50)]
     await burst(team, channels, each)

@@ -7,6 +7,7 @@ from datetime import time
 from html import unescape
 from urllib.parse import urlsplit
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -130,7 +131,8 @@ def test_a_card(data, ctx, jobs):
     assert_sound(card(ctx, data.draw(any_.watches(list(jobs.values()))), jobs))
 
 
-@examples(0.8)
+@pytest.mark.slow
+@examples(1.5)
 @given(st.data(), any_.batches(ENDED, of=(1, 1, 1, 2, 50, 500)), st.booleans())
 def test_an_ending_in_each_of_its_forms(data, jobs, final):
     watch = data.draw(any_.watches(list(jobs.values())))
@@ -146,6 +148,7 @@ def test_an_ending_in_each_of_its_forms(data, jobs, final):
             assert_sound(rest)
 
 
+@pytest.mark.slow
 @examples(0.5)
 @given(st.data(), any_.batches(ENDED, of=(MOST_FOLDED, 2)))
 def test_a_fold_names_each_job_and_mentions_each_person(data, jobs):

@@ -13,6 +13,7 @@ from collections import Counter, deque
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -274,6 +275,7 @@ class Workday(RuleBasedStateMachine):
         return cards + [reply for card in cards for reply in self.team.slack.replies(card)]
 
 
+@pytest.mark.slow
 def test_each_watch_has_one_truthful_ending_a_round(caplog):
     run_state_machine_as_test(
         Workday,
