@@ -6,7 +6,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from jobbot.core.message import Card, Fold, Urgency, WantedMessage
+from jobbot.core.message import Card, CopyProgress, Fold, SlackFile, Urgency, WantedMessage
 from jobbot.core.message_states import TRANSITIONS, IllegalTransition, MessageState, Trigger
 from jobbot.store import Tables, open_driver, schema
 from jobbot.store.message_queues import MessageQueues
@@ -56,6 +56,22 @@ async def test_the_last_edit_of_a_card_stays_urgent_when_its_ending_is_folded(da
             await messages.want(want, 0)
         assert await messages.fold(["w:1:ending"], FOLD.key)
         assert await MessageQueues(connection).due_edits(Urgency.ENDING, 1, 4) == [card.key]
+
+
+async def test_a_picture_that_missed_its_fold_goes_before_the_replies_of_those_shown(database):
+    files = {key: SlackFile(f"F-{key}", "", "a.png", picture=True) for key in ("shown", "missed")}
+    fold = replace(FOLD, content=Fold(tuple(files), {"a:job:key": (files["shown"],)}))
+    async with transaction(database) as (connection, messages):
+        for at, key in enumerate(files):
+            await messages.want(replace(CARD, key=key), at)
+        await messages.fold(list(files), fold.key)
+        await messages.want(fold, 2)
+        await messages.mark_sending(await messages.get(fold.key), "", "", 2)
+        await messages.mark_posted(await messages.get(fold.key), "1.0", 2)
+        for key, file in files.items():
+            await messages.save_copy_progress(key, CopyProgress({"1.1": file}))
+            await messages.stop_waiting_for_copy(key, 3, None)
+        assert (await MessageQueues(connection).next_post("C1", 9)).key == "missed"
 
 
 async def test_the_store_makes_each_legal_move_and_refuses_the_rest(database):
