@@ -7,7 +7,7 @@ outputs: job_key, attempt, place (its position in the job's outputs, from 1), ur
     problem: why the last try failed; without `to_fetch`, why it was given up
     held: its bytes are stored, as they are while they are needed
     file, size: their name in files.py's storage, and their length
-    data: the bytes themselves, if they are few or came from format 5 or earlier
+    data: the bytes themselves, if they are few or came from format 3
     delivered: Slack has it, alone or in a bundle
     digest, slack_file: the hash of its bytes; a SlackFile, once uploaded alone
 """

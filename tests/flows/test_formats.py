@@ -1,6 +1,6 @@
-"""Every release opens a database of each earlier format, whole.
+"""Every release opens a database of each released format, whole.
 
-The files in tests/formats are never changed or removed. After a migration, add one:
+A released format's file is never changed or removed. After a migration, add one:
     NEW_FORMAT=1 .venv/bin/pytest tests/flows/test_formats.py -k todays
 """
 
