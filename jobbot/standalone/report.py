@@ -11,6 +11,9 @@ from jobbot.core.snapshot import Media, Snapshot, State
 from jobbot.core.text import count, dollars, duration, progress_bar, short_id
 from jobbot.standalone.following import PollResult
 
+# Only Slack's endings use these, and a field that is once printed must stay.
+_NOT_PRINTED = {"is_fixed", "text_was_streamed"}
+
 
 def as_text(result: PollResult, backends: Backends) -> str:
     lines = [_headline(result, backends, result.key.id)]
@@ -30,7 +33,7 @@ def as_json(result: PollResult) -> str:
 def as_fields(result: PollResult) -> dict[str, Any]:
     fields: dict[str, Any] = dict(result.key._asdict())
     if result.snapshot:
-        fields |= result.snapshot.model_dump(mode="json")
+        fields |= result.snapshot.model_dump(mode="json", exclude=_NOT_PRINTED)
         fields["attachments"] = {
             each.name: each.data.decode(errors="replace")
             for each in result.snapshot.outputs

@@ -1,9 +1,11 @@
 import asyncio
 import json
 import math
+import re
 import sys
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -104,6 +106,14 @@ async def test_json_is_one_line_for_each_job_in_the_order_given(backends, ask):
         (silent.id, "unknown"),
     ]
     assert jobs[0]["outputs"][0]["url"] == good.image_urls[0]
+
+
+async def test_the_manual_names_every_field_of_the_json(backends, ask):
+    manual = (Path(__file__).parents[2] / "docs/watching.md").read_text("utf-8")
+    rows = manual.partition("| field |")[2].splitlines()[2:]
+    named = {name for row in rows for name in re.findall(r"`(\w+)`", row.split("|")[1])}
+    _, out, _ = await ask(backends.submit("runpod").words, as_json=True)
+    assert set(json.loads(out)) == named - {"streamed", "streamed_data", "saved_in"}
 
 
 async def test_no_answer_is_not_a_failure(backends, ask):
