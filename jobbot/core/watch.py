@@ -52,7 +52,7 @@ class Watch:
     card_ts: str = ""
     public: bool | None = None  # None until Slack has told us
     response_url: str = field(default="", repr=False)  # kept only until the card is posted
-    addressed_to: Asker | None = None  # a webhook's names, if it is held until they are found
+    addressed_to: Asker | None = None  # an unrouted job's names, until they are found
 
     # For ids whose backend is not certain.
     fallbacks: Mapping[int, JobKey] = field(default_factory=dict)  # to try if the named one fails

@@ -71,53 +71,56 @@ class Tools:
 
     async def stream(self, words: str, progress: Progress) -> CallToolResult:
         job = (await self._parse(words)).jobs[0]  # the parser allows a stream only one
-        unread = Unreturned(PollResult(job.keys[0], poll_error=NO_ANSWER), self._scrubber)
-        held = self._unreturned.setdefault(job, unread)
+        empty = Unreturned(PollResult(job.keys[0], poll_error=NO_ANSWER), self._scrubber)
+        buffer = self._unreturned.setdefault(job, empty)
         # A read is never cancelled, or its chunks would be lost. One that outlasts this call adds
-        # them to `held`, for the next.
+        # them to `buffer`, for the next.
         call_ended = asyncio.Event()
-        reading = asyncio.create_task(self._read(job, held, call_ended))
+        reading = asyncio.create_task(self._read(job, buffer, call_ended))
         self._reading.add(reading)
         reading.add_done_callback(self._reading.discard)
         try:
-            await _wait_for([reading], lambda: WAIT, progress, lambda: self._line([held.last]))
+            await _wait_for([reading], lambda: WAIT, progress, lambda: self._line([buffer.last]))
         finally:
             call_ended.set()
-        async with held.answering:
-            return await self._next_page(job, held)
+        async with buffer.answering:
+            return await self._next_page(job, buffer)
 
     async def watch(self, body: Mapping[str, str | None]) -> dict[str, Any]:
         with _as_tool_error():
             return await create_watch(self._settings, self._client, body)
 
-    async def _read(self, job: Candidates, held: Unreturned, call_ended: asyncio.Event) -> None:
-        async with held.reading:
-            if held.has_ended or held.is_full:
+    async def _read(self, job: Candidates, buffer: Unreturned, call_ended: asyncio.Event) -> None:
+        async with buffer.reading:
+            if buffer.has_ended or buffer.is_full:
                 return
             async for result in self._stream_follower.results(
                 job.keys, wait=True, until=call_ended
             ):
-                held.add(result)
-                held.has_ended = bool(result.snapshot and result.final)
-                if held.is_full:
+                buffer.add(result)
+                buffer.has_ended = bool(result.snapshot and result.final)
+                if buffer.is_full:
                     return
-            held.has_ended |= held.last.state.lost and not call_ended.is_set()
+            buffer.has_ended |= buffer.last.state.lost and not call_ended.is_set()
 
-    async def _next_page(self, job: Candidates, held: Unreturned) -> CallToolResult:
+    async def _next_page(self, job: Candidates, buffer: Unreturned) -> CallToolResult:
         try:
-            page, notes = held.page(self._stream_follower.save_stream(job))
+            page, notes = buffer.page(self._stream_follower.save_stream(job))
         except OSError as error:
-            page, notes = held.page(saved_in="")
+            page, notes = buffer.page(saved_in="")
             notes.append(f"The stream's files could not be saved: {error.strerror}.")
-        is_last = held.has_ended and (page.streamed, page.streamed_data) == (held.text, held.data)
+        is_last = buffer.has_ended and (page.streamed, page.streamed_data) == (
+            buffer.text,
+            buffer.data,
+        )
         try:
             answer = await self._answers.of([page], notes)
         except ToolError:
-            held.has_ended = False  # the job was not found, so the next call looks again
+            buffer.has_ended = False  # the job was not found, so the next call looks again
             raise
         # Only now: a call that is cancelled while its pictures are fetched returns nothing.
-        held.remove(page)
-        if is_last and self._unreturned.get(job) is held:
+        buffer.remove(page)
+        if is_last and self._unreturned.get(job) is buffer:
             del self._unreturned[job]
             self._stream_follower.forget_stream(job)
         return answer

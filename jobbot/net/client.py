@@ -92,8 +92,8 @@ class BackendClient:
             # Start one request in each turn of the event loop, so that commands never wait long.
             async with self._starting:
                 await asyncio.sleep(0)
-            async with AsyncExitStack() as held:
-                step = await self._read(exchange, await self._send(step, held))
+            async with AsyncExitStack() as slots:
+                step = await self._read(exchange, await self._send(step, slots))
         return step.result
 
     async def _read(self, exchange: Exchange[T], reply: Reply) -> Request | _Finished[T]:
@@ -118,12 +118,12 @@ class BackendClient:
             log.exception("A backend's adapter failed")
             raise TryLater("the reply could not be understood") from None
 
-    async def _send(self, request: Request, held: AsyncExitStack) -> Reply:
-        """Send one request. A large reply keeps one of its host's slots until `held` closes."""
+    async def _send(self, request: Request, slots: AsyncExitStack) -> Reply:
+        """Send one request. A large reply keeps one of its host's slots until `slots` closes."""
         outgoing = _to_httpx(request)
         try:
             async with asyncio.timeout(REQUEST_SECONDS) as deadline:
-                when_large = partial(self._take_large_slot, outgoing.url, held, deadline)
+                when_large = partial(self._take_large_slot, outgoing.url, slots, deadline)
                 return await self._transfer(outgoing, when_large, request.read_wait)
         except TooLarge:
             raise Unreadable(f"the reply is larger than {LARGEST_REPLY >> 20} MB") from None
@@ -134,10 +134,10 @@ class BackendClient:
             raise network_fault(error) from None
 
     async def _take_large_slot(
-        self, url: httpx.URL, held: AsyncExitStack, deadline: asyncio.Timeout
+        self, url: httpx.URL, slots: AsyncExitStack, deadline: asyncio.Timeout
     ) -> None:
         deadline.reschedule(None)  # our own queue does not count against the backend
-        await held.enter_async_context(self._large_slots[url.netloc])
+        await slots.enter_async_context(self._large_slots[url.netloc])
         deadline.reschedule(steady_time() + REQUEST_SECONDS)
 
     async def _transfer(

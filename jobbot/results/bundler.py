@@ -59,11 +59,11 @@ class Bundler:
         pictures, rest = [], []
         async with asyncio.TaskGroup() as group:
             for name, parts in progress.bundles.items():
-                held = [self._originals[part] for part in parts if part in self._originals]
+                originals = [self._originals[part] for part in parts if part in self._originals]
                 if name.endswith(".zip"):
-                    rest.append(group.create_task(self._put_zip(name, held)))
+                    rest.append(group.create_task(self._put_zip(name, originals)))
                 else:
-                    pictures.append(group.create_task(self._put_sheet(name, held)))
+                    pictures.append(group.create_task(self._put_sheet(name, originals)))
             rest.append(group.create_task(self._put_list()))
             if pictures:
                 await asyncio.wait(pictures)
@@ -138,15 +138,15 @@ class Bundler:
             for number, group in enumerate(groups, before + 1)
         }
 
-    async def _put_sheet(self, name: str, held: Sequence[Original]) -> None:
-        draw = partial(self._decoder.draw_sheet, [(each.caption, each.file) for each in held])
-        await self._put(name, _contents(held), draw, picture=True)
+    async def _put_sheet(self, name: str, originals: Sequence[Original]) -> None:
+        draw = partial(self._decoder.draw_sheet, [(each.caption, each.file) for each in originals])
+        await self._put(name, _contents(originals), draw, picture=True)
 
-    async def _put_zip(self, name: str, held: Sequence[Original]) -> None:
-        size = sum(each.file.size for each in held)
-        await self._put(name, _contents(held), partial(_write_zip, held), size=size)
+    async def _put_zip(self, name: str, originals: Sequence[Original]) -> None:
+        size = sum(each.file.size for each in originals)
+        await self._put(name, _contents(originals), partial(_write_zip, originals), size=size)
         if name in self._state.progress.files:
-            await self._state.mark_delivered(each.item for each in held)
+            await self._state.mark_delivered(each.item for each in originals)
 
     async def _put_list(self) -> None:
         data = await asyncio.to_thread(archives.csv_of, COLUMNS, self._rows())
@@ -191,17 +191,18 @@ class Bundler:
             yield f"{name} ({output.caption})" if output.caption else name
 
 
-async def _write_zip(held: Sequence[Original], into: IO[bytes]) -> None:
+async def _write_zip(originals: Sequence[Original], into: IO[bytes]) -> None:
     with ZipFile(into, "w") as zipped:
-        for each, member in zip(held, archives.zip_members(o.name for o in held), strict=True):
+        names = (each.name for each in originals)
+        for each, member in zip(originals, archives.zip_members(names), strict=True):
             with zipped.open(member, "w") as entry:
                 async for chunk in each.file.chunks():
                     await asyncio.to_thread(entry.write, chunk)
 
 
-def _contents(held: Sequence[Original]) -> Hashable:
+def _contents(originals: Sequence[Original]) -> Hashable:
     """What tells a sheet or a ZIP from another of the same name."""
-    return tuple((each.item.key, each.name) for each in held)
+    return tuple((each.item.key, each.name) for each in originals)
 
 
 def _by_size(originals: Sequence[Original]) -> Iterator[list[Original]]:

@@ -72,7 +72,7 @@ class Watches(RebuildingTable):
         sql = "SELECT DISTINCT channel FROM watches WHERE public IS NULL AND channel <> ''"
         return await self._column(sql)
 
-    async def held(self) -> list[Watch]:
+    async def unrouted(self) -> list[Watch]:
         """The watches that wait for their channel or owner to be looked up, the oldest first."""
         return await self._watches(
             "SELECT id, body FROM watches WHERE public IS NULL AND channel = '' ORDER BY created_at"

@@ -1,8 +1,8 @@
 """Adopt a webhook's job even if the channel or the person in its URL cannot be looked up.
 
 A channel that we cannot find may be a private one. So its job never gets the ordinary watch with
-no channel, which is public. It goes to its owner's direct messages, or else is *held*: polled by a
-private watch that posts nothing, until the names are found.
+no channel, which is public. It goes to its owner's direct messages, or else is *unrouted*: polled
+by a private watch that posts nothing, until the names are found.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ _LookedUp = tuple[Asker | None, Mistake | TryLater | None]
 
 
 class Adopting:
-    """Adopts jobs, and gives the held ones their threads."""
+    """Adopts jobs, and gives the unrouted ones their threads."""
 
     def __init__(self, context: Context, directory: Directory) -> None:
         self._context, self._directory = context, directory
@@ -46,11 +46,11 @@ class Adopting:
         if asker:
             await self._api_watches.adopt(asker, job, label)
         else:
-            await self._hold(to, job, label)
+            await self._watch_unrouted(to, job, label)
         return problem
 
     async def run(self) -> None:
-        await forever(self._retry_held)
+        await forever(self._retry_unrouted)
 
     async def _look_up(self, to: Asker) -> _LookedUp:
         user, problem = "", None
@@ -75,43 +75,43 @@ class Adopting:
                 return asker
         return None
 
-    async def _hold(self, to: Asker, job: Candidates, label: str) -> None:
+    async def _watch_unrouted(self, to: Asker, job: Candidates, label: str) -> None:
         async with self._context.change() as change:
             watch_id = f"w{secrets.token_hex(8)}"
             watch = Watch(watch_id, change.now, job.keys[0], label=label, addressed_to=to)
             await change.db.watches.save(watch)
             await reconcile.reconcile(change, await watching.add_jobs(change, watch, [job], 1))
 
-    async def _retry_held(self) -> None:
+    async def _retry_unrouted(self) -> None:
         await asyncio.sleep(RETRY_GAP)
         looked_up: dict[Asker, _LookedUp] = {}
-        for watch in await self._context.store.read.watches.held():
-            with self._failures.contained(f"held watch {watch.id}"):
+        for watch in await self._context.store.read.watches.unrouted():
+            with self._failures.contained(f"unrouted watch {watch.id}"):
                 await self._retry(watch, looked_up)
 
-    async def _retry(self, held: Watch, looked_up: dict[Asker, _LookedUp]) -> None:
-        if not (to := held.addressed_to):  # its record was unreadable, and has been rebuilt
-            await self._release(held)
+    async def _retry(self, unrouted: Watch, looked_up: dict[Asker, _LookedUp]) -> None:
+        if not (to := unrouted.addressed_to):  # its record was unreadable, and has been rebuilt
+            await self._release(unrouted)
             return
         asker, problem = looked_up[to] = looked_up.get(to) or await self._look_up(to)
-        is_old = self._context.clock() - held.created_at > UNKNOWN_CHANNEL_FOR
+        is_old = self._context.clock() - unrouted.created_at > UNKNOWN_CHANNEL_FOR
         if asker:
-            await self._hand_over(held, asker)
+            await self._hand_over(unrouted, asker)
         elif is_old and isinstance(problem, Mistake):
             log.warning("A webhook's job was not posted: %s", problem)
-            await self._release(held)
+            await self._release(unrouted)
 
-    async def _hand_over(self, held: Watch, asker: Asker) -> None:
-        """Begin the real watch, then end the held one. A crash in between repeats neither."""
-        for jobs in (await self._context.store.read.watches.candidates(held.id)).values():
+    async def _hand_over(self, unrouted: Watch, asker: Asker) -> None:
+        """Begin the real watch, then end the unrouted one. A crash in between repeats neither."""
+        for jobs in (await self._context.store.read.watches.candidates(unrouted.id)).values():
             job = Candidates(tuple(each.key for each in jobs), named=len(jobs) == 1)
             try:
-                await self._api_watches.adopt(asker, job, held.label)
+                await self._api_watches.adopt(asker, job, unrouted.label)
             except Mistake as refusal:
                 log.warning("A webhook's job was not posted: %s", refusal)
-        await self._release(held)
+        await self._release(unrouted)
 
-    async def _release(self, held: Watch) -> None:
-        await self._unwatching.delete(held.id)
+    async def _release(self, unrouted: Watch) -> None:
+        await self._unwatching.delete(unrouted.id)
         async with self._context.change() as change:
-            await change.db.watches.save(replace(await change.watch(held.id), public=False))
+            await change.db.watches.save(replace(await change.watch(unrouted.id), public=False))

@@ -101,7 +101,7 @@ async def covering(change: Change, asker: Asker, command: WatchJobs) -> Watch | 
             continue
         if command.streaming and not watch.streaming and (watch.size > 1 or not watch.open):
             continue
-        if watch.addressed_to:  # held, so it shows nothing
+        if watch.addressed_to:  # unrouted, so it shows nothing
             continue
         if not asker.channel and watch.label.lower() != command.label.lower():
             continue

@@ -18,27 +18,27 @@ def parse_events(output: Any) -> Any:
     return _split("".join([*chunks, "\n"]))[0]
 
 
-def whole_chunks(chunks: Iterable[Any], held: str, *, at_start: bool) -> tuple[list[Any], str]:
-    """The chunks, with any events parsed, and the text to hold until more has been read."""
+def whole_chunks(chunks: Iterable[Any], leftover: str, *, at_start: bool) -> tuple[list[Any], str]:
+    """The chunks, with any events parsed, and the text that waits for the next read."""
     items = []
     for chunk in chunks:
-        text = held + chunk if isinstance(chunk, str) else None
+        text = leftover + chunk if isinstance(chunk, str) else None
         if text is None:
             items.append(chunk)
-        elif held.startswith(_BEGUN) or _START.match(text):
+        elif leftover.startswith(_BEGUN) or _START.match(text):
             events, rest = _split(text)
             items += events
-            held = _BEGUN + rest
+            leftover = _BEGUN + rest
         elif at_start and not items and "data: ".startswith(text):
-            held = text
+            leftover = text
         else:
             items.append(text)
-            held = ""
-    return items, held
+            leftover = ""
+    return items, leftover
 
 
-def unfinished(held: str) -> str:
-    return held.removeprefix(_BEGUN)
+def unfinished(leftover: str) -> str:
+    return leftover.removeprefix(_BEGUN)
 
 
 def _split(text: str) -> tuple[list[Any], str]:
