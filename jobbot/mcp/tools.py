@@ -109,10 +109,8 @@ class Tools:
         except OSError as error:
             page, notes = buffer.page(saved_in="")
             notes.append(f"The stream's files could not be saved: {error.strerror}.")
-        is_last = buffer.has_ended and (page.streamed, page.streamed_data) == (
-            buffer.text,
-            buffer.data,
-        )
+        has_it_all = (page.streamed, page.streamed_data) == (buffer.text, buffer.data)
+        is_last = buffer.has_ended and has_it_all
         try:
             answer = await self._answers.of([page], notes)
         except ToolError:
