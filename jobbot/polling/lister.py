@@ -52,6 +52,7 @@ class Lister:
         limits = backend.list_limits if isinstance(backend, Lists) else Limits()
         self._rate = Bucket(limits.per_second, limits.burst)
         self._wakeup = Wakeup()
+        self._has_looked = asyncio.Event()
         self._feed_ids: set[str] = set()
         self._known: set[JobKey] = set()  # the last list's jobs that need no more attention
         self._known_to: set[str] = set()  # the feeds of which that is true
@@ -90,6 +91,7 @@ class Lister:
             if not allowed or feed.channel in allowed
         ]
         gap = await self._look(feeds) if feeds else LIST_GAP
+        self._has_looked.set()
         await asyncio.sleep(SHORTEST_GAP)
         await self._wakeup.wait(max(gap - SHORTEST_GAP, 0))
 
@@ -144,6 +146,8 @@ class Lister:
 
     async def _check_workers(self, backend: ShowsQueue) -> None:
         """Report when the source's workers keep crashing, and when they have stopped."""
+        # They share a rate limit, and a job that ends before a feed's first list is not shown.
+        await self._has_looked.wait()
         is_crashing, checks = False, 0
         while True:
             # The list reports these faults, and they say nothing about the workers.

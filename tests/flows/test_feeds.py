@@ -66,6 +66,12 @@ async def test_each_new_job_gets_one_card_and_pings_nobody(team, backend, scope)
     assert len(team.backends.requests) == before
 
 
+async def test_a_new_feed_lists_before_it_asks_about_workers(team):
+    await team.type("feed runpod flux1", team.admin)
+    await asyncio.sleep(0.5)
+    assert (asked(team, "/requests"), asked(team, "/health")) == (1, 0)
+
+
 async def test_only_an_admin_starts_a_feed(team):
     assert "Only an admin" in await team.type("feed comfyui")
     assert "no feeds" in await team.type("feed")
