@@ -4,8 +4,14 @@ from jobbot.core.message import Message, Urgency
 from jobbot.store.drivers import Table
 from jobbot.store.messages import COLUMNS, FOLDABLE, OUTDATED, POSTABLE, UNPOSTED, message_from_row
 
+# An ending waits until those of earlier rounds are told, by a fold or by themselves, so that a
+# thread's last ending is the true one. Their keys give the order, since the clock may have jumped.
+IN_TURN = """(m.key NOT LIKE '%:ending' OR NOT EXISTS (
+    SELECT 1 FROM messages e WHERE e.watch_id = m.watch_id AND e.key LIKE '%:ending'
+    AND (LENGTH(e.key), e.key) < (LENGTH(m.key), m.key) AND e.state NOT IN ('posted', 'given_up')
+    AND (e.state = 'folded' OR COALESCE(e.folded_into, '') = '')))"""
 # A reply waits until its parent is posted or given up.
-TO_POST = f"""FROM messages m WHERE {POSTABLE}
+TO_POST = f"""FROM messages m WHERE {POSTABLE} AND {IN_TURN}
     AND NOT EXISTS (SELECT 1 FROM messages p WHERE p.key = m.parent AND {UNPOSTED})"""
 
 
@@ -31,7 +37,7 @@ class MessageQueues(Table):
         return [(channel, due_at) for channel, due_at in rows if due_at is not None]
 
     async def foldable(self, channel: str, most: int) -> list[str]:
-        sql = f"""SELECT key FROM messages WHERE channel = ?1 AND {FOLDABLE}
+        sql = f"""SELECT key FROM messages m WHERE channel = ?1 AND {FOLDABLE} AND {IN_TURN}
                   ORDER BY created_at LIMIT ?2"""
         return await self._column(sql, channel, most)
 

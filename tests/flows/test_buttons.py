@@ -4,6 +4,7 @@ import asyncio
 
 from jobbot.core.snapshot import State
 from jobbot.testing.backends import Plan, Scripted
+from jobbot.testing.slack import Fault
 from tests.team import FOREVER, until
 
 
@@ -65,6 +66,20 @@ async def test_a_retry_that_fails_again_ends_again(team):
     await team.type(f"retry {job.id[:8]}")
     await asyncio.sleep(20)
     assert [ending.text.split()[-1] for ending in thread.endings] == ["first", "second"]
+
+
+async def test_a_retrys_ending_waits_for_the_ending_before_it(team):
+    job = team.failing(retried=Plan(queued=0, running=1, images=0))
+    team.slack.fault = lambda _, arguments: (
+        Fault.SERVER_ERROR if ":1:ending" in str(arguments) else None
+    )
+    thread = await team.watch(job)
+    await asyncio.sleep(15)
+    await team.type(f"retry {job.id}")
+    await asyncio.sleep(30)
+    team.slack.fault = lambda *_: None
+    await asyncio.sleep(60)
+    assert [ending.text[0] for ending in thread.endings] == ["❌", "✅"]
 
 
 async def test_a_retry_whose_reply_is_lost_is_not_sent_twice(team):

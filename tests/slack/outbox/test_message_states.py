@@ -74,6 +74,30 @@ async def test_a_picture_that_missed_its_fold_goes_before_the_replies_of_those_s
         assert (await MessageQueues(connection).next_post("C1", 9)).key == "missed"
 
 
+@pytest.mark.parametrize("rounds", [(1, 2), (9, 10)])
+@pytest.mark.parametrize("is_folded", [False, True])
+async def test_an_ending_is_neither_posted_nor_folded_before_an_earlier_one(
+    database, rounds, is_folded
+):
+    first, second = (f"w:{each}:ending" for each in rounds)
+    teller = replace(FOLD, content=Fold((first,))) if is_folded else replace(CARD, key=first)
+    async with transaction(database) as (connection, messages):
+        queues = MessageQueues(connection)
+        await messages.want(replace(CARD, key=first, not_before=50), 9)
+        await messages.want(replace(CARD, key=second), 0)  # the clock has jumped back
+        assert await queues.channels_to_post_in() == [("C1", 50)]
+        assert await queues.foldable("C1", 9) == [first]
+        if is_folded:
+            await messages.fold([first], teller.key)
+            await messages.want(teller, 50)
+        await messages.mark_sending(await messages.get(teller.key), "", "", 50)
+        assert (await queues.next_post("C1", 10), await queues.foldable("C1", 9)) == (None, [])
+
+        await messages.mark_posted(await messages.get(teller.key), "1.0", 50)
+        assert (await queues.next_post("C1", 10)).key == second
+        assert await queues.foldable("C1", 9) == [second]
+
+
 async def test_the_store_makes_each_legal_move_and_refuses_the_rest(database):
     async with transaction(database) as (connection, messages):
         for want in CARD, FOLD:
@@ -189,7 +213,8 @@ async def test_each_queue_is_read_from_its_own_index(database):
         ]:
             plans.clear()
             await query()
-            indexes = {word for line in plans for word in line.split() if word[:9] == "messages_"}
+            own = (line for line in plans if "e USING INDEX messages_by_watch (" not in line)
+            indexes = {word for line in own for word in line.split() if word[:9] == "messages_"}
             assert indexes == {index}, plans
             sorts = sum("TEMP B-TREE" in line for line in plans)
             assert sorts == (index == "messages_to_post"), plans  # only the channels are sorted
