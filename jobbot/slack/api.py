@@ -92,9 +92,7 @@ class SlackApi:
         """Call a method, first waiting out any rate limit that Slack has announced for it."""
         # Posts are limited by channel, and every other method by workspace.
         limit = (method, args.get("channel", "") if method == "chat.postMessage" else "")
-        while (pause := self._paused_until.get(limit, 0) - steady_time()) > 0.001:
-            await asyncio.sleep(pause)
-        self._paused_until.pop(limit, None)
+        await self.wait_out_limit(*limit)
         try:
             reply = await self._call(method, args)
         except TryLater as fault:
@@ -107,6 +105,11 @@ class SlackApi:
             raise
         self.token_fault = ""
         return reply
+
+    async def wait_out_limit(self, method: str, channel: str) -> None:
+        while (pause := self._paused_until.get((method, channel), 0) - steady_time()) > 0.001:
+            await asyncio.sleep(pause)
+        self._paused_until.pop((method, channel), None)
 
     async def write(self, method: str, **args: Any) -> Json:
         """Post or edit. A missing scope raises NeedsAdmin, since it would stop every message."""

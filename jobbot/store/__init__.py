@@ -130,6 +130,11 @@ class Store:
         self.fault = ""
         metrics.TRANSACTIONS.inc()
 
+    async def check_lease(self) -> None:
+        """Raise LeaseLost if another replica has taken over the current task's work."""
+        async with self.transaction():
+            pass
+
     async def reclaim(self) -> None:
         """Take what was released or deleted off the disk."""
         await self.files.sweep()

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from jobbot.core.errors import NeedsAdmin
+from jobbot.slack.outbox.poster import Poster
 from jobbot.store import open_driver, schema
 from jobbot.store.copy_db import TABLES, copy_database
 from jobbot.store.replicas import Replicas
@@ -45,38 +46,69 @@ async def test_each_job_is_polled_by_one_replica_and_survives_either_leaving(tea
     assert [len(team.slack.replies(card)) for card in team.posts()] == [1] * 8
 
 
-@pytest.mark.logs_errors
-async def test_the_duplicate_of_a_replica_that_froze_in_mid_post_is_deleted(
-    team, second, monkeypatch
-):
-    job = team.job(running=FOREVER, images=0)
-    thread = await team.watch(job)
+@pytest.fixture
+async def freeze(team, second, monkeypatch):
+    """Its first call stops the caller and the sender's heartbeats, until `freeze.thaw` is set."""
     async with open_driver(team.database) as driver:
-        frozen = await Replicas(driver.reader).holder("send")
-    thaw, beat, answer = asyncio.Event(), Replicas.beat, team.slack._answer
-    caught = []
+        sender = await Replicas(driver.reader).holder("send")
+    beat = Replicas.beat
+
+    async def freeze():
+        if not freeze.has_begun:
+            freeze.has_begun = True
+            await freeze.thaw.wait()
 
     async def beat_unless_frozen(self, replica):
-        if caught and replica == frozen:
-            await thaw.wait()
+        if freeze.has_begun and replica == sender:
+            await freeze.thaw.wait()
             await asyncio.sleep(1)
         return await beat(self, replica)
 
+    freeze.has_begun, freeze.thaw = False, asyncio.Event()
+    monkeypatch.setattr(Replicas, "beat", beat_unless_frozen)
+    return freeze
+
+
+@pytest.mark.logs_errors
+async def test_the_duplicate_of_a_replica_that_froze_in_mid_post_is_deleted(
+    team, freeze, monkeypatch
+):
+    job = team.job(running=FOREVER, images=0)
+    thread = await team.watch(job)
+    answer = team.slack._answer
+
     async def hold_the_first_ending(request, name, *more, **options):
-        if name == "chat.postMessage" and not caught:
-            caught.append(request)
-            await thaw.wait()
+        if name == "chat.postMessage":
+            await freeze()
         return await answer(request, name, *more, **options)
 
-    monkeypatch.setattr(Replicas, "beat", beat_unless_frozen)
     monkeypatch.setattr(team.slack, "_answer", hold_the_first_ending)
     job.finish()
-    await until(lambda: caught)
+    await until(lambda: freeze.has_begun)
     (ending,) = await until(lambda: thread.replies, 20)
     await asyncio.sleep(60)  # past the new holder's own look for duplicates
-    thaw.set()
+    freeze.thaw.set()
     await until(lambda: len(thread.replies) == 2)
     await asyncio.sleep(60)
+    assert thread.replies == [ending]
+
+
+@pytest.mark.logs_errors
+async def test_a_replica_that_froze_before_its_post_does_not_make_it(team, freeze, monkeypatch):
+    job = team.job(running=FOREVER, images=0)
+    thread = await team.watch(job)
+    record = Poster._record_sending
+
+    async def record_and_freeze(*arguments):
+        is_recorded = await record(*arguments)
+        await freeze()
+        return is_recorded
+
+    monkeypatch.setattr(Poster, "_record_sending", record_and_freeze)
+    job.finish()
+    (ending,) = await until(lambda: thread.replies)
+    freeze.thaw.set()
+    await asyncio.sleep(5)  # too soon for a duplicate to have been deleted
     assert thread.replies == [ending]
 
 

@@ -14,6 +14,7 @@ from jobbot.core.pacing import after_failures
 from jobbot.core.watch import Watch
 from jobbot.runtime import metrics
 from jobbot.runtime.rate_limit import Bucket
+from jobbot.runtime.tasks import steady_time
 from jobbot.slack.api import FORBIDS_FILES, Refused, SlackApi, UnknownRefusal
 from jobbot.slack.outbox.composer import Composer, Post
 from jobbot.slack.outbox.failures import next_form
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 LOOKUPS = 2  # a post takes a moment to appear in history, so one empty read proves nothing
 FIRST_LOOKUP_DELAY = 1.5
 NEXT_LOOKUP_DELAY = 4.0
+LONGEST_UNCHECKED = 2.0  # after a longer pause, another replica may have made the post
 HISTORY_FAILURES = 8  # a few minutes' worth; then we check whether only history is failing
 LAST_TRIES = 4
 LONGEST_BACK_OFF = 30.0
@@ -61,6 +63,7 @@ class Poster:
 
     async def advance(self, message: Message, rate: Bucket) -> bool:
         """Take the message's next step. Returns False if Slack itself seems to be failing."""
+        began = steady_time()
         try:
             if message.may_have_arrived and message.lookups < LOOKUPS:
                 await self._look_up(message)
@@ -68,6 +71,8 @@ class Poster:
                 await self._give_up(message)
             elif await self._record_sending(message, post):
                 await rate.take()
+                if steady_time() - began > LONGEST_UNCHECKED:
+                    await self._store.check_lease()
                 await self._send(message, post)
         except (TryLater, NeedsAdmin) as fault:
             log.warning("Message %s is waiting: %s", message.key, fault)
@@ -214,7 +219,7 @@ class Poster:
 
     async def _try_later(self, message: Message, fault: TryLater | NeedsAdmin) -> None:
         if isinstance(fault, TryLater) and fault.after is not None:
-            await self._postpone(message, 0)  # SlackApi itself waits for the Retry-After
+            await self._postpone(message, 0)  # the channel's next turn waits for the Retry-After
             return
         if isinstance(fault, _InDoubt):
             # Our copy was read before the post, and would record it as not sent.

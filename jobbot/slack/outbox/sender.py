@@ -55,6 +55,7 @@ class Sender:
         self, store: Store, threads: Threads, api: SlackApi, workspace: Workspace, clock: Clock
     ) -> None:
         self._store, self._threads, self._workspace, self._clock = store, threads, workspace, clock
+        self._api = api
         composer = self._composer = Composer(store.read, workspace)
         post_lookup = PostLookup(api, workspace.identity, clock)
         self._poster = Poster(store, threads, api, workspace, composer, post_lookup, clock)
@@ -96,6 +97,8 @@ class Sender:
 
     async def _post_next(self, channel: str) -> None:
         """One turn of a channel: fold its backlog, advance its next message, and back off."""
+        # Waiting comes first, so that a post follows its record at once and is seldom in doubt.
+        await self._api.wait_out_limit("chat.postMessage", channel)
         queue, stored = self._queues[channel], self._store.read.message_queues
         message = await stored.next_post(channel, self._clock())
         if not (message and message.is_fold):
