@@ -146,8 +146,10 @@ class Messages(Table):
         """Record that a post is about to be made, and where and when to look it up.
 
         A lookup starts from the last ts that Slack gave us there, since our clock may be wrong.
+        It may find any of the message's posts, so the digest is cleared if their words differ.
         """
-        changes = """sent_version = ?3, thread_ts = ?4, shown_digest = ?5, due_at = ?6, lookups = 0,
+        changes = """sent_version = ?3, thread_ts = ?4, due_at = ?6, lookups = 0,
+            shown_digest = CASE WHEN lookup_after = '' OR shown_digest = ?5 THEN ?5 ELSE '' END,
             lookup_after = CASE WHEN lookup_after <> '' THEN lookup_after ELSE COALESCE(
                 (SELECT MAX(p.ts) FROM messages p WHERE p.channel = ?2 AND p.ts <> ''), '0') END"""
         args = message.wanted, thread_ts, digest, lookup_at
@@ -155,7 +157,9 @@ class Messages(Table):
             raise IllegalTransition(f"message {message.key} may not be posted")
 
     async def mark_posted(self, message: Message, ts: str, now: float) -> None:
-        changes = "ts = ?3, shown = sent_version, failures = 0, due_at = ?4"
+        """Store the post's ts. An edit follows if we do not know which words it has."""
+        changes = """ts = ?3, shown = sent_version, failures = 0, due_at = ?4,
+            wanted = CASE WHEN shown_digest = '' THEN wanted + 1 ELSE wanted END"""
         if not await self._apply_to(message, Trigger.CONFIRM, changes, ts, now):
             raise IllegalTransition(f"message {message.key} was not being posted")
         if message.is_fold:

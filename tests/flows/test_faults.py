@@ -56,6 +56,22 @@ async def test_a_duplicate_that_turns_up_late_is_deleted(team):
     assert (len(team.slack.replies(card)), team.calls("chat.delete")) == (1, ["ok", "ok"])
 
 
+@pytest.mark.parametrize("second_post", [Fault.SERVER_ERROR, Fault.LOSE_REPLY])
+async def test_a_first_copy_that_turns_up_late_gets_the_second_ones_words(team, second_post):
+    faults = [Fault.LOSE_REPLY, second_post]
+    team.slack.fault = lambda method, _: (
+        faults.pop(0) if method == "chat.postMessage" and faults else None
+    )
+    team.slack.history_delay = 9
+    job = team.job(running=FOREVER, images=0)
+    await team.type(job.words)
+    await until(team.posts)
+    job.finish()
+    await asyncio.sleep(120)
+    (card,) = team.posts()
+    assert (faults, "Finished" in card.text) == ([], True)
+
+
 @pytest.mark.parametrize("restart", [False, True])
 @pytest.mark.parametrize("jump", [-DAY, DAY])
 async def test_a_jump_of_the_clock_does_not_hurry_the_search_for_a_duplicate(team, jump, restart):
